@@ -1,1 +1,39 @@
-//! Empty.
+//! A throw-away Kubernetes cluster: a real control plane on loopback, with simulated nodes.
+//!
+//! No container runs. A pod's first container behaves according to its spec:
+//!
+//! | Spec | Behaviour |
+//! |---|---|
+//! | image contains `missing` | `ImagePullBackOff` |
+//! | image contains `crash`; args or config contain `crash-me` | `CrashLoopBackOff` |
+//! | memory limit under 16Mi | `OOMKilled` |
+//! | a mounted ConfigMap is absent | `ContainerCreating` until it appears |
+//! | command is `nfd-*` | judged by `tests/data/contract.json`, then acts as a model of that program |
+//! | anything else | Ready at once; a Job's pod succeeds |
+//!
+//! `KUBERNETES_VERSION` picks the control plane's version. `KEEP_LOGS=1` keeps [`Cluster::dir`].
+
+mod api;
+mod audit;
+mod cluster;
+mod collector;
+mod control_plane;
+mod hardware;
+mod json;
+mod label_watch;
+mod mirror;
+mod nfd;
+mod nodes;
+mod ports;
+mod process;
+mod tools;
+mod wait;
+
+pub use audit::AuditEntry;
+pub use cluster::Cluster;
+pub use hardware::{Hardware, PciDevice};
+pub use label_watch::LabelWatch;
+pub use ports::free_port;
+pub use process::Process;
+pub use tools::tool;
+pub use wait::eventually;

@@ -1,0 +1,189 @@
+//! The handle through which tests use the cluster.
+
+use std::collections::BTreeMap;
+use std::fs::{self, Permissions};
+use std::io::{Seek, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+use futures::future::try_join_all;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::task::spawn_blocking;
+
+use crate::api::Api;
+use crate::control_plane::{self, ControlPlane};
+use crate::json::Json;
+use crate::nodes::Simulation;
+use crate::{
+    AuditEntry, Hardware, LabelWatch, Process, audit, collector, hardware, nfd, process, tool, wait,
+};
+
+/// A running cluster. Dropping it ends its processes and removes its files.
+pub struct Cluster {
+    _simulation: Simulation,
+    control_plane: ControlPlane,
+    kubectl: PathBuf,
+    version: String,
+    dir: Directory,
+}
+
+/// Removed when dropped, unless its logs may explain a failure.
+struct Directory(TempDir);
+
+impl Drop for Directory {
+    fn drop(&mut self) {
+        let asked = std::env::var("KEEP_LOGS").is_ok_and(|value| value == "1");
+        if asked || std::thread::panicking() || wait::any_timed_out() {
+            self.0.disable_cleanup(true);
+            let _ = fs::remove_dir_all(self.0.path().join("etcd"));
+            eprintln!("the cluster's logs are in {}", self.0.path().display());
+        }
+    }
+}
+
+impl Cluster {
+    /// Starts a cluster with the nodes `node-0`, `node-1` and so on. `node-0` has an NVIDIA GPU.
+    pub async fn start(nodes: usize) -> Result<Self> {
+        let kubectl = spawn_blocking(|| tool("kubectl"));
+        let private = Permissions::from_mode(0o700);
+        let dir = Directory(tempfile::Builder::new().prefix("nfd-cluster-").permissions(private).tempdir()?);
+        let control_plane = ControlPlane::start(dir.0.path()).await?;
+        let version = control_plane.api.get("/version").await?.context("the server has no version")?;
+        let cluster = Self {
+            _simulation: Simulation::start(control_plane.endpoint.clone(), dir.0.path())?,
+            control_plane,
+            kubectl: kubectl.await??,
+            version: version["gitVersion"].text().to_owned(),
+            dir,
+        };
+        try_join_all((0..nodes).map(async |index| {
+            let hardware = if index == 0 { Hardware::nvidia_gpu() } else { Hardware::default() };
+            cluster.add_node(&format!("node-{index}"), hardware).await
+        }))
+        .await?;
+        Ok(cluster)
+    }
+
+    /// Adds a Ready Linux node.
+    pub async fn add_node(&self, name: &str, hardware: Hardware) -> Result<()> {
+        self.api().create("/api/v1/nodes", &hardware.node(name, &self.version)).await.map(drop)
+    }
+
+    /// Cuts a node off, or brings it back. While it is down its pods are not ready, and none of them
+    /// starts or finishes being deleted. It is not tainted, and nothing is evicted.
+    pub async fn set_node_down(&self, name: &str, down: bool) -> Result<()> {
+        let patch = json!({"status": {"conditions": [hardware::ready_condition(!down)]}});
+        self.api().patch_status(&format!("/api/v1/nodes/{name}"), &patch).await.map(drop)
+    }
+
+    /// The directory of logs and credentials. `pods.log` says why simulated pods failed.
+    pub fn dir(&self) -> &Path {
+        self.dir.0.path()
+    }
+
+    /// The administrator's kubeconfig.
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.dir().join("kubeconfig")
+    }
+
+    /// A kubeconfig with the token and namespace of an existing service account.
+    pub async fn kubeconfig_for(&self, namespace: &str, account: &str) -> Result<PathBuf> {
+        let tokens = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
+        let reply = self.create(&tokens, json!({"spec": {"expirationSeconds": 86400}})).await?;
+        let (url, token) = (&self.control_plane.endpoint.url, reply["status"]["token"].text());
+        let path = self.dir().join(format!("kubeconfig-{namespace}-{account}"));
+        fs::write(&path, control_plane::kubeconfig(self.dir(), url, token, namespace))?;
+        Ok(path)
+    }
+
+    /// Runs kubectl as the administrator and returns its output. An error holds its standard error.
+    pub async fn kubectl(&self, args: &[&str]) -> Result<String> {
+        self.run_kubectl(args, Stdio::null()).await
+    }
+
+    /// Gives a YAML stream to `kubectl apply`.
+    pub async fn apply(&self, yaml: &str) -> Result<()> {
+        let mut input = tempfile::tempfile_in(self.dir())?;
+        input.write_all(yaml.as_bytes())?;
+        input.rewind()?;
+        self.run_kubectl(&["apply", "-f", "-"], input.into()).await.map(drop)
+    }
+
+    /// The object at an API path, such as `/api/v1/nodes/node-0`, if it exists.
+    pub async fn get(&self, path: &str) -> Result<Option<Value>> {
+        self.api().get(path).await
+    }
+
+    /// The items of the collection at `path`, which may have a query.
+    pub async fn list(&self, path: &str) -> Result<Vec<Value>> {
+        Ok(self.api().list(path).await?.0)
+    }
+
+    /// Creates an object in the collection at `path`, and returns it as stored.
+    pub async fn create(&self, path: &str, object: Value) -> Result<Value> {
+        self.api().create(path, &object).await
+    }
+
+    /// Sends a JSON merge patch, and returns the object as stored.
+    pub async fn patch(&self, path: &str, patch: Value) -> Result<Value> {
+        self.api().patch(path, &patch).await
+    }
+
+    /// Asks for a deletion without waiting for it. It is no error if the object is already gone.
+    pub async fn delete(&self, path: &str) -> Result<()> {
+        self.api().delete(path, None).await
+    }
+
+    /// Every request made with a token of the service account of that name, oldest first.
+    pub async fn requests_by(&self, account: &str) -> Result<Vec<AuditEntry>> {
+        let (log, account) = (self.dir().join("audit.log"), account.to_owned());
+        spawn_blocking(move || audit::read(&log, &account)).await?
+    }
+
+    /// The writes among [`Self::requests_by`], including refused ones and dry runs.
+    pub async fn writes_by(&self, account: &str) -> Result<Vec<AuditEntry>> {
+        Ok(self.requests_by(account).await?.into_iter().filter(AuditEntry::is_write).collect())
+    }
+
+    /// A node's labels that are in NFD's namespaces or that an NFD master tracks.
+    pub async fn labels(&self, node: &str) -> Result<BTreeMap<String, String>> {
+        let object = self.get(&format!("/api/v1/nodes/{node}")).await?;
+        Ok(nfd::node_labels::of(&object.with_context(|| format!("there is no node {node}"))?))
+    }
+
+    /// Starts to record every NFD label that a node loses.
+    pub async fn watch_labels(&self) -> Result<LabelWatch> {
+        LabelWatch::start(self.api().clone()).await
+    }
+
+    /// Returns once Kubernetes' garbage collector collects NodeFeatures and, if that CRD is installed,
+    /// the dependents of a NodeFeatureDiscovery. Until then a test of owner references passes whatever
+    /// the owners are. Waits for the NodeFeature CRD, which someone else must install.
+    pub async fn await_garbage_collector(&self) -> Result<()> {
+        collector::await_collection(&self.control_plane).await
+    }
+
+    /// Starts a process whose output is appended to `<dir>/<name>.log`.
+    pub fn spawn(&self, name: &str, mut command: Command) -> Result<Process> {
+        Process::spawn(self.dir(), name, &mut command)
+    }
+
+    /// Kills the API server, starts it again on the same port, and waits until it is ready.
+    pub async fn restart_api_server(&self) -> Result<()> {
+        self.control_plane.restart_api_server().await
+    }
+
+    fn api(&self) -> &Api {
+        &self.control_plane.api
+    }
+
+    async fn run_kubectl(&self, args: &[&str], input: Stdio) -> Result<String> {
+        let mut command = Command::new(&self.kubectl);
+        command.args(args).stdin(input);
+        command.env("KUBECONFIG", self.kubeconfig()).env("KUBECACHEDIR", self.dir().join("kubectl-cache"));
+        spawn_blocking(move || process::run(&mut command)).await?
+    }
+}

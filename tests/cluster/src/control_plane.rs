@@ -1,0 +1,177 @@
+//! etcd, kube-apiserver, kube-controller-manager and kube-scheduler, on loopback.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use serde_json::json;
+use tokio::sync::Mutex;
+use tokio::task::spawn_blocking;
+
+use crate::api::{Api, Endpoint};
+use crate::{Process, audit, eventually, free_port, tool};
+
+const API_SERVER_FLAGS: &[&str] = &[
+    "--bind-address=127.0.0.1",
+    "--advertise-address=127.0.0.1",
+    "--endpoint-reconciler-type=none",
+    "--service-cluster-ip-range=10.96.0.0/16",
+    "--tls-cert-file=server.crt",
+    "--tls-private-key-file=server.key",
+    "--token-auth-file=tokens.csv",
+    "--service-account-issuer=https://kubernetes.default.svc",
+    "--service-account-key-file=accounts.pub",
+    "--service-account-signing-key-file=accounts.key",
+    "--authorization-mode=RBAC",
+    "--allow-privileged",
+    "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
+    // Only the node lifecycle controller would lift its not-ready taint.
+    "--disable-admission-plugins=TaintNodesByCondition",
+    "--audit-policy-file=audit-policy.json",
+    "--audit-log-path=audit.log",
+    "--audit-log-maxsize=2000",
+    // With these two, a watch of nodes can resume after a restart without missing an event.
+    "--watch-cache-sizes=nodes#0",
+    "--etcd-compaction-interval=0",
+];
+
+const CLIENT_FLAGS: &[&str] = &[
+    "--kubeconfig=kubeconfig",
+    "--leader-elect=false",
+    "--secure-port=0",
+    "--kube-api-qps=500",
+    "--kube-api-burst=1000",
+];
+
+/// Few, to start quickly. The node lifecycle controller would take simulated nodes for dead.
+const CONTROLLERS: &str = "--controllers=clusterrole-aggregation,daemonset,deployment,disruption,\
+    garbagecollector,job,namespace,podgc,replicaset,resourcequota,root-ca-cert-publisher,serviceaccount,\
+    serviceaccount-token,statefulset,ttl-after-finished";
+
+/// A process that can be started again.
+struct Server {
+    name: &'static str,
+    dir: PathBuf,
+    command: Command,
+    process: Process,
+}
+
+impl Server {
+    async fn start(dir: &Path, name: &'static str, args: &[&str]) -> Result<Self> {
+        let mut command = Command::new(spawn_blocking(|| tool(name)).await??);
+        // Go's collector would otherwise take much of the CPU time of a start.
+        command.args(args).current_dir(dir).env("GOGC", "200");
+        let process = Process::spawn(dir, name, &mut command)?;
+        Ok(Self { name, dir: dir.to_owned(), command, process })
+    }
+
+    fn restart(&mut self) -> Result<()> {
+        self.process.kill();
+        self.process = Process::spawn(&self.dir, self.name, &mut self.command)?;
+        Ok(())
+    }
+
+    /// Waits until `path` exists, but gives up as soon as the process has died.
+    async fn await_path(&mut self, api: &Api, path: &str) -> Result<()> {
+        eventually(&format!("{} starts", self.name), async || match self.process.ensure_running() {
+            Ok(()) => Ok(api.get(path).await?.map(|_| Ok(()))),
+            Err(died) => Ok(Some(Err(died))),
+        })
+        .await?
+    }
+}
+
+/// Fields are dropped in order, so clients end before their servers.
+pub struct ControlPlane {
+    pub endpoint: Endpoint,
+    pub api: Api,
+    _scheduler: Server,
+    controller_manager: Mutex<Server>,
+    api_server: Mutex<Server>,
+    _etcd: Server,
+}
+
+impl ControlPlane {
+    pub async fn start(dir: &Path) -> Result<Self> {
+        let port = free_port()?;
+        let endpoint = write_credentials(dir, port)?;
+        let api = Api::connect(&endpoint)?;
+        fs::write(dir.join("audit-policy.json"), audit::policy().to_string())?;
+
+        let etcd_url = format!("http://127.0.0.1:{}", free_port()?);
+        let peer_url = format!("http://127.0.0.1:{}", free_port()?);
+        let etcd_flags = [
+            "--data-dir=etcd",
+            "--unsafe-no-fsync",
+            "--heartbeat-interval=20",
+            "--election-timeout=100",
+            &format!("--listen-client-urls={etcd_url}"),
+            &format!("--advertise-client-urls={etcd_url}"),
+            &format!("--listen-peer-urls={peer_url}"),
+            &format!("--initial-advertise-peer-urls={peer_url}"),
+            &format!("--initial-cluster=default={peer_url}"),
+        ];
+        let mut etcd = Server::start(dir, "etcd", &etcd_flags).await?;
+
+        let addresses = [&*format!("--etcd-servers={etcd_url}"), &format!("--secure-port={port}")];
+        let mut api_server =
+            Server::start(dir, "kube-apiserver", &[API_SERVER_FLAGS, &addresses].concat()).await?;
+        let ready = api_server.await_path(&api, "/readyz").await;
+        etcd.process.ensure_running().and(ready)?;
+
+        let own =
+            [CONTROLLERS, "--root-ca-file=server.crt", "--service-account-private-key-file=accounts.key"];
+        let mut controllers =
+            Server::start(dir, "kube-controller-manager", &[CLIENT_FLAGS, &own].concat()).await?;
+        let mut scheduler = Server::start(dir, "kube-scheduler", CLIENT_FLAGS).await?;
+        controllers.await_path(&api, "/api/v1/namespaces/default/serviceaccounts/default").await?;
+        scheduler.process.ensure_running()?;
+
+        Ok(Self {
+            endpoint,
+            api,
+            _scheduler: scheduler,
+            controller_manager: Mutex::new(controllers),
+            api_server: Mutex::new(api_server),
+            _etcd: etcd,
+        })
+    }
+
+    pub async fn restart_api_server(&self) -> Result<()> {
+        let mut server = self.api_server.lock().await;
+        server.restart()?;
+        server.await_path(&self.api, "/readyz").await
+    }
+
+    pub async fn restart_controller_manager(&self) -> Result<()> {
+        self.controller_manager.lock().await.restart()
+    }
+}
+
+fn write_credentials(dir: &Path, port: u16) -> Result<Endpoint> {
+    // Clients trust this one certificate directly, so no authority is needed.
+    let server = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
+    fs::write(dir.join("server.crt"), server.cert.pem())?;
+    fs::write(dir.join("server.key"), server.signing_key.serialize_pem())?;
+    let accounts = rcgen::KeyPair::generate()?;
+    fs::write(dir.join("accounts.key"), accounts.serialize_pem())?;
+    fs::write(dir.join("accounts.pub"), accounts.public_key_pem())?;
+
+    let token = format!("{:032x}", fastrand::u128(..));
+    fs::write(dir.join("tokens.csv"), format!("{token},admin,admin,system:masters\n"))?;
+    let url = format!("https://127.0.0.1:{port}");
+    fs::write(dir.join("kubeconfig"), kubeconfig(dir, &url, &token, "default"))?;
+    Ok(Endpoint { url, certificate: server.cert.der().to_vec(), token })
+}
+
+pub fn kubeconfig(dir: &Path, url: &str, token: &str, namespace: &str) -> String {
+    let authority = dir.join("server.crt").display().to_string();
+    json!({
+        "apiVersion": "v1", "kind": "Config", "current-context": "test",
+        "clusters": [{"name": "test", "cluster": {"server": url, "certificate-authority": authority}}],
+        "users": [{"name": "test", "user": {"token": token}}],
+        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test", "namespace": namespace}}],
+    })
+    .to_string()
+}

@@ -1,0 +1,84 @@
+//! What a simulated node is made of, and the Node object that stands for it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::json::{Json, now};
+
+/// The Node carries its hardware, so that the simulation needs no other source.
+const ANNOTATION: &str = "test-cluster/hardware";
+
+/// What NFD finds on a node. The default is an x86 server whose one PCI device is a network card.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Hardware {
+    /// CPUID flags, such as `AVX2`.
+    pub cpu_flags: Vec<String>,
+    /// The kernel's full version.
+    pub kernel: String,
+    /// PCI devices.
+    pub pci: Vec<PciDevice>,
+}
+
+/// A PCI device. Each id is four lower-case hex digits.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PciDevice {
+    /// Class and subclass.
+    pub class: String,
+    /// Vendor id.
+    pub vendor: String,
+    /// Device id.
+    pub device: String,
+}
+
+impl Default for Hardware {
+    fn default() -> Self {
+        let cpu_flags = vec!["AESNI".into(), "AVX2".into()];
+        Self { cpu_flags, kernel: "6.8.0".into(), pci: Vec::new() }.with_pci("0200", "8086", "1572")
+    }
+}
+
+impl Hardware {
+    /// The default, plus an NVIDIA A100.
+    pub fn nvidia_gpu() -> Self {
+        Self::default().with_pci("0302", "10de", "20b0")
+    }
+
+    /// Adds a PCI device.
+    pub fn with_pci(mut self, class: &str, vendor: &str, device: &str) -> Self {
+        self.pci.push(PciDevice { class: class.into(), vendor: vendor.into(), device: device.into() });
+        self
+    }
+
+    pub(crate) fn of(node: &Value) -> Self {
+        serde_json::from_str(node["metadata"]["annotations"][ANNOTATION].text()).unwrap_or_default()
+    }
+
+    pub(crate) fn node(&self, name: &str, kubelet_version: &str) -> Value {
+        let room = BTreeMap::from([("cpu", "64"), ("memory", "256Gi"), ("pods", "110")]);
+        json!({
+            "metadata": {
+                "name": name,
+                "labels": {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64"},
+                "annotations": {ANNOTATION: json!(self).to_string()},
+            },
+            "status": {
+                "capacity": room,
+                "allocatable": room,
+                "conditions": [ready_condition(true)],
+                "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
+                "nodeInfo": {
+                    "kubeletVersion": kubelet_version, "kernelVersion": self.kernel,
+                    "operatingSystem": "linux", "architecture": "amd64",
+                },
+            },
+        })
+    }
+}
+
+/// A node's Ready condition while its kubelet is up, or silent.
+pub fn ready_condition(up: bool) -> Value {
+    let (status, reason) = if up { ("True", "KubeletReady") } else { ("Unknown", "NodeStatusUnknown") };
+    json!({"type": "Ready", "status": status, "reason": reason, "lastHeartbeatTime": now(), "lastTransitionTime": now()})
+}

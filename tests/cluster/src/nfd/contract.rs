@@ -1,0 +1,98 @@
+//! What each NFD release demands of its pod, as recorded in `tests/data/contract.json`.
+
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::json::Json;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Component {
+    Master,
+    Worker,
+    TopologyUpdater,
+    Gc,
+}
+
+impl Component {
+    /// The component that a container's command starts.
+    pub fn of(command: &str) -> Option<Self> {
+        let name = command.rsplit('/').next()?.strip_prefix("nfd-")?;
+        [Self::Master, Self::Worker, Self::TopologyUpdater, Self::Gc].into_iter().find(|c| c.key() == name)
+    }
+
+    fn key(self) -> &'static str {
+        match self {
+            Self::Master => "master",
+            Self::Worker => "worker",
+            Self::TopologyUpdater => "topology-updater",
+            Self::Gc => "gc",
+        }
+    }
+}
+
+/// The minor and patch number of a 0.x release.
+pub type Version = (u32, u32);
+
+/// Releases before this one are not judged.
+pub const OLDEST: Version = (16, 0);
+const NEWEST: Version = (19, 0);
+
+/// The release in an image's tag. Any tag that names none counts as the newest.
+pub fn version_of(image: &str) -> Version {
+    let name = image.split('@').next().and_then(|name| name.rsplit('/').next()).unwrap_or_default();
+    name.split_once(':').and_then(|(_, tag)| parse_version(tag)).filter(|v| v.0 <= NEWEST.0).unwrap_or(NEWEST)
+}
+
+fn parse_version(tag: &str) -> Option<Version> {
+    let mut numbers =
+        tag.trim_start_matches('v').strip_prefix("0.")?.split(['.', '-']).map(|n| n.parse().ok());
+    Some((numbers.next()??, numbers.next().flatten().unwrap_or(u32::MAX)))
+}
+
+pub struct Contract(Value);
+
+impl Contract {
+    pub fn load() -> Result<Self> {
+        Ok(Self(serde_json::from_str(include_str!("../../../data/contract.json"))?))
+    }
+
+    pub fn component(&self, component: Component, version: Version) -> &Value {
+        &self.release(version)["components"][component.key()]
+    }
+
+    /// The terms for `nfd-master -prune`.
+    pub fn prune(&self, version: Version) -> &Value {
+        &self.release(version)["prune"]
+    }
+
+    /// The flags that this very patch accepts.
+    pub fn flags(&self, component: Component, version: Version) -> Vec<&Value> {
+        let reached = |first: &Value| parse_version(first.text()).is_none_or(|first| first <= version);
+        let own =
+            self.component(component, version)["flags"].items().iter().filter(|flag| reached(&flag["since"]));
+        let klog = self.0["klog_flags"].items().iter().filter(|flag| {
+            parse_version(flag["min_release"].text()).is_none_or(|(minor, _)| minor <= version.0)
+        });
+        own.chain(klog).collect()
+    }
+
+    fn release(&self, (minor, _): Version) -> &Value {
+        &self.0["releases"][format!("0.{minor}")]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_the_release_from_the_tag() {
+        assert_eq!(version_of("example.test:5000/nfd:v0.17.2-minimal@sha256:00"), (17, 2));
+        assert_eq!(version_of("nfd:v0.13.1"), (13, 1));
+        for unknown in
+            ["nfd", "example.test:5000/nfd", "nfd:master", "nfd:4.12", "nfd:v0.25.0", "nfd@sha256:00"]
+        {
+            assert_eq!(version_of(unknown), NEWEST, "{unknown}");
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Simulated nodes: one task per pod, on a thread of their own so that a busy test cannot stall them.
+
+pub mod access;
+pub mod container;
+mod kubelet;
+pub mod status;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+use std::rc::{Rc, Weak};
+use std::thread::JoinHandle;
+
+use anyhow::Result;
+use serde_json::Value;
+use tokio::sync::oneshot;
+use tokio::task::{LocalSet, spawn_local};
+
+use crate::api::{Api, Endpoint};
+use crate::json::{Json, now};
+use crate::mirror::{Change, Mirror};
+use crate::nfd::{self, contract::Contract};
+use access::Access;
+
+/// What all simulated pods share.
+pub struct World {
+    pub api: Api,
+    pub access: Access,
+    pub contract: Contract,
+    pub pods: Mirror,
+    pub nodes: Mirror,
+    pub config_maps: Mirror,
+    pub crds: Mirror,
+    pub features: Mirror,
+    /// Masters that stand for election, by identity. An entry is dead once its master has stopped.
+    pub candidates: RefCell<HashMap<String, Weak<()>>>,
+    log: File,
+}
+
+impl World {
+    pub fn log(&self, pod: &Value, message: &str) {
+        let _ = writeln!(&self.log, "{} {}/{}: {message}", now(), pod.namespace(), pod.name());
+    }
+}
+
+/// The thread that plays all kubelets, until this is dropped.
+pub struct Simulation(Option<(oneshot::Sender<()>, JoinHandle<()>)>);
+
+impl Simulation {
+    pub fn start(endpoint: Endpoint, dir: &Path) -> Result<Self> {
+        let log = File::create(dir.join("pods.log"))?;
+        let contract = Contract::load()?;
+        let (stop, stopped) = oneshot::channel();
+        let simulate = move || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            LocalSet::new().block_on(&runtime, async {
+                tokio::select! {
+                    result = run(&endpoint, contract, log) => result,
+                    _ = stopped => Ok(()),
+                }
+            })
+        };
+        let thread = std::thread::Builder::new().name("nodes".into()).spawn(move || {
+            if let Err(error) = simulate() {
+                eprintln!("the simulated nodes stopped: {error:#}");
+            }
+        })?;
+        Ok(Self(Some((stop, thread))))
+    }
+}
+
+impl Drop for Simulation {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.0.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}
+
+async fn run(endpoint: &Endpoint, contract: Contract, log: File) -> Result<()> {
+    let api = Api::connect(endpoint)?;
+    let world = Rc::new(World {
+        api: api.with_own_queue(),
+        access: Access::new(api.with_own_queue()),
+        contract,
+        pods: Mirror::default(),
+        nodes: Mirror::default(),
+        config_maps: Mirror::default(),
+        crds: Mirror::default(),
+        features: Mirror::default(),
+        candidates: RefCell::default(),
+        log,
+    });
+    let mut changes = world.pods.changes();
+    let admit_pods = async {
+        let bound = |pod: &Rc<Value>| pod["spec"]["nodeName"].is_string();
+        while let Some(Change { old, new }) = changes.recv().await {
+            if let Some(pod) = new.filter(bound)
+                && old.filter(bound).is_none_or(|old| old.uid() != pod.uid())
+            {
+                spawn_local(kubelet::tend(world.clone(), pod));
+            }
+        }
+    };
+    tokio::join!(
+        admit_pods,
+        world.pods.follow(&api, "/api/v1/pods"),
+        world.nodes.follow(&api, "/api/v1/nodes"),
+        world.config_maps.follow(&api, "/api/v1/configmaps"),
+        world.crds.follow(&api, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"),
+        world.features.follow(&api, nfd::ALL_FEATURES),
+    );
+    Ok(())
+}

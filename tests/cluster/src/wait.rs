@@ -1,0 +1,34 @@
+//! Waiting for a condition.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use tokio::time::{Instant, sleep, timeout_at};
+
+const DEADLINE: Duration = Duration::from_secs(60);
+
+static TIMED_OUT: AtomicBool = AtomicBool::new(false);
+
+/// Polls `check` until it returns `Some`, for at most 60 s. An error counts as "not yet", and the last
+/// one is reported if time runs out.
+pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Result<Option<T>>) -> Result<T> {
+    let deadline = Instant::now() + DEADLINE;
+    let mut last_error = String::new();
+    while Instant::now() < deadline {
+        match timeout_at(deadline, check()).await {
+            Ok(Ok(Some(value))) => return Ok(value),
+            Ok(Err(error)) => last_error = format!("; last error: {error:#}"),
+            Ok(Ok(None)) | Err(_) => {}
+        }
+        sleep(Duration::from_millis(50)).await;
+    }
+    TIMED_OUT.store(true, Ordering::Relaxed);
+    bail!("not within {DEADLINE:?}: {what}{last_error}")
+}
+
+/// Whether any wait of this process has run out. A test that fails through `?` does not panic, so this
+/// is the only sign that its logs are wanted.
+pub fn any_timed_out() -> bool {
+    TIMED_OUT.load(Ordering::Relaxed)
+}
