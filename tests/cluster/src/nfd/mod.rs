@@ -117,8 +117,12 @@ async fn serve(
 
 /// An older release is always Ready, and only its worker does anything.
 async fn serve_unjudged(world: &World, program: &Program<'_>, reporter: &mut Reporter<'_>) -> Infallible {
+    if program.component != Component::Worker {
+        reporter.set(State::Running { ready: true }).await;
+        return pending().await;
+    }
     let api = world.api.acting_as(program.container.user());
-    while program.component == Component::Worker {
+    loop {
         let published = worker::publish_first(world, &api, program).await;
         reporter.set(State::Running { ready: true }).await;
         if let Ok(feature) = published {
@@ -126,8 +130,6 @@ async fn serve_unjudged(world: &World, program: &Program<'_>, reporter: &mut Rep
         }
         sleep(RETRY).await;
     }
-    reporter.set(State::Running { ready: true }).await;
-    pending().await
 }
 
 fn exit_if_oneshot(program: &Program) -> Result<(), Exit> {

@@ -23,13 +23,18 @@ pub async fn publish_first(world: &World, api: &Api, program: &Program<'_>) -> R
     let node = world.nodes.get("", pod["spec"]["nodeName"].text()).unwrap_or_default();
     let feature = node_feature(program, &node);
 
-    // The garbage collector beats a real worker to a NodeFeature whose one owner was the previous pod.
-    // The model is fast enough to rescue it, which would hide the loss.
-    let is_doomed = |existing: &Value| match existing["metadata"]["ownerReferences"].items() {
-        [owner] if owner["kind"] == "Pod" => {
+    // The garbage collector beats a real worker to a NodeFeature whose owners are all gone. The model
+    // is fast enough to rescue it, which would hide the loss.
+    let is_gone = |owner: &Value| match owner["kind"].text() {
+        "Pod" => {
             world.pods.get(pod.namespace(), owner["name"].text()).is_none_or(|pod| owner["uid"] != pod.uid())
         }
+        "DaemonSet" => owner["uid"] != pod["metadata"]["ownerReferences"][0]["uid"],
         _ => false,
+    };
+    let is_doomed = |existing: &Value| {
+        let owners = existing["metadata"]["ownerReferences"].items();
+        !owners.is_empty() && owners.iter().all(is_gone)
     };
     let collected = world.features.until(pod.namespace(), feature.name(), |now| !now.is_some_and(is_doomed));
     let _ = timeout(INTERVAL, collected).await;
