@@ -52,7 +52,8 @@ pub(crate) fn excerpt(text: &str) -> String {
 }
 
 pub(crate) fn shortened(text: &str, length: usize) -> String {
-    let mut chars = text.chars().map(|c| if c.is_control() { char::REPLACEMENT_CHARACTER } else { c });
+    let invisible = |c: char| c.is_control() || c == '\u{feff}';
+    let mut chars = text.chars().map(|c| if invisible(c) { char::REPLACEMENT_CHARACTER } else { c });
     let mut short: String = chars.by_ref().take(length).collect();
     if chars.next().is_some() {
         short.push_str("...");

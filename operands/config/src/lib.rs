@@ -1,35 +1,49 @@
-//! What a config file means to NFD.
-#![allow(dead_code, unused_imports)]
+//! What a config file means to NFD: the configuration that it will really use, a hash of that, and
+//! findings about what it would exit on or silently ignore. There is no I/O here.
+//!
+//! ```
+//! use nfd_config::{File, read};
+//!
+//! let hash = |text| read(File::Worker, 19, text).meaning.map(|meaning| meaning.hash);
+//! assert_eq!(hash("core: {sleepInterval: 90s}"), hash("core:\n  sleepInterval: 1m30s # slower\n"));
+//! assert_eq!(hash("core: {sleepInterval: 1d}"), None);
+//! ```
+//!
+//! A text becomes a tree (`yaml`), which is decoded by the file's table of keys (`schema`, `decode`), checked
+//! (`lint`, `validate`) and reduced to what differs from the defaults (`meaning`).
 
+mod advice;
+mod decode;
 pub mod duration;
+mod expression;
 mod finding;
+mod klog;
+mod lint;
+mod meaning;
 mod number;
+pub mod regexp;
+mod renames;
+mod report;
+mod scalar;
+mod schema;
 mod suggest;
+mod unknown;
+mod validate;
 pub mod yaml;
 
 pub use finding::{Finding, Position, Severity};
+pub use meaning::Meaning;
+pub use renames::label_renames;
 pub use suggest::did_you_mean;
 
-/// Go's regular expressions.
-pub mod regexp {
-    /// What Go makes of a pattern.
-    #[derive(Clone, Debug, PartialEq, Eq)]
-    pub enum Verdict {
-        /// It compiles.
-        Valid,
-        /// It may compile.
-        Unsure,
-        /// It does not.
-        Invalid(String),
-    }
-    /// Checks a pattern.
-    pub fn check(_pattern: &str) -> Verdict {
-        Verdict::Unsure
-    }
-}
+use std::collections::BTreeSet;
 
-/// Which file a text is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use decode::Decoder;
+use report::Report;
+use yaml::Limits;
+
+/// Which of NFD's files a text is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum File {
     /// `nfd-master.conf`.
     Master,
@@ -37,45 +51,46 @@ pub enum File {
     Worker,
     /// `nfd-topology-updater.conf`.
     TopologyUpdater,
-    /// A file in `custom.d`.
+    /// A file of rules in the worker's `custom.d`. NFD reads it strictly but only skips a bad one, so
+    /// nothing short of a limit is an error.
     CustomRules,
 }
 
-/// The outcome of reading.
+/// The outcome of [`read`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reading {
-    /// The meaning.
+    /// `None` exactly when one of the findings is an error.
     pub meaning: Option<Meaning>,
-    /// The findings.
+    /// Errors first, then in the order of the text. Bounded in number and length.
     pub findings: Vec<Finding>,
 }
 
-/// The config that NFD uses.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Meaning {
-    /// The hash.
-    pub hash: String,
-    /// The config.
-    pub effective: serde_json::Value,
-}
+/// Reads a text as NFD 0.`minor` would. A minor newer than the known ones is read as the newest.
+pub fn read(file: File, minor: u32, text: &str) -> Reading {
+    let mut report = Report::new(file);
+    let first = match yaml::first_document(text, Limits::CONFIG) {
+        Ok(first) => first,
+        Err(error) if error.over_limit => return report::over_limit(&error),
+        Err(error) => {
+            report.fatal("InvalidYaml", error.position, "this is not valid YAML", &error.message);
+            return report.finish(|_| Meaning::of_text(text, BTreeSet::new()));
+        }
+    };
+    lint::text(&mut report, text, first.unread);
 
-impl Meaning {
-    /// Whether the text gives this key a value.
-    pub fn sets(&self, dotted_path: &str) -> bool {
-        dotted_path.split('.').try_fold(&self.effective, |value, key| value.get(key)).is_some()
+    let mut config = schema::root(file).zero();
+    let mut decoder = Decoder::new(minor, &mut report);
+    if let Some(root) = &first.root {
+        decoder.decode(schema::root(file), root, &mut config);
     }
-}
+    let Decoder { written, stringified, .. } = decoder;
+    if let Some(root) = &first.root {
+        lint::tree(&mut report, root, &stringified);
+    }
+    validate::config(&mut report, minor, &mut config, &written);
 
-/// Reads a config.
-pub fn read(_file: File, _minor: u32, text: &str) -> Reading {
-    use sha2::Digest;
-    let root = yaml::first_document(text, yaml::Limits::CONFIG).ok().and_then(|first| first.root);
-    let effective = root.map(|root| root.to_json()).unwrap_or_default();
-    let hash = sha2::Sha256::digest(effective.to_string())[..8].iter().map(|b| format!("{b:02x}")).collect();
-    Reading { meaning: Some(Meaning { hash, effective }), findings: Vec::new() }
-}
-
-/// Says how a change renames labels.
-pub fn label_renames(_old: &Meaning, _new: &Meaning) -> Vec<String> {
-    Vec::new()
+    let keys = written.into_keys().collect();
+    report.finish(|sure| {
+        if sure { Meaning::of_config(file, minor, config, keys) } else { Meaning::of_text(text, keys) }
+    })
 }

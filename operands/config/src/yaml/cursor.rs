@@ -32,7 +32,6 @@ pub(super) fn is_name(c: char) -> bool {
 /// Whether a YAML text may hold this character unescaped.
 pub(crate) fn is_printable(c: char) -> bool {
     matches!(c, '\t' | '\n' | '\r' | ' '..='~' | '\u{85}' | '\u{a0}'..='\u{fffd}' | '\u{10000}'..)
-        && c != '\u{feff}'
 }
 
 #[derive(Clone, Copy)]
@@ -44,7 +43,7 @@ pub(super) struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     pub(super) fn new(text: &'a str) -> Self {
-        let offset = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
+        let offset = text.len() - text.trim_start_matches('\u{feff}').len();
         Self { text, offset, position: Position::START }
     }
 
