@@ -37,7 +37,9 @@ async fn broken_pods_fail_and_recover(cluster: &Cluster) -> Result<()> {
         .await?;
     let edited = |command, pointer: &str, value: Value| {
         let mut spec = pod_spec("v0.19.0", command);
-        *spec.pointer_mut(pointer).unwrap() = value;
+        if let Some(field) = spec.pointer_mut(pointer) {
+            *field = value;
+        }
         spec
     };
     let unready = r#""ready":false,"restartCount":0,"started":true"#;
