@@ -5,10 +5,10 @@ use serde_json::{Map, Value, json};
 use crate::decode::sorted_entries;
 use crate::finding::excerpt;
 use crate::report::{Report, Step};
-use crate::scalar;
 use crate::schema::same_field;
 use crate::suggest::guess_or;
 use crate::yaml::{Kind, Node, Resolved};
+use crate::{File, scalar};
 
 const OPERATORS: [&str; 10] =
     ["In", "NotIn", "InRegexp", "Exists", "DoesNotExist", "Gt", "Lt", "GtLt", "IsTrue", "IsFalse"];
@@ -122,6 +122,8 @@ fn operands<'a>(report: &mut Report, node: &'a Node) -> Option<Vec<Operand<'a>>>
         Kind::Scalar(lone) => match lone.value {
             Resolved::Text => Some(lone.text.to_string()),
             Resolved::Bool(value) => Some(value.to_string()),
+            // The worker's second reading of `sources` takes the sign off a zero.
+            Resolved::Float(0.0) if report.file == File::Worker => Some("0".into()),
             _ => scalar::as_float(node).map(|number| number.to_string()),
         },
         Kind::Mapping(_) => None,

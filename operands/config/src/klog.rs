@@ -78,7 +78,10 @@ impl Syntax {
 }
 
 fn is_size(value: &str) -> bool {
-    // The letters are those of base prefixes, which an underscore may follow.
+    // An underscore may follow a base prefix, but not split it.
+    if matches!(value.as_bytes(), [b'0', b'_', letter, ..] if letter.is_ascii_alphabetic()) {
+        return false;
+    }
     number::without_separators(value, |c| c.is_ascii_alphanumeric())
         .is_some_and(|digits| !digits.starts_with(['+', '-']) && number::parse_prefixed(&digits).is_some())
 }

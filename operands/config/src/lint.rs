@@ -18,9 +18,15 @@ pub(crate) fn text(report: &mut Report, text: &str, unread: Option<Position>) {
                        `---` above, or indent this like the first key";
         report.warn("SecondDocument", position, message);
     }
-    // go-yaml then drops the first character of some lines, depending on how it buffers.
-    if text.starts_with("\u{feff}\u{feff}") {
-        report.unsure(Position::START, "the text starts with two byte order marks; remove them");
+    // If such a mark comes to stand first in its buffer, go-yaml drops the first character of later lines.
+    let body = text.strip_prefix('\u{feff}').unwrap_or(text);
+    if let Some((before, _)) = body.split_once('\u{feff}') {
+        let line = before.split('\n').count();
+        let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
+        report.unsure(
+            Position { line, column },
+            "an invisible byte order mark stands within the text; delete it",
+        );
     }
 }
 

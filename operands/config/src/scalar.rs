@@ -78,7 +78,7 @@ pub(crate) fn warn_if_mangled(report: &mut Report, node: &Node, text: String) ->
 
 /// The number as Go's JSON decoder holds it.
 pub(crate) fn as_float(node: &Node) -> Option<f64> {
-    match resolved(node)?.through_json() {
+    match resolved(node)? {
         Resolved::Int(value) => Some(value as f64),
         Resolved::Unsigned(value) => Some(value as f64),
         Resolved::Float(value) => Some(value),

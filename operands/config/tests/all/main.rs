@@ -1,0 +1,9 @@
+//! The crate's tests, in one binary since linking is the slow part.
+#![cfg(test)]
+
+mod common;
+mod findings;
+mod hash;
+mod hostile;
+mod manifests;
+mod recorded;
