@@ -1,1 +1,27 @@
-//! Empty.
+//! Turns a `NodeFeatureDiscovery` spec into the objects that run NFD. No I/O.
+//!
+//! [`validate`] makes every decision and finds every fault; [`render`] accepts only its result.
+
+mod args;
+mod component;
+mod diagnostic;
+pub mod grants;
+mod kind;
+pub mod marks;
+mod object;
+pub mod quantity;
+pub mod release;
+mod render;
+mod revision;
+mod validate;
+mod version;
+
+pub use args::Args;
+pub use component::Component;
+pub use diagnostic::{Diagnostic, Field, Severity};
+pub use kind::Kind;
+pub use object::{Key, Name, Object, Pace};
+pub use render::{RenderError, render};
+pub use revision::{Operand, Revision};
+pub use validate::{Budget, Config, Context, Policy, ValidComponent, ValidSpec, Validation, validate};
+pub use version::Version;

@@ -1,0 +1,93 @@
+//! What the operator reports. Its size does not depend on the number of nodes.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What runs, and what stands in the way of the spec.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    /// The generation that this status describes; -1 until the operator has seen the resource.
+    pub observed_generation: i64,
+    /// Ready, with Reconciling or Stalled while they hold; and Available, Progressing, Degraded and
+    /// Upgradeable, which follow from the same verdict.
+    pub conditions: Vec<Condition>,
+    /// The NFD release that last ran in full.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// Each component that is switched on: master, worker, topologyUpdater, gc.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub components: BTreeMap<String, ComponentStatus>,
+    /// What probably does not do what you meant. Warnings leave Ready alone.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Warning>,
+}
+
+impl Status {
+    /// The condition of this type, if it is there.
+    pub fn condition(&self, type_: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.type_ == type_)
+    }
+}
+
+/// One aspect of the state, in Kubernetes' usual shape.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    /// Which aspect.
+    #[serde(rename = "type")]
+    #[schemars(
+        length(max = 316),
+        regex(
+            pattern = r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$"
+        )
+    )]
+    pub type_: String,
+    /// Whether it holds.
+    #[schemars(extend("enum" = ["True", "False", "Unknown"]))]
+    pub status: String,
+    /// Why, in one word.
+    #[schemars(length(min = 1, max = 1024), regex(pattern = r"^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$"))]
+    pub reason: String,
+    /// The cause and the way out.
+    #[schemars(length(max = 32768))]
+    pub message: String,
+    /// When status last changed.
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub last_transition_time: Timestamp,
+    /// The generation that it describes.
+    #[schemars(range(min = 0))]
+    pub observed_generation: Option<i64>,
+}
+
+/// One component.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ComponentStatus {
+    /// The NFD release of its pod template.
+    pub version: String,
+    /// The image of its pod template.
+    pub image: String,
+    /// The hash of what its config means.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config_hash: Option<String>,
+    /// Pods that should run.
+    pub desired: i32,
+    /// Pods that have the current template.
+    pub updated: i32,
+    /// Pods that are Ready.
+    pub ready: i32,
+}
+
+/// Something that probably does not do what was meant.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Warning {
+    /// Its kind, in one word.
+    pub reason: String,
+    /// Where it is, what happens, and the likely fix.
+    pub message: String,
+}

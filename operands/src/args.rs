@@ -1,0 +1,150 @@
+//! A command line, read as Go's `flag` package reads it.
+
+use std::fmt::Display;
+
+use serde_json::Value;
+
+use crate::release::{self, Takes};
+
+/// The flags of one NFD program, in order.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Args(Vec<Arg>);
+
+/// One flag, or one word that is none.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Arg {
+    /// The flag's name without dashes; empty for a positional word.
+    pub name: String,
+    /// Its value, if it is given one.
+    pub value: Option<String>,
+    /// Where it starts among the words that it was read from.
+    pub index: usize,
+}
+
+impl Args {
+    /// Reads `-flag`, `--flag`, `-flag=value` and `-flag value`.
+    pub fn parse<'a>(words: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut words = words.into_iter().enumerate().peekable();
+        let mut args = Vec::new();
+        while let Some((index, word)) = words.next() {
+            let flag = word.strip_prefix("--").or_else(|| word.strip_prefix('-'));
+            let (name, value) = match flag.map(|flag| flag.split_once('=').ok_or(flag)) {
+                None => ("", Some(word)),
+                Some(Ok((name, value))) => (name, Some(value)),
+                Some(Err(name)) => match release::flag_takes(name) {
+                    Some(Takes::Bool) => (name, None),
+                    Some(_) => (name, words.next().map(|(_, value)| value)),
+                    None => (name, words.next_if(|(_, next)| !next.starts_with('-')).map(|(_, value)| value)),
+                },
+            };
+            args.push(Arg { name: name.into(), value: value.map(Into::into), index });
+        }
+        Self(args)
+    }
+
+    /// The flags of a container, given as JSON.
+    pub fn of_container(container: &Value) -> Self {
+        let words = |field: &str| container[field].as_array().into_iter().flatten().filter_map(Value::as_str);
+        Self::parse(words("command").skip(1).chain(words("args")))
+    }
+
+    /// Every flag.
+    pub fn iter(&self) -> impl Iterator<Item = &Arg> {
+        self.0.iter()
+    }
+
+    /// The value that counts, which is the last. A bare flag is `true`.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.iter().rfind(|arg| arg.name == name).map(|arg| arg.value.as_deref().unwrap_or("true"))
+    }
+
+    /// Whether a boolean flag is on.
+    pub fn is_on(&self, name: &str) -> bool {
+        self.get(name).and_then(parse_bool) == Some(true)
+    }
+
+    /// Whether a feature gate is on. Unlike other flags, `-feature-gates` adds up.
+    pub fn gate_is_on(&self, gate: &str) -> bool {
+        let lists =
+            self.0.iter().filter(|arg| arg.name == "feature-gates").filter_map(|arg| arg.value.as_deref());
+        lists.flat_map(gates).filter(|(name, _)| *name == gate).last().and_then(|(_, on)| on) == Some(true)
+    }
+
+    /// The master's `-instance`; empty if it has none.
+    pub fn instance(&self) -> &str {
+        self.get("instance").unwrap_or_default()
+    }
+
+    /// Adds a flag whose value reaches NFD as it is, although Kubernetes expands `$(NAME)` and `$$`.
+    pub(crate) fn set(&mut self, name: &str, value: impl Display) {
+        let text = value.to_string();
+        let mut escaped = String::new();
+        for (at, character) in text.char_indices() {
+            escaped.push(character);
+            if character == '$' && text[at + 1..].starts_with(['$', '(']) {
+                escaped.push('$');
+            }
+        }
+        self.0.push(Arg { name: name.into(), value: Some(escaped), index: 0 });
+    }
+
+    /// Adds a boolean flag.
+    pub(crate) fn switch_on(&mut self, name: &str) {
+        self.0.push(Arg { name: name.into(), value: None, index: 0 });
+    }
+
+    pub(crate) fn push(&mut self, arg: Arg) {
+        self.0.push(arg);
+    }
+
+    /// The words for a container's `args`.
+    pub fn words(&self) -> Vec<String> {
+        let word = |arg: &Arg| match &arg.value {
+            Some(value) => format!("-{}={value}", arg.name),
+            None => format!("-{}", arg.name),
+        };
+        self.0.iter().map(word).collect()
+    }
+}
+
+/// The gates in a value of `-feature-gates`, each with its setting if that is a boolean.
+pub(crate) fn gates(list: &str) -> impl Iterator<Item = (&str, Option<bool>)> {
+    list.split(',').filter(|pair| !pair.is_empty()).map(|pair| {
+        let (name, setting) = pair.split_once('=').unwrap_or((pair, ""));
+        (name.trim(), parse_bool(setting.trim()))
+    })
+}
+
+pub(crate) fn parse_bool(text: &str) -> Option<bool> {
+    match text {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_every_spelling_and_lets_the_last_value_win() {
+        let args = Args::parse(["-port", "1", "--port=2", "-enable-taints", "-instance", "-odd"]);
+        assert_eq!(args.words(), ["-port=1", "-port=2", "-enable-taints", "-instance=-odd"]);
+        assert_eq!(args.get("port"), Some("2"));
+        assert!(args.is_on("enable-taints"));
+    }
+
+    #[test]
+    fn gates_add_up() {
+        let args = Args::parse(["-feature-gates=A=true,B=true", "-feature-gates=B=false"]);
+        assert!(args.gate_is_on("A") && !args.gate_is_on("B") && !args.gate_is_on("C"));
+    }
+
+    #[test]
+    fn a_value_is_safe_from_variable_expansion() {
+        let mut args = Args::default();
+        args.set("label-whitelist", "é$(NODE_NAME)|$$|x$");
+        assert_eq!(args.words(), ["-label-whitelist=é$$(NODE_NAME)|$$$|x$"]);
+    }
+}

@@ -1,0 +1,68 @@
+//! NFD's four programs.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Kind;
+
+/// One of NFD's programs, in the order in which a rollout changes them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Component {
+    /// Labels the nodes.
+    Master,
+    /// Discovers a node's features.
+    Worker,
+    /// Publishes a node's NUMA zones.
+    TopologyUpdater,
+    /// Removes the objects of deleted nodes.
+    Gc,
+}
+
+impl Component {
+    /// All of them, in order.
+    pub const ALL: [Self; 4] = [Self::Master, Self::Worker, Self::TopologyUpdater, Self::Gc];
+
+    /// The name of its command, which is also that of its workload, container and account.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Master => "nfd-master",
+            Self::Worker => "nfd-worker",
+            Self::TopologyUpdater => "nfd-topology-updater",
+            Self::Gc => "nfd-gc",
+        }
+    }
+
+    /// Its name in labels: `master`, `worker`, `topology-updater` or `gc`.
+    pub fn role(self) -> &'static str {
+        self.name().trim_start_matches("nfd-")
+    }
+
+    /// Its key under `spec.components` and `status.components`.
+    pub fn field(self) -> &'static str {
+        match self {
+            Self::TopologyUpdater => "topologyUpdater",
+            other => other.role(),
+        }
+    }
+
+    /// The kind of workload that runs it.
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Master | Self::Gc => Kind::Deployment,
+            Self::Worker | Self::TopologyUpdater => Kind::DaemonSet,
+        }
+    }
+
+    /// The component that this command starts, given as a name or a path.
+    pub fn of_command(command: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|component| command.rsplit('/').next() == Some(component.name()))
+    }
+}
+
+impl fmt::Display for Component {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

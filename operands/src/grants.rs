@@ -1,0 +1,133 @@
+//! Every right that an NFD program can need, and when. The operator's own role is derived from this
+//! table too, since Kubernetes lets it grant only what it holds.
+
+use crate::Component::{self, Gc, Master, TopologyUpdater, Worker};
+use crate::{ValidComponent, Version};
+
+/// Where a right holds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scope {
+    /// Everywhere.
+    Cluster,
+    /// In the resource's namespace.
+    Namespace,
+}
+
+/// One RBAC rule.
+#[derive(Clone, Copy, Debug)]
+pub struct Grant {
+    /// Where it holds.
+    pub scope: Scope,
+    /// The API group.
+    pub group: &'static str,
+    /// The resource, or `resource/subresource`.
+    pub resource: &'static str,
+    /// The one object that it is limited to, if any.
+    pub name: Option<&'static str>,
+    /// What it allows.
+    pub verbs: &'static [&'static str],
+}
+
+impl Grant {
+    /// A right in the whole cluster.
+    pub const fn cluster(
+        group: &'static str,
+        resource: &'static str,
+        verbs: &'static [&'static str],
+    ) -> Self {
+        Self { scope: Scope::Cluster, group, resource, name: None, verbs }
+    }
+
+    /// A right in one namespace.
+    pub const fn local(group: &'static str, resource: &'static str, verbs: &'static [&'static str]) -> Self {
+        Self { scope: Scope::Namespace, ..Self::cluster(group, resource, verbs) }
+    }
+
+    /// The same right, on one object alone.
+    pub const fn on(self, name: &'static str) -> Self {
+        Self { name: Some(name), ..self }
+    }
+
+    /// The rule for a Role or ClusterRole.
+    pub fn rule(&self) -> serde_json::Value {
+        let mut rule =
+            serde_json::json!({"apiGroups": [self.group], "resources": [self.resource], "verbs": self.verbs});
+        if let Some(name) = self.name {
+            rule["resourceNames"] = [name].into();
+        }
+        rule
+    }
+}
+
+/// The Lease on which masters elect their leader, whatever their `-instance`.
+pub const MASTER_LEASE: &str = "nfd-master.nfd.kubernetes.io";
+
+const NFD: &str = "nfd.k8s-sigs.io";
+const TOPOLOGY: &str = "topology.node.k8s.io";
+const COORDINATION: &str = "coordination.k8s.io";
+
+type When = fn(&ValidComponent) -> bool;
+const ALWAYS: When = |_| true;
+const GROUPS: When = ValidComponent::uses_groups;
+const ELECTION: When = |master| master.args.is_on("enable-leader-election");
+const CACHED_PODS: When = |updater| Version::updater_watches_pods(updater.version);
+const CONFIGZ: When =
+    |updater| !updater.args.get("kubelet-config-uri").is_some_and(|uri| uri.starts_with("file:"));
+
+/// Who needs what, and when.
+pub const OPERANDS: &[(Component, When, Grant)] = &[
+    (Master, ALWAYS, Grant::cluster("", "nodes", &["get", "list", "patch"])),
+    (Master, ALWAYS, Grant::cluster("", "nodes/status", &["patch"])),
+    (Master, ALWAYS, Grant::cluster(NFD, "nodefeatures", &["list", "watch"])),
+    (Master, ALWAYS, Grant::cluster(NFD, "nodefeaturerules", &["list", "watch"])),
+    (Master, GROUPS, Grant::cluster(NFD, "nodefeaturegroups", &["list", "watch"])),
+    (Master, GROUPS, Grant::local(NFD, "nodefeaturegroups", &["get"])),
+    (Master, GROUPS, Grant::local(NFD, "nodefeaturegroups/status", &["update"])),
+    (Master, ValidComponent::may_select_namespaces, Grant::cluster("", "namespaces", &["list", "watch"])),
+    (Master, ELECTION, Grant::local(COORDINATION, "leases", &["create"])),
+    (Master, ELECTION, Grant::local(COORDINATION, "leases", &["get", "update"]).on(MASTER_LEASE)),
+    // Under OwnerReferencesPermissionEnforcement, only who may delete an object may change its owners.
+    (Worker, ALWAYS, Grant::local(NFD, "nodefeatures", &["get", "create", "update", "delete"])),
+    (Worker, ALWAYS, Grant::local("", "pods", &["get"])),
+    (Worker, |worker| worker.version.has_node_owner(), Grant::cluster("", "nodes", &["get"])),
+    (
+        Worker,
+        |worker| worker.version.blocks_owner_deletion(),
+        Grant::local("apps", "daemonsets/finalizers", &["update"]),
+    ),
+    (
+        TopologyUpdater,
+        ALWAYS,
+        Grant::cluster(TOPOLOGY, "noderesourcetopologies", &["get", "create", "update", "delete"]),
+    ),
+    (TopologyUpdater, ALWAYS, Grant::cluster("", "namespaces", &["get"])),
+    (TopologyUpdater, ALWAYS, Grant::cluster("", "pods", &["get"])),
+    (TopologyUpdater, CACHED_PODS, Grant::cluster("", "pods", &["list", "watch"])),
+    (
+        TopologyUpdater,
+        CACHED_PODS,
+        Grant::cluster("apiextensions.k8s.io", "customresourcedefinitions", &["get"])
+            .on("noderesourcetopologies.topology.node.k8s.io"),
+    ),
+    (TopologyUpdater, CONFIGZ, Grant::cluster("", "nodes/configz", &["get"])),
+    // nodes/proxy opens the whole kubelet API, so it is granted only while a kubelet demands it.
+    (
+        TopologyUpdater,
+        |updater| CONFIGZ(updater) && updater.old_kubelets,
+        Grant::cluster("", "nodes/proxy", &["get"]),
+    ),
+    (Gc, ALWAYS, Grant::cluster("", "nodes", &["list", "watch"])),
+    (Gc, ALWAYS, Grant::cluster(NFD, "nodefeatures", &["list", "delete"])),
+    (Gc, ALWAYS, Grant::cluster(TOPOLOGY, "noderesourcetopologies", &["list", "delete"])),
+];
+
+/// What `nfd-master -prune` needs.
+pub const PRUNE: &[Grant] = &[
+    Grant::cluster("", "nodes", &["get", "list", "patch", "update"]),
+    Grant::cluster("", "nodes/status", &["patch"]),
+];
+
+/// What this component needs, as it is configured.
+pub(crate) fn needed_by(valid: &ValidComponent) -> Vec<Grant> {
+    OPERANDS.iter().filter(|(who, when, _)| *who == valid.component && when(valid)).map(|row| row.2).collect()
+}

@@ -1,0 +1,22 @@
+//! The labels and annotations by which the operator knows its objects. They are API.
+
+/// The operator's name, as a field manager and as the value of [`MANAGED_BY`].
+pub const OPERATOR: &str = "nfd-operator";
+
+/// Label on every object and pod that the operator makes.
+pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+/// Label: which component an object serves.
+pub const COMPONENT: &str = "app.kubernetes.io/component";
+/// The value of [`COMPONENT`] on the prune Job and what it needs.
+pub const PRUNE: &str = "prune";
+/// Label on cluster-scoped objects, which cannot have a namespaced owner: whose they are.
+pub const NAMESPACE: &str = "nfd.kubernetes.io/namespace";
+
+/// Annotation: a digest of the object as it was last applied.
+pub const DIGEST: &str = "nfd.kubernetes.io/digest";
+/// Annotation on pod templates: the hash of what the config means.
+pub const CONFIG_HASH: &str = "nfd.kubernetes.io/config-hash";
+/// Annotation on pod templates: a digest of the template, which tells old pods from new.
+pub const TEMPLATE_HASH: &str = "nfd.kubernetes.io/template-hash";
+/// Annotation on workloads: the NFD release that they are rendered for.
+pub const VERSION: &str = "nfd.kubernetes.io/version";

@@ -1,0 +1,42 @@
+//! Fills in the handlebars templates.
+
+use handlebars::Handlebars;
+use serde_json::Value;
+
+use super::RenderError;
+use crate::Component;
+
+/// A template's file name and text.
+#[derive(Clone, Copy)]
+pub struct Skeleton(&'static str, &'static str);
+
+macro_rules! skeleton {
+    ($name:literal) => {
+        Skeleton($name, include_str!(concat!("../../templates/", $name, ".yaml.hbs")))
+    };
+}
+
+impl Skeleton {
+    pub const PRUNE: Self = skeleton!("prune");
+
+    pub fn of(component: Component) -> Self {
+        match component {
+            Component::Master => skeleton!("master"),
+            Component::Worker => skeleton!("worker"),
+            Component::TopologyUpdater => skeleton!("topology-updater"),
+            Component::Gc => skeleton!("gc"),
+        }
+    }
+
+    /// Every `{{value}}` comes out as a quoted string, whatever it holds.
+    pub fn fill(self, values: &Value) -> Result<Value, RenderError> {
+        let Self(name, text) = self;
+        let mut handlebars = Handlebars::new();
+        handlebars.set_strict_mode(true);
+        handlebars.register_escape_fn(|value| Value::from(value).to_string());
+        let broken = |error: &dyn std::error::Error| RenderError::Template(name, error.to_string());
+        handlebars.register_partial("hardened", skeleton!("hardened").1).map_err(|error| broken(&error))?;
+        let yaml = handlebars.render_template(text, values).map_err(|error| broken(&error))?;
+        serde_saphyr::from_str(&yaml).map_err(|error| broken(&error))
+    }
+}

@@ -1,0 +1,94 @@
+//! Everything that one spec renders to. The operator stores revisions, so their shape is a format.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use nfd_crds::definitions::NfdCrd;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::object::digest;
+use crate::{Args, Component, Name, Object, marks};
+
+/// The objects of one NFD install.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Revision {
+    /// The components that are switched on.
+    pub operands: BTreeMap<Component, Arc<Operand>>,
+    /// The CRDs that they need.
+    pub crds: BTreeSet<NfdCrd>,
+    /// The PodMonitor, if there is one.
+    pub monitor: Option<Object>,
+    /// The prune Job and what it needs, if the resource asks for a prune on deletion.
+    pub prune: Vec<Object>,
+}
+
+impl Revision {
+    /// What is applied while the install runs, each object after those that it needs.
+    pub fn objects(&self) -> Vec<&Object> {
+        let mut objects: Vec<_> = self.operands.values().flat_map(|operand| operand.objects()).collect();
+        objects.extend(&self.monitor);
+        objects.sort_by_key(|object| object.key.kind);
+        objects
+    }
+
+    /// A short name that differs whenever one of [`Self::objects`] does.
+    pub fn id(&self) -> Name {
+        digest(&json!(self.objects().iter().map(|object| &object.digest).collect::<Vec<_>>()))
+    }
+
+    /// The NFD release of the first component.
+    pub fn version(&self) -> Option<&str> {
+        self.operands.values().next().map(|operand| operand.version())
+    }
+}
+
+/// The objects of one component.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Operand {
+    /// Its Deployment or DaemonSet.
+    pub workload: Object,
+    /// What its pods need: account, roles, bindings and ConfigMap.
+    pub needs: Vec<Object>,
+    /// Its NetworkPolicy and PodDisruptionBudget.
+    pub policies: Vec<Object>,
+}
+
+impl Operand {
+    /// All of its objects.
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.needs.iter().chain([&self.workload]).chain(&self.policies)
+    }
+
+    /// Its pod template.
+    pub fn template(&self) -> &Value {
+        &self.workload.body["spec"]["template"]
+    }
+
+    /// The hash that its pods carry. Empty for a template that a predecessor wrote.
+    pub fn template_hash(&self) -> &str {
+        self.template()["metadata"]["annotations"][marks::TEMPLATE_HASH].as_str().unwrap_or_default()
+    }
+
+    /// The hash of what its config means, if it has one.
+    pub fn config_hash(&self) -> Option<&str> {
+        self.template()["metadata"]["annotations"][marks::CONFIG_HASH].as_str()
+    }
+
+    /// The NFD release that it is rendered for.
+    pub fn version(&self) -> &str {
+        self.workload.body["metadata"]["annotations"][marks::VERSION].as_str().unwrap_or("unknown")
+    }
+
+    /// Its image.
+    pub fn image(&self) -> &str {
+        self.template()["spec"]["containers"][0]["image"].as_str().unwrap_or_default()
+    }
+
+    /// Its command-line arguments.
+    pub fn args(&self) -> Args {
+        Args::of_container(&self.template()["spec"]["containers"][0])
+    }
+}

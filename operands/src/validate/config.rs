@@ -1,0 +1,147 @@
+//! Finds each component's config text, wherever the user put it, and asks what it means to NFD.
+
+use nfd_config::{File, Finding, Meaning};
+use nfd_crds::{ConfigMapRef, ConfigSource, Spec};
+
+use super::{Context, Report, field_of, settings};
+use crate::{Component, Diagnostic, Field, Version};
+
+/// One config file that NFD accepts.
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// Its path below NFD's config directory.
+    pub path: String,
+    /// Its text, as the user gave it.
+    pub text: String,
+    /// What NFD makes of it.
+    pub meaning: Meaning,
+    /// Where the user gave it.
+    pub field: Field,
+}
+
+enum Given<'a> {
+    Text(&'a str),
+    Structured(&'a serde_json::Map<String, serde_json::Value>),
+    Reference(&'a ConfigMapRef),
+}
+
+pub fn source(spec: &Spec, component: Component) -> Option<&ConfigSource> {
+    match component {
+        Component::Master => Some(&spec.components.master.config),
+        Component::Worker => Some(&spec.components.worker.config),
+        Component::TopologyUpdater => Some(&spec.components.topology_updater.config),
+        Component::Gc => None,
+    }
+}
+
+/// A component without a config gets an empty file, so that adding a comment restarts nothing.
+pub fn resolve(
+    spec: &Spec,
+    component: Component,
+    version: Version,
+    context: &Context,
+    report: &mut Report,
+) -> Vec<Config> {
+    let file = match component {
+        Component::Master => File::Master,
+        Component::Worker => File::Worker,
+        Component::TopologyUpdater => File::TopologyUpdater,
+        Component::Gc => return Vec::new(),
+    };
+    let mut reader = Reader { version, context, report };
+    let (field, given) = choose(spec, component, reader.report);
+    let mut configs = Vec::from_iter(reader.read(file, format!("{component}.conf"), field, given));
+
+    if component == Component::Worker {
+        let (field, text) =
+            (Field::spec("customConfig.configData"), Given::Text(&spec.custom_config.config_data));
+        let no_rules =
+            nfd_config::read(File::CustomRules, version.minor, "").meaning.map(|meaning| meaning.hash);
+        let rules = reader.read(File::CustomRules, "custom.d/custom.conf".into(), field, text);
+        configs.extend(rules.filter(|rules| Some(&rules.meaning.hash) != no_rules.as_ref()));
+    }
+    configs
+}
+
+fn choose<'a>(spec: &'a Spec, component: Component, report: &mut Report) -> (Field, Given<'a>) {
+    let at = field_of(component);
+    let text = |text: &'a str| (!text.trim().is_empty()).then_some(Given::Text(text));
+    let source = source(spec, component);
+    let legacy = text(&spec.worker_config.config_data).filter(|_| component == Component::Worker);
+    let mut given = [
+        (Field::spec("workerConfig.configData"), legacy),
+        (
+            at.child("config"),
+            source.and_then(|s| s.config.as_ref()).filter(|c| !c.is_empty()).map(Given::Structured),
+        ),
+        (at.child("configData"), source.and_then(|s| text(&s.config_data))),
+        (at.child("configMapRef"), source.and_then(|s| s.config_map_ref.as_ref()).map(Given::Reference)),
+    ]
+    .into_iter()
+    .filter_map(|(field, given)| Some((field, given?)));
+
+    let first = given.next().unwrap_or((at.child("config"), Given::Text("")));
+    for (field, _) in given {
+        report.invalid(field, format!("{} gives this config too; keep one of the two", first.0));
+    }
+    first
+}
+
+struct Reader<'a> {
+    version: Version,
+    context: &'a Context,
+    report: &'a mut Report,
+}
+
+impl Reader<'_> {
+    fn read(&mut self, file: File, path: String, field: Field, given: Given) -> Option<Config> {
+        let mut config_map = None;
+        let text = match given {
+            Given::Text(text) => text.to_owned(),
+            Given::Structured(config) => serde_saphyr::to_string(config)
+                .map_err(|error| {
+                    self.report.invalid(field.clone(), format!("it cannot be written as YAML: {error}"))
+                })
+                .ok()?,
+            Given::Reference(reference) => {
+                let key = reference.key.clone().unwrap_or_else(|| path.clone());
+                let text = self.look_up(&reference.name, &key, &field)?;
+                config_map = Some((reference.name.clone(), key));
+                text
+            }
+        };
+        let reading = nfd_config::read(file, self.version.minor, &text);
+        for finding in reading.findings {
+            self.report.add(match given {
+                // The user never saw this text, so its lines mean nothing to them.
+                Given::Structured(_) => Diagnostic::in_text(
+                    Field([field.0.as_slice(), &finding.path].concat()),
+                    Finding { position: None, ..finding },
+                ),
+                _ => Diagnostic {
+                    config_map: config_map.clone(),
+                    ..Diagnostic::in_text(field.clone(), finding)
+                },
+            });
+        }
+        Some(Config { path, text, meaning: reading.meaning?, field })
+    }
+
+    fn look_up(&mut self, name: &str, key: &str, field: &Field) -> Option<String> {
+        if !settings::check_name(field.child("name"), name, self.report) {
+            return None;
+        }
+        let message = match self.context.config_maps.get(name).map(|data| (data.get(key), data)) {
+            Some((Some(text), _)) => return Some(text.clone()),
+            Some((None, data)) => {
+                let keys: Vec<_> = data.keys().take(10).collect();
+                format!("ConfigMap {name} has no key {key:?}, only {keys:?}; add it, or set key")
+            }
+            None => {
+                format!("there is no ConfigMap {name} in namespace {}; create it", self.context.namespace)
+            }
+        };
+        self.report.add(Diagnostic::error("ConfigMapMissing", field.clone(), message));
+        None
+    }
+}

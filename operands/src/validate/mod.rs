@@ -1,0 +1,164 @@
+//! Checks a spec and fills in its defaults. What passes here can be rendered without a further check.
+
+mod config;
+mod extra_args;
+mod flags;
+mod host_paths;
+mod image;
+mod network;
+mod policy;
+mod report;
+mod retired;
+mod settings;
+mod valid;
+
+use std::collections::BTreeMap;
+
+use nfd_crds::{Spec, Workload};
+
+pub use self::config::Config;
+pub(crate) use self::host_paths::HostMount;
+pub(crate) use self::image::Image;
+pub use self::policy::{Budget, Policy};
+use self::report::Report;
+pub use self::valid::{ValidComponent, ValidSpec};
+use crate::{Component, Diagnostic, Field, Version, release};
+
+/// What a spec's meaning depends on, besides the spec.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Context {
+    /// The resource's namespace.
+    pub namespace: String,
+    /// The image for a spec that names none.
+    pub default_image: String,
+    /// The data of the ConfigMaps that the spec refers to, by name. Those that are missing are left out.
+    pub config_maps: BTreeMap<String, BTreeMap<String, String>>,
+    /// Whether a kubelet may be older than 1.33.
+    pub old_kubelets: bool,
+}
+
+impl Context {
+    /// The context where nothing is known of the cluster.
+    pub fn new(namespace: &str) -> Self {
+        Self {
+            namespace: namespace.into(),
+            default_image: format!("{}:{}", release::REPOSITORY, release::NEWEST),
+            config_maps: BTreeMap::new(),
+            old_kubelets: true,
+        }
+    }
+
+    /// The names of the ConfigMaps that a spec refers to.
+    pub fn config_maps_of(spec: &Spec) -> impl Iterator<Item = &str> {
+        let references =
+            Component::ALL.into_iter().filter_map(|c| config::source(spec, c)?.config_map_ref.as_ref());
+        references.map(|reference| reference.name.as_str()).filter(|name| settings::is_subdomain(name))
+    }
+}
+
+/// The verdict on a spec.
+#[derive(Clone, Debug)]
+pub struct Validation {
+    /// The spec, unless one of the diagnostics is an error.
+    pub valid: Option<ValidSpec>,
+    /// How the operator is to act. It holds even for an invalid spec, with defaults for what is wrong.
+    pub policy: Policy,
+    /// Errors first, then warnings.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// Finds everything that is wrong with a spec, not only the first fault.
+pub fn validate(spec: &Spec, context: &Context) -> Validation {
+    let mut report = Report::default();
+    let image = image::resolve(&spec.operand, context, &mut report);
+    let policy = policy::resolve(spec, &mut report);
+    flags::check_shared(spec, &mut report);
+    retired::check(spec, image.version, &mut report);
+    settings::check_monitor(&spec.pod_monitor, &mut report);
+
+    let mut components = Vec::new();
+    for component in Component::ALL {
+        if is_enabled(spec, component) {
+            components.push(resolve(spec, component, &image, context, &mut report));
+        } else {
+            retired::check_switched_off(spec, component, &mut report);
+        }
+    }
+    network::check_clashes(&components, &mut report);
+
+    let diagnostics = report.finish();
+    let valid = ValidSpec {
+        namespace: context.namespace.clone(),
+        image,
+        components,
+        pod_monitor: spec.pod_monitor.clone(),
+        prune: spec.pruner_on_delete,
+    };
+    Validation {
+        valid: (!diagnostics.iter().any(Diagnostic::is_error)).then_some(valid),
+        policy,
+        diagnostics,
+    }
+}
+
+fn resolve(
+    spec: &Spec,
+    component: Component,
+    image: &Image,
+    context: &Context,
+    report: &mut Report,
+) -> ValidComponent {
+    let version: Version = image.version;
+    let mut workload = workload(spec, component).clone();
+    let (scale, envs, added_tolerations) = match component {
+        Component::Master => (
+            Some(&spec.components.master.scale),
+            &spec.operand.master_envs[..],
+            &spec.operand.master_tolerations[..],
+        ),
+        Component::Worker => (None, &spec.operand.worker_envs[..], &spec.operand.worker_tolerations[..]),
+        Component::TopologyUpdater => (None, &[][..], &[][..]),
+        Component::Gc => (Some(&spec.components.gc.scale), &[][..], &[][..]),
+    };
+    settings::check(component, &workload, scale, envs, report);
+    workload.extra_envs.splice(0..0, envs.iter().cloned());
+
+    let configs = config::resolve(spec, component, version, context, report);
+    let host_mounts = host_paths::resolve(spec, component, version, report);
+    let mut args = flags::ours(spec, component, version, configs.first(), report);
+    extra_args::append(&mut args, &workload.extra_args, component, image, report);
+    let ports = network::ports(component, version, &args, report);
+    let valid = ValidComponent {
+        component,
+        version,
+        args,
+        configs,
+        workload,
+        scale: scale.cloned(),
+        added_tolerations: added_tolerations.to_vec(),
+        host_mounts,
+        ports,
+        old_kubelets: context.old_kubelets,
+    };
+    flags::check_outcome(&valid, report);
+    valid
+}
+
+fn workload(spec: &Spec, component: Component) -> &Workload {
+    match component {
+        Component::Master => &spec.components.master.workload,
+        Component::Worker => &spec.components.worker.workload,
+        Component::TopologyUpdater => &spec.components.topology_updater.workload,
+        Component::Gc => &spec.components.gc.workload,
+    }
+}
+
+fn is_enabled(spec: &Spec, component: Component) -> bool {
+    let updater = spec.topology_updater.or(spec.topology_updater_old_spelling).unwrap_or(false);
+    workload(spec, component).enabled.unwrap_or(component != Component::TopologyUpdater || updater)
+}
+
+/// `spec.components.<component>`.
+fn field_of(component: Component) -> Field {
+    Field::spec("components").child(component.field())
+}

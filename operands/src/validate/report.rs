@@ -1,0 +1,61 @@
+//! Collects diagnostics, and holds the checks that many fields share.
+
+use std::fmt::Debug;
+
+use nfd_config::{did_you_mean, duration};
+
+use crate::{Diagnostic, Field};
+
+#[derive(Default)]
+pub struct Report(Vec<Diagnostic>);
+
+impl Report {
+    pub fn add(&mut self, diagnostic: Diagnostic) {
+        if !self.0.contains(&diagnostic) {
+            self.0.push(diagnostic);
+        }
+    }
+
+    pub fn invalid(&mut self, field: Field, message: impl Into<String>) {
+        self.add(Diagnostic::error("InvalidValue", field, message));
+    }
+
+    pub fn warn(&mut self, reason: &'static str, field: Field, message: impl Into<String>) {
+        self.add(Diagnostic::warning(reason, field, message));
+    }
+
+    pub fn one_of(&mut self, field: Field, value: Option<&str>, allowed: &[&str]) {
+        if let Some(value) = value.filter(|value| !allowed.contains(value)) {
+            self.invalid(field, format!("{value:?} is not allowed; {}", suggestion(value, allowed)));
+        }
+    }
+
+    pub fn at_least<T: PartialOrd + Debug>(&mut self, field: Field, value: Option<T>, least: T) {
+        if let Some(value) = value.filter(|value| *value < least) {
+            self.invalid(field, format!("{value:?} is too low; use {least:?} or more"));
+        }
+    }
+
+    /// The duration in nanoseconds, if one is given and it is valid.
+    pub fn duration(&mut self, field: Field, text: Option<&str>) -> Option<i64> {
+        let text = text?;
+        let nanoseconds = duration::parse(text).filter(|nanoseconds| *nanoseconds >= 0);
+        if nanoseconds.is_none() {
+            self.invalid(field, format!("{text:?} is no duration; write it like 90s, 10m or 1h30m"));
+        }
+        nanoseconds
+    }
+
+    pub fn finish(mut self) -> Vec<Diagnostic> {
+        self.0.sort_by_key(|diagnostic| !diagnostic.is_error());
+        self.0
+    }
+}
+
+/// The way out of a misspelt word.
+pub fn suggestion(word: &str, known: &[&str]) -> String {
+    match did_you_mean(word, known.iter().copied()) {
+        Some(meant) => format!("did you mean {meant}?"),
+        None => format!("use one of {}", known.join(", ")),
+    }
+}

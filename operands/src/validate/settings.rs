@@ -1,0 +1,220 @@
+//! The settings that go into a pod as they are. The API server has the last word on them; the
+//! common mistakes are caught here, so that `check` finds them with no cluster.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{EnvVar, ResourceRequirements};
+use nfd_crds::{PodMonitor, Scale, Workload};
+
+use super::{Budget, Report, field_of};
+use crate::{Component, Field, marks, quantity};
+
+pub fn check(
+    component: Component,
+    workload: &Workload,
+    scale: Option<&Scale>,
+    operand_envs: &[EnvVar],
+    report: &mut Report,
+) {
+    let at = field_of(component);
+    let dns_policies = ["ClusterFirstWithHostNet", "ClusterFirst", "Default"];
+    report.one_of(at.child("dnsPolicy"), workload.dns_policy.as_deref(), &dns_policies);
+    report.at_least(at.child("revisionHistoryLimit"), workload.revision_history_limit, 0);
+    if let Some(class) = workload.priority_class_name.as_deref().filter(|class| !class.is_empty()) {
+        check_name(at.child("priorityClassName"), class, report);
+    }
+    if workload.host_network && workload.host_users == Some(false) {
+        report.invalid(
+            at.child("hostUsers"),
+            "a pod on the host network cannot have a user namespace; remove one of the two",
+        );
+    }
+    check_metadata(&at, workload, report);
+    check_envs(Field::spec(&format!("operand.{}Envs", component.role())), operand_envs, report);
+    check_envs(at.child("extraEnvs"), &workload.extra_envs, report);
+    check_probes(&at, workload, report);
+    if let Some(resources) = &workload.resources {
+        check_resources(&at.child("resources"), resources, report);
+    }
+    for (index, container) in workload.init_containers.iter().enumerate() {
+        if !["name", "image"].iter().all(|key| container.get(*key).is_some_and(|value| value.is_string())) {
+            report.invalid(at.child("initContainers").item(index), "a container needs a name and an image");
+        }
+    }
+    let policy = &workload.network_policy;
+    check_enabled(at.child("networkPolicy"), policy.enabled, policy, report);
+    if let Some(scale) = scale {
+        check_scale(&at, scale, report);
+    }
+}
+
+pub fn check_monitor(monitor: &PodMonitor, report: &mut Report) {
+    let at = Field::spec("podMonitor");
+    check_enabled(at.clone(), monitor.enabled, monitor, report);
+    check_labels(at.child("labels"), &monitor.labels, report);
+    check_reserved(at.child("labels"), &monitor.labels, &[marks::MANAGED_BY], report);
+    // Prometheus takes whole numbers only, unlike Go.
+    if report.duration(at.child("interval"), monitor.interval.as_deref()).is_some()
+        && monitor.interval.as_deref().is_some_and(|text| text.contains(['.', '+', 'n', 'u', 'µ']))
+    {
+        report.invalid(at.child("interval"), "use whole hours, minutes or seconds, like 1m30s");
+    }
+}
+
+fn check_enabled<T: Default + PartialEq>(field: Field, enabled: bool, settings: &T, report: &mut Report) {
+    if !enabled && *settings != T::default() {
+        report.warn("NoEffect", field, "its settings do nothing while it is off; set enabled: true");
+    }
+}
+
+fn check_scale(at: &Field, scale: &Scale, report: &mut Report) {
+    report.at_least(at.child("replicas"), scale.replicas, 1);
+    let (budget, at) = (&scale.pod_disruption_budget, at.child("podDisruptionBudget"));
+    check_enabled(at.clone(), budget.enabled, budget, report);
+    let policy = budget.unhealthy_pod_eviction_policy.as_deref();
+    report.one_of(at.child("unhealthyPodEvictionPolicy"), policy, &["AlwaysAllow", "IfHealthyBudget"]);
+    let [least, most] =
+        [("minAvailable", &budget.min_available), ("maxUnavailable", &budget.max_unavailable)].map(
+            |(field, value)| {
+                let parsed = Budget::parse(value.as_ref()?);
+                if parsed.is_none() {
+                    report.invalid(at.child(field), "use a number, or a percentage like 50%");
+                }
+                parsed
+            },
+        );
+    let replicas = scale.replicas.unwrap_or(1).unsigned_abs() as usize;
+    let may_go = match (least, most) {
+        (Some(_), Some(_)) => {
+            return report.invalid(at, "it has both minAvailable and maxUnavailable; keep one");
+        }
+        (None, Some(most)) => most.of(replicas),
+        (least, None) => replicas.saturating_sub(least.map_or(1, |least| least.of(replicas))),
+    };
+    if budget.enabled && may_go == 0 {
+        report.warn(
+            "SuspiciousValue",
+            at,
+            "no pod may be evicted, so draining its node hangs; add a replica",
+        );
+    }
+}
+
+fn check_probes(at: &Field, workload: &Workload, report: &mut Report) {
+    for (name, timing) in [
+        ("startupProbe", &workload.startup_probe),
+        ("livenessProbe", &workload.liveness_probe),
+        ("readinessProbe", &workload.readiness_probe),
+    ] {
+        let (Some(timing), at) = (timing, at.child(name)) else { continue };
+        report.at_least(at.child("initialDelaySeconds"), timing.initial_delay_seconds, 0);
+        report.at_least(at.child("timeoutSeconds"), timing.timeout_seconds, 1);
+        report.at_least(at.child("periodSeconds"), timing.period_seconds, 1);
+        report.at_least(at.child("failureThreshold"), timing.failure_threshold, 1);
+        report.at_least(at.child("successThreshold"), timing.success_threshold, 1);
+        if name != "readinessProbe" && timing.success_threshold > Some(1) {
+            report.invalid(at.child("successThreshold"), "Kubernetes allows only 1 here; remove it");
+        }
+    }
+}
+
+fn check_resources(at: &Field, resources: &ResourceRequirements, report: &mut Report) {
+    for (name, request) in resources.requests.iter().flatten() {
+        let Some(limit) = resources.limits.as_ref().and_then(|limits| limits.get(name)) else { continue };
+        if quantity::value(&request.0)
+            .zip(quantity::value(&limit.0))
+            .is_some_and(|(request, limit)| request > limit)
+        {
+            let message =
+                format!("{} is above the limit of {}; lower it, or raise the limit", request.0, limit.0);
+            report.invalid(at.child("requests").item(name), message);
+        }
+    }
+}
+
+fn check_envs(at: Field, envs: &[EnvVar], report: &mut Report) {
+    for (index, env) in envs.iter().enumerate() {
+        if env.name.is_empty() || env.name.contains('=') {
+            report.invalid(at.item(index).child("name"), "a variable needs a name without =");
+        }
+        if ["NODE_NAME", "POD_NAME", "POD_UID"].contains(&env.name.as_str()) {
+            let message =
+                format!("NFD finds its node and the owners of its labels by {}; remove this", env.name);
+            report.warn("LabelsAtRisk", at.item(index), message);
+        }
+    }
+}
+
+fn check_metadata(at: &Field, workload: &Workload, report: &mut Report) {
+    check_labels(at.child("nodeSelector"), &workload.node_selector, report);
+    check_labels(at.child("labels"), &workload.labels, report);
+    check_reserved(
+        at.child("labels"),
+        &workload.labels,
+        &["app", marks::MANAGED_BY, marks::COMPONENT],
+        report,
+    );
+    for (field, annotations) in [
+        ("annotations", &workload.annotations),
+        ("workloadAnnotations", &workload.workload_annotations),
+        ("serviceAccountAnnotations", &workload.service_account_annotations),
+    ] {
+        let reserved = [marks::DIGEST, marks::CONFIG_HASH, marks::TEMPLATE_HASH, marks::VERSION];
+        check_reserved(at.child(field), annotations, &reserved, report);
+        for key in annotations.keys().filter(|key| !is_label_key(&key.to_lowercase())) {
+            report.invalid(
+                at.child(field).item(key),
+                "this is no annotation key; write it like example.com/name",
+            );
+        }
+    }
+}
+
+fn check_reserved(at: Field, given: &BTreeMap<String, String>, reserved: &[&str], report: &mut Report) {
+    for key in reserved.iter().filter(|key| given.contains_key(**key)) {
+        report.invalid(at.item(key), "the operator sets this key itself; use another");
+    }
+}
+
+fn check_labels(at: Field, labels: &BTreeMap<String, String>, report: &mut Report) {
+    for (key, value) in labels {
+        if !is_label_key(key) || !(value.is_empty() || is_label_word(value)) {
+            let message = format!(
+                "{key:?}: {value:?} is no label; use up to 63 letters and digits, with - _ or . inside"
+            );
+            report.invalid(at.item(key), message);
+        }
+    }
+}
+
+pub fn check_name(field: Field, name: &str, report: &mut Report) -> bool {
+    let is_valid = is_subdomain(name);
+    if !is_valid {
+        report.invalid(
+            field,
+            format!("{name:?} is no object name; use lower-case letters and digits, with - or . inside"),
+        );
+    }
+    is_valid
+}
+
+pub fn is_subdomain(name: &str) -> bool {
+    let is_part = |part: &str| is_word(part, "-") && !part.contains(char::is_uppercase);
+    name.len() <= 253 && name.split('.').all(is_part)
+}
+
+fn is_label_key(key: &str) -> bool {
+    key.split_once('/')
+        .map_or(is_label_word(key), |(prefix, name)| is_subdomain(prefix) && is_label_word(name))
+}
+
+fn is_label_word(word: &str) -> bool {
+    word.len() <= 63 && is_word(word, "-_.")
+}
+
+fn is_word(word: &str, inside: &str) -> bool {
+    let is_edge = |c: char| c.is_ascii_alphanumeric();
+    word.starts_with(is_edge)
+        && word.ends_with(is_edge)
+        && word.chars().all(|c| is_edge(c) || inside.contains(c))
+}
