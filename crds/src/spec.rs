@@ -1,4 +1,5 @@
 //! The resource and the top level of its spec. Defaults live in code, never in the schema.
+#![expect(clippy::duplicated_attributes, reason = "each printer column has a type")]
 
 use std::collections::BTreeMap;
 

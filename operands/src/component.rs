@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use nfd_config::File;
 use serde::{Deserialize, Serialize};
 
 use crate::Kind;
@@ -52,6 +53,16 @@ impl Component {
         match self {
             Self::Master | Self::Gc => Kind::Deployment,
             Self::Worker | Self::TopologyUpdater => Kind::DaemonSet,
+        }
+    }
+
+    /// The kind of config file that it reads.
+    pub fn config_file(self) -> Option<File> {
+        match self {
+            Self::Master => Some(File::Master),
+            Self::Worker => Some(File::Worker),
+            Self::TopologyUpdater => Some(File::TopologyUpdater),
+            Self::Gc => None,
         }
     }
 

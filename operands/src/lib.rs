@@ -3,6 +3,7 @@
 //! [`validate`] makes every decision and finds every fault; [`render`] accepts only its result.
 
 mod args;
+pub mod changes;
 mod component;
 mod diagnostic;
 pub mod grants;
@@ -23,5 +24,7 @@ pub use kind::Kind;
 pub use object::{Key, Name, Object, Pace};
 pub use render::{RenderError, render};
 pub use revision::{Operand, Revision};
-pub use validate::{Budget, Config, Context, Policy, ValidComponent, ValidSpec, Validation, validate};
+pub use validate::{
+    Budget, Config, Context, Policy, ValidComponent, ValidSpec, Validation, is_subdomain, validate,
+};
 pub use version::Version;

@@ -37,6 +37,11 @@ pub const RELEASES: &[Release] = &[
 /// The default, and what an unknown release is taken for.
 pub const NEWEST: Version = RELEASES[RELEASES.len() - 1].latest;
 
+/// The image for a spec that names none, unless the operator is told otherwise.
+pub fn default_image() -> String {
+    format!("{REPOSITORY}:{NEWEST}")
+}
+
 type Span = Range<Version>;
 
 const fn since(first: Version) -> Span {

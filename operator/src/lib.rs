@@ -1,1 +1,11 @@
-//! Empty.
+//! A Kubernetes operator for Node Feature Discovery.
+//!
+//! [`shell`] keeps a [`world::World`] of facts up to date, [`plan::plan`] turns it into writes, and
+//! the shell makes them. Only the shell and the [`cli`] do I/O.
+
+pub mod cli;
+pub mod plan;
+pub mod shell;
+pub mod state;
+mod text;
+pub mod world;

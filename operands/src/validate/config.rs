@@ -42,12 +42,7 @@ pub fn resolve(
     context: &Context,
     report: &mut Report,
 ) -> Vec<Config> {
-    let file = match component {
-        Component::Master => File::Master,
-        Component::Worker => File::Worker,
-        Component::TopologyUpdater => File::TopologyUpdater,
-        Component::Gc => return Vec::new(),
-    };
+    let Some(file) = component.config_file() else { return Vec::new() };
     let mut reader = Reader { version, context, report };
     let (field, given) = choose(spec, component, reader.report);
     let mut configs = Vec::from_iter(reader.read(file, format!("{component}.conf"), field, given));

@@ -177,6 +177,10 @@ pub fn check_outcome(valid: &ValidComponent, report: &mut Report) {
             report.warn("LabelsAtRisk", field.clone(), message);
         }
     }
+    // Only a master that elects a leader uses these times, and crashes on them.
+    if args.is_on("enable-leader-election") {
+        report.escalate("InvalidLeaderElection");
+    }
     let is_off = |flag| args.get(flag).and_then(duration::parse).is_some_and(|nanoseconds| nanoseconds <= 0);
     if is_off("gc-interval") {
         report.invalid(at.child("interval"), "nfd-gc crashes on an interval of 0; use one like 1h");

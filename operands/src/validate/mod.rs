@@ -21,6 +21,7 @@ pub(crate) use self::host_paths::HostMount;
 pub(crate) use self::image::Image;
 pub use self::policy::{Budget, Policy};
 use self::report::Report;
+pub use self::settings::is_subdomain;
 pub use self::valid::{ValidComponent, ValidSpec};
 use crate::{Component, Diagnostic, Field, Version, release};
 
@@ -42,7 +43,7 @@ impl Context {
     pub fn new(namespace: &str) -> Self {
         Self {
             namespace: namespace.into(),
-            default_image: format!("{}:{}", release::REPOSITORY, release::NEWEST),
+            default_image: release::default_image(),
             config_maps: BTreeMap::new(),
             old_kubelets: true,
         }

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use nfd_config::{did_you_mean, duration};
 
-use crate::{Diagnostic, Field};
+use crate::{Diagnostic, Field, Severity};
 
 #[derive(Default)]
 pub struct Report(Vec<Diagnostic>);
@@ -44,6 +44,14 @@ impl Report {
             self.invalid(field, format!("{text:?} is no duration; write it like 90s, 10m or 1h30m"));
         }
         nanoseconds
+    }
+
+    /// Makes errors of the warnings with this reason.
+    pub fn escalate(&mut self, reason: &str) {
+        self.0
+            .iter_mut()
+            .filter(|found| found.reason == reason)
+            .for_each(|found| found.severity = Severity::Error);
     }
 
     pub fn finish(mut self) -> Vec<Diagnostic> {

@@ -198,6 +198,7 @@ pub fn check_name(field: Field, name: &str, report: &mut Report) -> bool {
     is_valid
 }
 
+/// Whether this can be the name of an object.
 pub fn is_subdomain(name: &str) -> bool {
     let is_part = |part: &str| is_word(part, "-") && !part.contains(char::is_uppercase);
     name.len() <= 253 && name.split('.').all(is_part)

@@ -1,0 +1,83 @@
+//! The operator's own objects. Names and selector are the Go operator's, so that these replace it.
+
+use serde_json::{Value, json};
+
+use crate::permissions;
+
+pub const NAMESPACE: &str = "node-feature-discovery-operator";
+pub const DEPLOYMENT: &str = "nfd-controller-manager";
+pub const ACCOUNT: &str = "nfd-manager";
+/// What `make image` builds. A release replaces the repository.
+pub const IMAGE: &str = concat!("localhost/nfd-operator:v", env!("CARGO_PKG_VERSION"));
+const RBAC: &str = "rbac.authorization.k8s.io";
+
+fn object(api_version: &str, kind: &str, name: &str, namespace: Option<&str>) -> Value {
+    let mut metadata = json!({"name": name, "labels": {"app.kubernetes.io/name": "nfd-operator"}});
+    if let Some(namespace) = namespace {
+        metadata["namespace"] = namespace.into();
+    }
+    json!({"apiVersion": api_version, "kind": kind, "metadata": metadata})
+}
+
+/// NFD may run here too, and its workers mount host paths.
+pub fn namespace() -> Value {
+    let mut namespace = object("v1", "Namespace", NAMESPACE, None);
+    namespace["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] = "privileged".into();
+    namespace
+}
+
+pub fn rbac() -> Vec<Value> {
+    let mut objects = vec![object("v1", "ServiceAccount", ACCOUNT, Some(NAMESPACE))];
+    objects.extend(bound_role("ClusterRole", ACCOUNT, None, permissions::rules(&permissions::cluster())));
+    objects
+}
+
+fn bound_role(kind: &str, name: &str, namespace: Option<&str>, rules: Vec<Value>) -> [Value; 2] {
+    let api_version = format!("{RBAC}/v1");
+    let mut role = object(&api_version, kind, name, namespace);
+    role["rules"] = rules.into();
+    let mut binding = object(&api_version, &format!("{kind}Binding"), name, namespace);
+    binding["roleRef"] = json!({"apiGroup": RBAC, "kind": kind, "name": name});
+    binding["subjects"] = json!([{"kind": "ServiceAccount", "name": ACCOUNT, "namespace": NAMESPACE}]);
+    [role, binding]
+}
+
+pub fn deployment() -> Value {
+    let probe = |path| json!({"httpGet": {"path": path, "port": "health"}, "timeoutSeconds": 5});
+    let container = json!({
+        "name": "manager",
+        "image": IMAGE,
+        "imagePullPolicy": "IfNotPresent",
+        "command": ["/nfd-operator"],
+        "args": ["--leader-elect"],
+        "ports": [{"name": "metrics", "containerPort": 8080}, {"name": "health", "containerPort": 8081}],
+        "livenessProbe": probe("/healthz"),
+        "readinessProbe": probe("/readyz"),
+        // The limit leaves room for reading the largest config that is allowed.
+        "resources": {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "256Mi"}},
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        // No runAsUser: the image has one, and OpenShift assigns its own.
+        "securityContext": {
+            "allowPrivilegeEscalation": false,
+            "capabilities": {"drop": ["ALL"]},
+            "readOnlyRootFilesystem": true,
+            "runAsNonRoot": true,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+    });
+    let mut deployment = object("apps/v1", "Deployment", DEPLOYMENT, Some(NAMESPACE));
+    deployment["spec"] = json!({
+        "replicas": 1,
+        "selector": {"matchLabels": {"control-plane": DEPLOYMENT}},
+        "template": {
+            "metadata": {"labels": {"control-plane": DEPLOYMENT, "app.kubernetes.io/name": "nfd-operator"}},
+            "spec": {
+                "serviceAccountName": ACCOUNT,
+                "nodeSelector": {"kubernetes.io/os": "linux"},
+                "terminationGracePeriodSeconds": 10,
+                "containers": [container],
+            },
+        },
+    });
+    deployment
+}

@@ -1,0 +1,103 @@
+//! Every right of the operator, with its reason.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use nfd_crds::definitions::NfdCrd;
+use nfd_operands::Kind;
+use nfd_operands::grants::{self, Grant};
+use serde_json::{Value, json};
+
+const READ: &[&str] = &["get", "list", "watch"];
+const MANAGE: &[&str] = &["get", "list", "watch", "create", "patch", "delete"];
+
+/// Rights that share a reason.
+pub struct Permission {
+    pub grants: Vec<Grant>,
+    #[expect(dead_code)]
+    pub reason: &'static str,
+}
+
+/// What the operator may do in the whole cluster.
+pub fn cluster() -> Vec<Permission> {
+    let on = |kinds: &[Kind], verbs| {
+        kinds.iter().map(|kind| Grant::cluster(kind.group(), kind.plural(), verbs)).collect()
+    };
+    let ours = |resource, verbs| Grant::cluster(Kind::NodeFeatureDiscovery.group(), resource, verbs);
+    let crds = |verbs| Grant::cluster("apiextensions.k8s.io", "customresourcedefinitions", verbs);
+    let rows: Vec<(Vec<Grant>, &str)> = vec![
+        (
+            vec![
+                ours("nodefeaturediscoveries", &["get", "list", "watch", "patch"]),
+                ours("nodefeaturediscoveries/status", &["update"]),
+                ours("nodefeaturediscoveries/finalizers", &["update"]),
+            ],
+            "Reads resources, sets their finalizer and status, and makes them owners. It never writes a spec.",
+        ),
+        (
+            [crds(&["create"])]
+                .into_iter()
+                .chain(NfdCrd::ALL.map(|crd| crds(&["get", "list", "watch", "patch"]).on(crd.name())))
+                .collect(),
+            "Creates and widens NFD's CRDs. RBAC cannot limit `create` by name.",
+        ),
+        (
+            vec![crds(READ).on("podmonitors.monitoring.coreos.com")],
+            "Learns whether a PodMonitor can be made.",
+        ),
+        (
+            on(&[Kind::Deployment, Kind::DaemonSet, Kind::Job], MANAGE),
+            "Runs the components and the prune, and notices other NFDs.",
+        ),
+        (
+            on(
+                &[
+                    Kind::ServiceAccount,
+                    Kind::Role,
+                    Kind::RoleBinding,
+                    Kind::ClusterRole,
+                    Kind::ClusterRoleBinding,
+                ],
+                MANAGE,
+            ),
+            "Gives each component its own rights. Without `escalate` or `bind`, it can grant only what it holds.",
+        ),
+        (
+            on(&[Kind::ConfigMap], &["get", "list", "watch", "create", "update", "patch", "delete"]),
+            "Reads the configs that a spec refers to, and writes the pods' copies and its own state.",
+        ),
+        (
+            on(&[Kind::NetworkPolicy, Kind::PodDisruptionBudget, Kind::PodMonitor], MANAGE),
+            "Makes them where a spec asks.",
+        ),
+        (on(&[Kind::Namespace], READ), "Learns which namespaces are allowed or terminating."),
+        (on(&[Kind::Node], READ), "Watches NFD's labels, and learns which nodes are down."),
+        (on(&[Kind::Pod], READ), "Learns why a pod fails."),
+        (
+            on(&[Kind::Event], &["list", "watch", "create"]),
+            "Learns why a pod was refused, and reports transitions.",
+        ),
+        (
+            on(&[Kind::NodeFeature, Kind::NodeResourceTopology], &["list", "watch", "delete"]),
+            "Removes them in a prune.",
+        ),
+        (
+            grants::OPERANDS.iter().map(|row| row.2).chain(grants::PRUNE.iter().copied()).collect(),
+            "Held only to be granted to NFD's components.",
+        ),
+    ];
+    rows.into_iter().map(|(grants, reason)| Permission { grants, reason }).collect()
+}
+
+/// RBAC rules, one for each resource and name.
+pub fn rules(permissions: &[Permission]) -> Vec<Value> {
+    let mut verbs: BTreeMap<_, BTreeSet<&str>> = BTreeMap::new();
+    for grant in permissions.iter().flat_map(|permission| &permission.grants) {
+        verbs.entry((grant.group, grant.resource, grant.name)).or_default().extend(grant.verbs);
+    }
+    let rule = |((group, resource, name), verbs)| {
+        let mut rule = Grant { name, ..Grant::cluster(group, resource, &[]) }.rule();
+        rule["verbs"] = json!(verbs);
+        rule
+    };
+    verbs.into_iter().map(rule).collect()
+}

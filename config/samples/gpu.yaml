@@ -1,0 +1,17 @@
+# Yields pci-10de.present and pci-15b3.present, on which NVIDIA's GPU and network operators select.
+apiVersion: nfd.kubernetes.io/v1
+kind: NodeFeatureDiscovery
+metadata:
+  name: nfd
+  namespace: node-feature-discovery-operator
+spec:
+  operand:
+    version: v0.19.0
+  workerConfig:
+    configData: |
+      core:
+        sleepInterval: 60s
+      sources:
+        pci:
+          deviceClassWhitelist: ["02", "03", "12"]
+          deviceLabelFields: [vendor]

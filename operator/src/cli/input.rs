@@ -1,0 +1,205 @@
+//! Reads users' files as they really save them: several documents, a `List`, CRLF, a byte order mark.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use nfd_config::yaml::{self, Limits, Node, SyntaxError};
+use nfd_crds::{Spec, definitions};
+use nfd_operands::{Context, Diagnostic, Field, Kind};
+
+use super::{WrongCall, schema};
+use crate::world::decode_spec;
+
+/// One file's text.
+pub struct Source {
+    pub name: String,
+    pub text: String,
+}
+
+/// One object, or one other YAML document, of a file.
+#[derive(Clone)]
+pub struct Document {
+    pub source: Rc<Source>,
+    pub root: Node,
+}
+
+/// The documents of all files, and the files that are no YAML.
+#[derive(Default)]
+pub struct Input {
+    pub documents: Vec<Document>,
+    pub unreadable: Vec<(Rc<Source>, SyntaxError)>,
+}
+
+impl Input {
+    /// Reads files; `-`, or none at all, stands for standard input.
+    pub fn read(paths: &[PathBuf]) -> Result<Self, WrongCall> {
+        let standard_input = [PathBuf::from("-")];
+        let mut input = Self::default();
+        for path in if paths.is_empty() { &standard_input } else { paths } {
+            input.add(Source::read(path)?);
+        }
+        Ok(input)
+    }
+
+    pub fn add(&mut self, source: Source) {
+        let source = Rc::new(source);
+        match yaml::documents(&source.text, Limits::MANIFEST) {
+            Ok(roots) => roots.iter().for_each(|root| self.add_document(&source, root)),
+            Err(error) => self.unreadable.push((source, error)),
+        }
+    }
+
+    fn add_document(&mut self, source: &Rc<Source>, root: &Node) {
+        let document = Document { source: source.clone(), root: root.clone() };
+        match root.get("items").filter(|_| document.text("kind").ends_with("List")) {
+            Some(list) => list.items().iter().for_each(|item| self.add_document(source, item)),
+            None if root.is_null() => {}
+            None => self.documents.push(document),
+        }
+    }
+
+    /// The documents that are meant as a NodeFeatureDiscovery, even if kind or group is wrong.
+    pub fn resources(&self) -> impl Iterator<Item = &Document> {
+        let kind = Kind::NodeFeatureDiscovery;
+        self.documents.iter().filter(move |document| {
+            let found = document.text("kind");
+            nfd_config::did_you_mean(found, [kind.name()]).is_some() && found.len() > "NodeFeatureGroup".len()
+                || found == kind.name()
+                || found.is_empty() && document.text("apiVersion") == kind.api_version()
+        })
+    }
+
+    /// The ConfigMap of this name that a resource in this namespace would see. The last one wins.
+    pub fn config_map(&self, namespace: &str, name: &str) -> Option<&Document> {
+        self.documents.iter().rfind(|document| {
+            document.text("kind") == "ConfigMap"
+                && document.text("metadata.name") == name
+                && document.namespace().is_none_or(|own| own == namespace)
+        })
+    }
+
+    /// The context of a resource, with the ConfigMaps that stand beside it.
+    pub fn context(&self, resource: &Document, spec: &Spec, default_namespace: &str) -> Context {
+        let namespace = resource.namespace().unwrap_or(default_namespace);
+        let data = |name: &str| {
+            // Kustomize or `-n` gives a resource without a namespace that of its ConfigMap.
+            let any = || {
+                self.documents
+                    .iter()
+                    .rfind(|d| d.text("kind") == "ConfigMap" && d.text("metadata.name") == name)
+            };
+            let found = self
+                .config_map(namespace, name)
+                .or_else(|| any().filter(|_| resource.namespace().is_none()))?;
+            let entries = found.root.get("data").map(Node::entries).unwrap_or_default().iter();
+            let texts =
+                entries.filter_map(|entry| Some((entry.key.to_string(), entry.value.as_str()?.to_owned())));
+            Some((name.to_owned(), texts.collect::<BTreeMap<_, _>>()))
+        };
+        Context {
+            config_maps: Context::config_maps_of(spec).filter_map(data).collect(),
+            ..super::offline_context(namespace)
+        }
+    }
+}
+
+impl Source {
+    fn read(path: &Path) -> Result<Self, WrongCall> {
+        let is_standard_input = path == Path::new("-");
+        let name = if is_standard_input { "<stdin>".into() } else { path.display().to_string() };
+        // UTF-16 may take two bytes for one. The parser refuses what is still too long.
+        let most = 2 * Limits::MANIFEST.bytes as u64 + 4;
+        let mut bytes = Vec::new();
+        let read = match is_standard_input {
+            true => std::io::stdin().take(most).read_to_end(&mut bytes),
+            false => std::fs::File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes)),
+        };
+        read.map_err(|error| WrongCall(format!("cannot read {name}: {error}")))?;
+        Ok(Self { name, text: encoding_rs::UTF_8.decode(&bytes).0.into_owned() })
+    }
+}
+
+impl Document {
+    /// The node at a dotted path.
+    pub fn get(&self, dotted: &str) -> Option<&Node> {
+        dotted.split('.').try_fold(&self.root, |node, step| node.get(step))
+    }
+
+    /// The string at a dotted path, or an empty one.
+    pub fn text(&self, dotted: &str) -> &str {
+        self.get(dotted).and_then(Node::as_str).unwrap_or_default()
+    }
+
+    pub fn namespace(&self) -> Option<&str> {
+        Some(self.text("metadata.namespace")).filter(|namespace| !namespace.is_empty())
+    }
+
+    /// As much of the spec as fits the CRD, and all that the API server would refuse or drop.
+    pub fn spec(&self) -> (Spec, Vec<Diagnostic>) {
+        let mut errors = self.check_envelope();
+        let mut spec = self.root.get("spec").map(Node::to_json).unwrap_or_default();
+        let fits = spec.is_null()
+            || schema::conform(
+                &mut spec,
+                &definitions::spec_schema(),
+                &Field(vec!["spec".into()]),
+                &mut errors,
+            );
+        let spec = decode_spec(&spec).unwrap_or_else(|error| {
+            errors.extend(fits.then_some(error));
+            Spec::default()
+        });
+        (spec, errors)
+    }
+
+    fn check_envelope(&self) -> Vec<Diagnostic> {
+        let (kind, mut errors) = (Kind::NodeFeatureDiscovery, Vec::new());
+        let mut error = |reason, field: &str, message: String| {
+            errors.push(Diagnostic::error(reason, Field::default().child(field), message));
+        };
+        match self.text("apiVersion") {
+            found if found == kind.api_version() => {}
+            found if found.starts_with("nfd.openshift.io/") => {
+                error(
+                    "InvalidValue",
+                    "apiVersion",
+                    "this is the OpenShift operator's API; `nfd-operator convert` translates it".into(),
+                );
+            }
+            found => {
+                error("InvalidValue", "apiVersion", format!("found {found:?}; write {}", kind.api_version()))
+            }
+        }
+        if self.text("kind") != kind.name() {
+            error("InvalidValue", "kind", format!("found {:?}; write {kind}", self.text("kind")));
+        }
+        if self.text("metadata.name").is_empty() && self.text("metadata.generateName").is_empty() {
+            error("InvalidValue", "metadata.name", "a resource needs a name; add one".into());
+        }
+        for field in ["metadata.name", "metadata.namespace"] {
+            if let Some(name) =
+                Some(self.text(field)).filter(|name| !name.is_empty() && !nfd_operands::is_subdomain(name))
+            {
+                error(
+                    "InvalidValue",
+                    field,
+                    format!("{name:?} is no object name; use lower-case letters, digits and -"),
+                );
+            }
+        }
+        let known = ["apiVersion", "kind", "metadata", "spec", "status"];
+        let strays = self.root.entries().iter().filter(|entry| !known.contains(&&*entry.key));
+        errors.extend(strays.map(|entry| {
+            let way_out = nfd_config::did_you_mean(&entry.key, known)
+                .map_or("does it belong under spec?".into(), |meant| format!("did you mean {meant}?"));
+            Diagnostic::error(
+                "UnknownField",
+                Field::default().item(&entry.key),
+                format!("there is no such field; {way_out}"),
+            )
+        }));
+        errors
+    }
+}

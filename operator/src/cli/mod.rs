@@ -1,0 +1,116 @@
+//! The command line.
+
+mod input;
+mod render;
+mod run;
+mod schema;
+
+use std::ffi::OsString;
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use nfd_operands::{Context, release};
+
+/// The namespace that `config/default` installs into.
+pub const DEFAULT_NAMESPACE: &str = "node-feature-discovery-operator";
+
+/// Installs, configures and upgrades Node Feature Discovery. With no command, runs the operator.
+#[derive(Parser)]
+#[command(name = "nfd-operator", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    run: run::Flags,
+    #[command(flatten)]
+    cluster: Cluster,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print the objects that the operator would apply. Needs no cluster
+    Render(render::Flags),
+}
+
+/// Which cluster, and which namespace in it.
+#[derive(Args)]
+struct Cluster {
+    /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, then the pod's account]
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context
+    #[arg(long, global = true, value_name = "NAME")]
+    context: Option<String>,
+    /// The namespace of a resource that names none; for the operator, its own
+    #[arg(short, long, global = true)]
+    namespace: Option<String>,
+}
+
+impl Cluster {
+    async fn connect(&self) -> anyhow::Result<kube::Client> {
+        let mut config =
+            crate::shell::client::config(self.kubeconfig.as_deref(), self.context.as_deref()).await?;
+        if let Some(namespace) = &self.namespace {
+            config.default_namespace = namespace.clone();
+        }
+        crate::shell::client::connect(config)
+    }
+}
+
+/// A wrong call, such as a file that is not there. It exits with 2, where a bad resource exits with 1.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct WrongCall(String);
+
+/// Runs the command that the process was given.
+pub fn main() -> ExitCode {
+    let Cli { command, run, cluster } = Cli::parse_from(std::env::args_os().map(accept_single_dash));
+    let outcome = match command {
+        None => block_on(run::run(run, &cluster)),
+        Some(Command::Render(flags)) => render::run(&flags, &cluster),
+    };
+    outcome.unwrap_or_else(|error| {
+        // `nfd-operator render ... | head` is no failure.
+        if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        let _ = writeln!(std::io::stderr(), "error: {error:#}");
+        ExitCode::from(if error.is::<WrongCall>() { 2 } else { 1 })
+    })
+}
+
+/// Go programs take `-leader-elect` for `--leader-elect`.
+fn accept_single_dash(word: OsString) -> OsString {
+    let name = word
+        .to_str()
+        .and_then(|word| word.strip_prefix('-')?.split('=').next())
+        .filter(|name| !name.starts_with('-'));
+    let is_long = name.is_some_and(|name| {
+        name == "version" || Cli::command().get_arguments().any(|arg| arg.get_long() == Some(name))
+    });
+    if is_long { format!("-{}", word.display()).into() } else { word }
+}
+
+/// One thread is plenty, and keeps memory low.
+fn block_on(task: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = tokio::task::LocalSet::new().block_on(&runtime, task);
+    runtime.shutdown_background();
+    outcome
+}
+
+/// The image for a resource that names none. The first variable is for people, the second for OLM.
+fn default_image() -> String {
+    let given = ["NODE_FEATURE_DISCOVERY_IMAGE", "RELATED_IMAGE_NFD"]
+        .into_iter()
+        .filter_map(|name| std::env::var(name).ok());
+    let image = given.map(|image| image.trim().to_owned()).find(|image| !image.is_empty());
+    image.unwrap_or_else(release::default_image)
+}
+
+/// The context of a resource in a file.
+fn offline_context(namespace: &str) -> Context {
+    Context { default_image: default_image(), ..Context::new(namespace) }
+}

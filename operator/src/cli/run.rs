@@ -1,0 +1,82 @@
+//! Runs the operator, with the Go operator's flags and variables.
+
+use std::process::ExitCode;
+
+use clap::{ArgAction, Args, ValueEnum};
+use tracing::Level;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+use super::Cluster;
+use crate::shell::{self, Options};
+use crate::world::Settings;
+
+#[derive(Args)]
+#[command(next_help_heading = "Operator")]
+pub struct Flags {
+    /// Where /metrics listens; 0 turns it off
+    #[arg(long, value_name = "ADDRESS", default_value = ":8080")]
+    metrics_bind_address: String,
+    /// Where /healthz and /readyz listen; 0 turns them off
+    #[arg(long, value_name = "ADDRESS", default_value = ":8081")]
+    health_probe_bind_address: String,
+    /// Act only while holding the Lease, so that several replicas can run
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_value_t = false, default_missing_value = "true")]
+    leader_elect: bool,
+    /// debug, info, warn, error, or a number above 0 for debug
+    #[arg(long, value_name = "LEVEL", default_value = "info", value_parser = level)]
+    zap_log_level: Level,
+    /// The format of the log
+    #[arg(long, value_name = "FORMAT", default_value = "console")]
+    zap_encoder: Encoder,
+    /// Namespaces to serve besides the operator's own [default: those labelled nfd.kubernetes.io/allow=true]
+    #[arg(long, env = "WATCH_NAMESPACE", value_name = "NAMES", value_delimiter = ',')]
+    watch_namespace: Vec<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Encoder {
+    Console,
+    Json,
+}
+
+fn level(text: &str) -> Result<Level, String> {
+    match text.parse::<u32>() {
+        Ok(0) => Ok(Level::INFO),
+        Ok(_) => Ok(Level::DEBUG),
+        Err(_) if text == "panic" => Ok(Level::ERROR),
+        Err(_) => text.parse().map_err(|_| "use debug, info, warn, error or a number".into()),
+    }
+}
+
+pub async fn run(flags: Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
+    start_log(flags.zap_log_level, flags.zap_encoder);
+    if flags.leader_elect {
+        tracing::warn!("this build has no leader election; run one replica");
+    }
+    let client = cluster.connect().await?;
+    let listed = flags.watch_namespace.iter().map(|name| name.trim().to_owned());
+    let settings = Settings {
+        namespace: client.default_namespace().into(),
+        watch_namespaces: listed.filter(|name| !name.is_empty()).collect(),
+        default_image: super::default_image(),
+    };
+    let options = Options {
+        metrics_address: flags.metrics_bind_address,
+        health_address: flags.health_probe_bind_address,
+        settings,
+    };
+    shell::run(client, options).await?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The libraries log only what the operator reports itself, and less clearly, so they are left out.
+fn start_log(level: Level, encoder: Encoder) {
+    let ours = Targets::new().with_target("nfd_operator", LevelFilter::from_level(level));
+    let format = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    let log = tracing_subscriber::registry().with(ours);
+    match encoder {
+        Encoder::Console => log.with(format).init(),
+        Encoder::Json => log.with(format.json().flatten_event(true)).init(),
+    }
+}

@@ -1,0 +1,90 @@
+//! Checks a value against the CRD's schema as the API server would, and reports what that would drop.
+
+use nfd_config::did_you_mean;
+use nfd_operands::{Diagnostic, Field, quantity};
+use serde_json::Value;
+
+/// Removes nulls, as the API server does, and whatever does not fit. Each misfit is an error.
+pub fn conform(value: &mut Value, schema: &Value, field: &Field, errors: &mut Vec<Diagnostic>) -> bool {
+    if let Some(expected) = mismatch(value, schema) {
+        errors.push(Diagnostic::error("InvalidValue", field.clone(), expected));
+        return false;
+    }
+    match value {
+        Value::Array(items) => {
+            let mut indexes = 0..;
+            items.retain_mut(|item| {
+                conform(item, &schema["items"], &field.item(indexes.next().unwrap_or(0)), errors)
+            });
+        }
+        Value::Object(_) if schema["x-kubernetes-preserve-unknown-fields"] == true => {}
+        Value::Object(fields) => {
+            fields.retain(|name, value| {
+                match schema["properties"].get(name).or(schema.get("additionalProperties")) {
+                    Some(schema) => !value.is_null() && conform(value, schema, &field.item(name), errors),
+                    None => {
+                        errors.push(unknown(name, schema, field));
+                        false
+                    }
+                }
+            });
+            let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+            if let Some(missing) = required.into_iter().find(|name| !fields.contains_key(*name)) {
+                errors.push(Diagnostic::error(
+                    "InvalidValue",
+                    field.clone(),
+                    format!("it lacks {missing}; add it"),
+                ));
+                return false;
+            }
+        }
+        _ => {}
+    }
+    true
+}
+
+fn mismatch(value: &Value, schema: &Value) -> Option<String> {
+    let is_quantity = schema["x-kubernetes-int-or-string"] == true && schema["pattern"].is_string();
+    let expected = match (schema["type"].as_str(), value) {
+        (None, Value::String(text)) if is_quantity && quantity::value(text).is_none() => {
+            "a quantity like 100m or 64Mi"
+        }
+        (None, Value::String(_)) => return None,
+        (None, _) if !value.is_i64() => "a whole number or a quoted string",
+        (Some("string"), Value::String(text)) if text.is_empty() && schema["pattern"].is_string() => {
+            "a value, or no field at all"
+        }
+        (Some("string"), Value::Number(_) | Value::Bool(_)) => "a string, so put it in quotes",
+        (Some("string"), _) if !value.is_string() => "a string; for a config file, start it with |",
+        (Some("boolean"), _) if !value.is_boolean() => "true or false, without quotes",
+        (Some("integer"), _) if !value.is_i64() => "a whole number, without quotes",
+        (Some("integer"), _)
+            if schema["format"] == "int32" && value.as_i64().is_some_and(|n| i32::try_from(n).is_err()) =>
+        {
+            "a smaller number"
+        }
+        (Some("array"), _) if !value.is_array() => "a list",
+        (Some("object"), _) if !value.is_object() => "a mapping",
+        _ => return None,
+    };
+    let found = match value {
+        Value::Array(_) => "a list".into(),
+        Value::Object(_) => "a mapping".into(),
+        scalar => crate::text::clipped(&scalar.to_string(), 60),
+    };
+    Some(format!("found {found}, but it takes {expected}"))
+}
+
+fn unknown(name: &str, schema: &Value, parent: &Field) -> Diagnostic {
+    let known = schema["properties"].as_object().into_iter().flatten();
+    let way_out = if let Some(meant) = did_you_mean(name, known.clone().map(|(name, _)| name.as_str())) {
+        format!("did you mean {meant}?")
+    } else if let Some((child, _)) =
+        known.into_iter().find(|(_, child)| child["properties"].get(name).is_some())
+    {
+        format!("does it belong under {child}?")
+    } else {
+        format!("see `kubectl explain nodefeaturediscovery.{parent}`")
+    };
+    Diagnostic::error("UnknownField", parent.item(name), format!("there is no such field; {way_out}"))
+}

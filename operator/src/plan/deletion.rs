@@ -1,0 +1,125 @@
+//! The plan for a deleted resource. Kubernetes collects its objects, and labels stay, unless it
+//! asks for a prune: then stop the operands, prune, delete what they published, and let go.
+
+use jiff::Timestamp;
+use nfd_operands::{Component, Key, Kind, Object, Pace};
+
+use super::converge::{self, Wanted};
+use super::health::{fault_of, refusal_of};
+use super::verdict::{Reason, Verdict};
+use super::{Action, Cause, Outcome, Scene, finalizers};
+use crate::state::State;
+
+/// So many deletions go into one pass, which keeps it short on a large cluster.
+const DELETIONS_A_PASS: usize = 200;
+
+pub fn plan(scene: Scene) -> Outcome {
+    let mut outcome = Outcome::new(scene);
+    let resource = scene.resource;
+    let (Some(deleted), true) = (resource.deleted, finalizers::is_held(resource)) else { return outcome };
+    outcome.basis.push(State::key(scene.namespace()));
+
+    let objects = prune_objects(scene);
+    let is_terminating =
+        scene.world.namespaces.get(scene.namespace()).is_some_and(|facts| facts.is_terminating);
+    let can_prune = scene.policy().prune && !objects.is_empty() && !is_terminating;
+    let step = if can_prune && !outcome.has_passed(scene, deleted, scene.policy().progress_deadline) {
+        stop_operands(scene, &mut outcome)
+            .or_else(|| run_job(scene, objects, deleted, &mut outcome))
+            .or_else(|| delete_published(scene, &mut outcome))
+    } else {
+        None
+    };
+    match step {
+        Some(step) => {
+            let message = format!(
+                "{step}; the resource goes when that is done, after spec.rollout.progressDeadline, or when you set spec.prunerOnDelete to false"
+            );
+            outcome.verdicts.push(Verdict::working(Reason::Pruning, message));
+        }
+        None => outcome.actions.extend(finalizers::set(resource, false)),
+    }
+    outcome
+}
+
+/// From the revision that last ran well, whose image is known to work. Foreground deletion takes the
+/// state early, and then the spec must do.
+fn prune_objects<'a>(scene: Scene<'a>) -> &'a [Object] {
+    let state = scene.world.states.get(scene.namespace()).and_then(|stored| stored.state.as_deref().ok());
+    let revisions =
+        state.and_then(|state| state.good.as_ref()).into_iter().chain(&scene.resource.desired.revision);
+    revisions
+        .map(|kept| kept.revision.prune.as_slice())
+        .find(|objects| !objects.is_empty())
+        .unwrap_or_default()
+}
+
+/// A live master would put the labels back.
+fn stop_operands(scene: Scene, outcome: &mut Outcome) -> Option<&'static str> {
+    let world = scene.world;
+    outcome.basis.extend(
+        Component::ALL
+            .map(|component| Key::new(component.kind(), scene.namespace().clone(), component.name())),
+    );
+    let workloads: Vec<_> =
+        world.workloads().filter(|(_, live, _)| live.is_controlled_by(&scene.resource.uid)).collect();
+    for (key, live, _) in workloads.iter().filter(|(_, live, _)| !live.is_deleted) {
+        outcome.actions.push(Action::Delete { key: Key::clone(key), uid: live.uid.clone() });
+    }
+    let has_pods =
+        world.pods_in(scene.namespace()).any(|(_, pod)| !pod.template.is_empty() && !world.is_stranded(pod));
+    (has_pods || !workloads.is_empty()).then_some("stopping NFD's pods")
+}
+
+fn run_job(
+    scene: Scene,
+    objects: &[Object],
+    deleted: Timestamp,
+    outcome: &mut Outcome,
+) -> Option<&'static str> {
+    let job = &objects.iter().find(|object| object.key.kind == Kind::Job)?.key;
+    outcome.basis.push(job.clone());
+    let live = scene.world.objects.get(job).filter(|live| converge::is_ours(scene, live));
+    match live {
+        Some(earlier) if earlier.created < deleted => {
+            outcome.actions.push(Action::Delete { key: job.clone(), uid: earlier.uid.clone() });
+        }
+        Some(live) if live.progress.has_succeeded => return None,
+        // A Job's template cannot be changed, so one that exists is left as it is.
+        _ => objects.iter().filter(|object| live.is_none() || object.key != *job).for_each(|object| {
+            converge::apply(
+                scene,
+                &Wanted { object, pace: &Pace::OnDelete, if_missing: Cause::Change },
+                outcome,
+            );
+        }),
+    }
+    let mut pods =
+        scene.world.pods_in(scene.namespace()).filter(|(_, pod)| pod.workload == job.name).peekable();
+    let refusal = pods.peek().is_none().then(|| refusal_of(scene, job, deleted)).flatten();
+    outcome.verdicts.extend(pods.find_map(|(key, pod)| fault_of(key, pod)).or(refusal).map(|fault| {
+        Verdict {
+            message: format!(
+                "the prune fails: {}. Set spec.prunerOnDelete to false to let go and keep the labels",
+                fault.message
+            ),
+            ..fault
+        }
+    }));
+    Some("removing NFD's labels from the nodes")
+}
+
+fn delete_published(scene: Scene, outcome: &mut Outcome) -> Option<&'static str> {
+    let features = scene.world.features.iter().filter(|(key, _)| key.namespace == *scene.namespace());
+    let features = features.map(|(key, feature)| (key.clone(), &feature.uid));
+    let topologies =
+        scene.world.topologies.iter().filter(|(_, topology)| topology.namespace == *scene.namespace());
+    let topologies = topologies
+        .map(|(node, topology)| (Key::global(Kind::NodeResourceTopology, node.clone()), &topology.uid));
+    let deletions = features
+        .chain(topologies)
+        .take(DELETIONS_A_PASS)
+        .map(|(key, uid)| Action::Delete { key, uid: uid.clone() });
+    outcome.actions.extend(deletions);
+    (!outcome.actions.is_empty()).then_some("deleting NodeFeatures and topology objects")
+}

@@ -1,0 +1,168 @@
+//! How a workload's pods are doing.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use nfd_crds::ComponentStatus;
+use nfd_operands::{Key, Kind, Name, Operand};
+
+use super::Scene;
+use super::verdict::{Reason, Verdict};
+use crate::world::{Live, Pod, PodFault};
+
+/// One component's pods. Those on nodes that are down are left out of every count.
+pub struct Health<'a> {
+    pub operand: &'a Operand,
+    /// The workload, if it is as the operand says and its controller has seen that.
+    pub observed: Option<&'a Live>,
+    /// Pods that should run, on nodes that are down too.
+    pub desired: usize,
+    /// Pods with the operand's template that are not being deleted.
+    pub new: Vec<(&'a Key, &'a Pod)>,
+    /// Pods with another template, including those on their way out.
+    pub old: Vec<(&'a Key, &'a Pod)>,
+    /// The nodes that are down and have a pod.
+    pub down: BTreeSet<&'a Name>,
+}
+
+impl<'a> Health<'a> {
+    pub fn of(scene: Scene<'a>, operand: &'a Operand) -> Self {
+        let (workload, template) = (&operand.workload, operand.template_hash());
+        let live = scene.world.objects.get(&workload.key).filter(|live| !live.is_deleted);
+        let mut health = Self {
+            operand,
+            observed: live
+                .filter(|live| live.progress.is_observed && live.digest.as_ref() == Some(&workload.digest)),
+            desired: live.map_or(0, |live| live.progress.desired),
+            new: Vec::new(),
+            old: Vec::new(),
+            down: BTreeSet::new(),
+        };
+        for (key, pod) in
+            scene.world.pods_in(scene.namespace()).filter(|(_, pod)| pod.workload == workload.key.name)
+        {
+            if scene.world.is_stranded(pod) {
+                health.down.extend(pod.node.as_ref().filter(|node| scene.world.nodes.contains_key(*node)));
+            } else if *pod.template != *template {
+                health.old.push((key, pod));
+            } else if !pod.is_deleted {
+                health.new.push((key, pod));
+            }
+        }
+        health
+    }
+
+    /// Pods that can run now. A Deployment moves its pods off a dead node; a DaemonSet cannot.
+    pub fn expected(&self) -> usize {
+        let is_per_node = self.operand.workload.key.kind == Kind::DaemonSet;
+        self.desired.saturating_sub(if is_per_node { self.down.len() } else { 0 })
+    }
+
+    pub fn ready_new(&self) -> usize {
+        self.new.iter().filter(|(_, pod)| pod.is_ready).count()
+    }
+
+    pub fn ready(&self) -> usize {
+        self.ready_new() + self.old.iter().filter(|(_, pod)| pod.is_ready && !pod.is_deleted).count()
+    }
+
+    /// Whether every pod is new and Ready. The controller's count guards against a stale pod cache.
+    pub fn is_complete(&self) -> bool {
+        self.observed.is_some_and(|live| live.progress.updated >= self.expected())
+            && self.old.is_empty()
+            && self.ready_new() >= self.expected()
+    }
+
+    /// The first pod with a known fault, new ones first, and since when it has not been Ready.
+    pub fn fault(&self) -> Option<(Verdict, Timestamp)> {
+        let mut pods = self.new.iter().chain(&self.old).filter(|(_, pod)| !pod.is_deleted);
+        pods.find_map(|(key, pod)| Some((fault_of(key, pod)?, pod.since)))
+    }
+
+    /// Why pods are missing, if the API server has refused one since it last let one through.
+    pub fn refusal(&self, scene: Scene) -> Option<Verdict> {
+        let live = self.observed.filter(|_| self.new.len() < self.expected())?;
+        let created = self.new.iter().map(|(_, pod)| pod.created).max();
+        refusal_of(scene, &self.operand.workload.key, created.unwrap_or(live.created))
+    }
+
+    pub fn status(&self) -> ComponentStatus {
+        let count = |pods: usize| i32::try_from(pods).unwrap_or(i32::MAX);
+        ComponentStatus {
+            version: self.operand.version().into(),
+            image: self.operand.image().into(),
+            config_hash: self.operand.config_hash().map(Into::into),
+            desired: count(self.desired),
+            updated: count(self.new.len()),
+            ready: count(self.ready()),
+        }
+    }
+}
+
+/// `pod nfd-worker-x on node gpu-1`.
+pub fn describe(key: &Key, pod: &Pod) -> String {
+    let node = pod.node.as_ref().map_or(String::new(), |node| format!(" on node {node}"));
+    format!("pod {}{node}", key.name)
+}
+
+pub fn fault_of(key: &Key, pod: &Pod) -> Option<Verdict> {
+    let (reason, what) = match pod.fault.as_deref()? {
+        PodFault::ImagePull(cause) => (
+            Reason::ImagePullFailed,
+            format!(
+                "cannot pull its image ({cause}); check spec.operand.image, version and imagePullSecrets"
+            ),
+        ),
+        PodFault::Crash(cause) => (
+            Reason::PodCrashing,
+            format!(
+                "keeps exiting ({cause}); see `kubectl -n {} logs --previous {}`",
+                key.namespace, key.name
+            ),
+        ),
+        PodFault::OutOfMemory => (
+            Reason::OutOfMemory,
+            "was OOMKilled; raise resources.limits.memory of its component in spec.components".into(),
+        ),
+        PodFault::CannotStart(cause) => (
+            Reason::PodCannotStart,
+            format!("cannot start ({cause}); check its environment and security context"),
+        ),
+        PodFault::Unschedulable(cause) => (
+            Reason::PodUnschedulable,
+            format!("fits on no node ({cause}); check its resources, nodeSelector, affinity and tolerations"),
+        ),
+    };
+    Some(Verdict::degraded(reason, format!("{} {what}", describe(key, pod))))
+}
+
+/// The latest refusal of a workload's pods, if there was one at or after `since`.
+pub fn refusal_of(scene: Scene, workload: &Key, since: Timestamp) -> Option<Verdict> {
+    let events = scene.world.pod_refusals.iter().filter(|(key, _)| key.namespace == workload.namespace);
+    let refusals = events.map(|(_, refusal)| refusal).filter(|refusal| refusal.workload == workload.name);
+    let cause = &refusals
+        .filter(|refusal| refusal.at.as_second() >= since.as_second())
+        .max_by_key(|refusal| refusal.at)?
+        .message;
+    let way_out = if cause.contains("PodSecurity") {
+        format!(
+            "run `kubectl label --overwrite namespace {} pod-security.kubernetes.io/enforce=privileged`",
+            workload.namespace
+        )
+    } else if cause.contains("quota") {
+        "raise or add the namespace's ResourceQuota, or change the component's resources or priorityClassName"
+            .into()
+    } else if ["denied", "security context constraint", "PriorityClass"]
+        .iter()
+        .any(|word| cause.contains(word))
+    {
+        "change the spec, or the policy that refuses it".into()
+    } else {
+        // A missing account or a webhook that is down passes by itself.
+        return Some(Verdict::degraded(
+            Reason::PodsRefused,
+            format!("{workload} cannot create pods ({cause})"),
+        ));
+    };
+    Some(Verdict::stalled(Reason::PodsRefused, format!("{workload} cannot create pods ({cause}); {way_out}")))
+}

@@ -1,0 +1,112 @@
+//! Every decision of the operator, as one pure function of the facts and the time.
+
+mod action;
+mod contains;
+mod converge;
+mod crds;
+mod deletion;
+mod finalizers;
+mod health;
+mod install;
+mod memory;
+mod outcome;
+mod rollout;
+mod standing;
+mod status;
+mod surroundings;
+mod sweep;
+mod verdict;
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nfd_operands::{Key, Name, Policy};
+
+pub use self::action::{Action, Cause, Owner};
+pub use self::contains::differences;
+pub use self::finalizers::PRUNE_FINALIZER;
+pub use self::memory::{Memory, Reply};
+use self::outcome::Outcome;
+use self::standing::Standing;
+pub use self::status::{Event, Report};
+pub use self::verdict::Reason;
+use crate::world::{Resource, World};
+
+/// What to do now.
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// The writes. A batch that fails does not hold up the others.
+    pub batches: Vec<Batch>,
+    /// Each status that is out of date.
+    pub reports: Vec<Report>,
+    /// When to plan again, if nothing happens before.
+    pub wake: Option<Timestamp>,
+}
+
+/// Writes that belong together, in order.
+#[derive(Debug)]
+pub struct Batch {
+    /// The writes.
+    pub actions: Vec<Action>,
+    /// The objects that they were decided on. Caches lag, so these are read live before acting.
+    pub basis: Vec<Key>,
+}
+
+/// Plans for every resource, then sweeps up after those that are gone.
+pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Plan {
+    let mut plan = Plan::default();
+    let standings = standing::of_all(world);
+    for (resource, standing) in &standings {
+        let scene = Scene { world, memory, now, resource };
+        let mut outcome = match standing {
+            Standing::Refused(verdict) => finalizers::release(scene, verdict.clone()),
+            Standing::Served if resource.deleted.is_some() => deletion::plan(scene),
+            Standing::Served => install::plan(scene),
+        };
+        outcome.hold_back_failed_writes(scene);
+        plan.reports.extend(status::report(scene, &mut outcome));
+        plan.add(outcome.actions, outcome.basis, outcome.wake);
+    }
+    let (mut deletions, basis) = sweep::plan(world, &standings);
+    let wake = memory.hold_back(&mut deletions, now);
+    plan.add(deletions, basis, wake);
+    plan
+}
+
+impl Plan {
+    fn add(&mut self, actions: Vec<Action>, mut basis: Vec<Key>, wake: Option<Timestamp>) {
+        self.wake = self.wake.into_iter().chain(wake).min();
+        if !actions.is_empty() {
+            basis.extend(actions.iter().filter_map(Action::to_confirm));
+            self.batches.push(Batch { actions, basis });
+        }
+    }
+}
+
+/// One resource, and all that its plan may look at.
+#[derive(Clone, Copy)]
+struct Scene<'a> {
+    world: &'a World,
+    memory: &'a Memory,
+    now: Timestamp,
+    resource: &'a Resource,
+}
+
+impl<'a> Scene<'a> {
+    fn namespace(self) -> &'a Name {
+        &self.resource.key.namespace
+    }
+
+    fn policy(self) -> &'a Policy {
+        &self.resource.desired.policy
+    }
+
+    fn owner(self) -> Owner {
+        Owner { name: self.resource.key.name.clone(), uid: self.resource.uid.clone() }
+    }
+}
+
+/// `start + duration`, or the end of time.
+fn after(start: Timestamp, duration: Duration) -> Timestamp {
+    start.checked_add(duration).unwrap_or(Timestamp::MAX)
+}

@@ -1,0 +1,76 @@
+//! What planning for one resource yields.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nfd_crds::{ComponentStatus, Warning};
+use nfd_operands::Key;
+
+use super::verdict::{Reason, Verdict};
+use super::{Action, Reply, Scene, after};
+
+/// RBAC that is applied together with the operator can take a moment to count.
+const FORBIDDEN_GRACE: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+pub struct Outcome {
+    pub actions: Vec<Action>,
+    pub basis: Vec<Key>,
+    pub wake: Option<Timestamp>,
+    /// All that keeps the resource from being Ready. Status shows the weightiest.
+    pub verdicts: Vec<Verdict>,
+    pub warnings: Vec<Warning>,
+    pub version: Option<String>,
+    pub components: BTreeMap<String, ComponentStatus>,
+}
+
+impl Outcome {
+    pub fn new(scene: Scene) -> Self {
+        Self { basis: vec![scene.resource.key.clone()], ..Self::default() }
+    }
+
+    pub fn wake_at(&mut self, time: Timestamp) {
+        self.wake = Some(self.wake.map_or(time, |wake| wake.min(time)));
+    }
+
+    /// Whether `duration` has passed since `start`. If not, the operator wakes when it has.
+    pub fn has_passed(&mut self, scene: Scene, start: Timestamp, duration: Duration) -> bool {
+        let end = after(start, duration);
+        if scene.now < end {
+            self.wake_at(end);
+        }
+        scene.now >= end
+    }
+
+    pub fn warn(&mut self, reason: &str, message: String) {
+        self.warnings.push(Warning { reason: reason.into(), message });
+    }
+
+    /// Names the first write that the API server refused, and delays the retries.
+    pub fn hold_back_failed_writes(&mut self, scene: Scene) {
+        let failure = self.actions.iter().find_map(|action| {
+            let tries = scene.memory.tries_of(action)?;
+            let Reply::Failed { code, message } = &tries.reply else { return None };
+            Some((format!("cannot {} {}: {message}", action.verb(), action.key()), *code, tries.since))
+        });
+        if let Some((what, code, since)) = failure {
+            let verdict = match code {
+                400 | 413 | 422 => Verdict::stalled(
+                    Reason::WriteRefused,
+                    format!("{what}; correct the spec, or the policy that refuses it"),
+                ),
+                403 => Verdict::degraded(
+                    Reason::WriteRefused,
+                    format!("{what}; check the operator's RBAC, quotas and admission policies"),
+                )
+                .stalled_if(self.has_passed(scene, since, FORBIDDEN_GRACE)),
+                _ => Verdict::degraded(Reason::WriteFailed, format!("{what}; the operator keeps trying")),
+            };
+            self.verdicts.insert(0, verdict);
+        }
+        if let Some(retry) = scene.memory.hold_back(&mut self.actions, scene.now) {
+            self.wake_at(retry);
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Turns an outcome into a status, and decides whether that is worth a write.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nfd_crds::{ComponentStatus, Condition, Status, Warning};
+use nfd_operands::{Key, Name};
+
+use super::verdict::{Reason, Severity, Verdict};
+use super::{Outcome, Scene};
+use crate::text::clipped;
+
+/// Counts alone are written at most this often, or a rollout would cost a write for every pod.
+const COUNTS_EVERY: Duration = Duration::from_secs(10);
+const MOST_WARNINGS: usize = 20;
+const LONGEST_MESSAGE: usize = 2000;
+
+/// A status to write, and the events that go with it.
+#[derive(Clone, Debug)]
+pub struct Report {
+    /// The resource.
+    pub key: Key,
+    /// Its uid.
+    pub uid: Name,
+    /// Its resourceVersion.
+    pub version: Name,
+    /// Its whole new status.
+    pub status: Status,
+    /// The transitions from the old status.
+    pub events: Vec<Event>,
+}
+
+/// A Kubernetes event about a resource.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event {
+    /// Whether it is of type Warning.
+    pub is_warning: bool,
+    /// Its reason.
+    pub reason: String,
+    /// Its message.
+    pub message: String,
+}
+
+pub(super) fn report(scene: Scene, outcome: &mut Outcome) -> Option<Report> {
+    let resource = scene.resource;
+    let (old, verdict) = (&*resource.status, weightiest(std::mem::take(&mut outcome.verdicts))?);
+    let status = Status {
+        observed_generation: resource.generation,
+        conditions: conditions(&verdict, scene),
+        version: outcome.version.take(),
+        components: std::mem::take(&mut outcome.components),
+        warnings: bounded(std::mem::take(&mut outcome.warnings)),
+    };
+    if status == *old {
+        return None;
+    }
+    let last = scene.memory.last_report(&resource.key).unwrap_or(Timestamp::MIN);
+    if !is_news(old, &status) && !outcome.has_passed(scene, last, COUNTS_EVERY) {
+        return None;
+    }
+    let events = events(old, &status, &verdict);
+    Some(Report {
+        key: resource.key.clone(),
+        uid: resource.uid.clone(),
+        version: resource.version.clone(),
+        status,
+        events,
+    })
+}
+
+/// The first of those that are worst.
+fn weightiest(verdicts: Vec<Verdict>) -> Option<Verdict> {
+    verdicts.into_iter().rev().max_by_key(|verdict| verdict.severity)
+}
+
+fn conditions(verdict: &Verdict, scene: Scene) -> Vec<Condition> {
+    let severity = verdict.severity;
+    let is_reconciling = matches!(severity, Severity::Working | Severity::Degraded);
+    let all = [
+        ("Ready", severity == Severity::Fine),
+        ("Reconciling", is_reconciling),
+        ("Stalled", severity == Severity::Stalled),
+        ("Available", severity == Severity::Fine),
+        ("Progressing", severity == Severity::Working),
+        ("Degraded", severity >= Severity::Degraded),
+        // An upgrade of the operator may be the cure for an unhealthy NFD, so only a moving rollout holds it.
+        ("Upgradeable", verdict.reason != Reason::RollingOut),
+    ];
+    // The API server keeps whole seconds.
+    let now = Timestamp::from_second(scene.now.as_second()).unwrap_or(scene.now);
+    let shown =
+        all.into_iter().filter(|(type_, holds)| *holds || !matches!(*type_, "Reconciling" | "Stalled"));
+    let condition = |(type_, holds): (&str, bool)| {
+        let status = if holds { "True" } else { "False" };
+        let unchanged = scene.resource.status.condition(type_).filter(|old| old.status == status);
+        let explains = holds && type_ != "Upgradeable" || matches!(type_, "Ready" | "Available");
+        Condition {
+            type_: type_.into(),
+            status: status.into(),
+            reason: verdict.reason.as_str().into(),
+            message: if explains { clipped(&verdict.message, LONGEST_MESSAGE) } else { String::new() },
+            last_transition_time: unchanged.map_or(now, |old| old.last_transition_time),
+            observed_generation: Some(scene.resource.generation),
+        }
+    };
+    shown.map(condition).collect()
+}
+
+fn bounded(mut warnings: Vec<Warning>) -> Vec<Warning> {
+    if warnings.len() > MOST_WARNINGS {
+        let more = warnings.split_off(MOST_WARNINGS - 1).len();
+        let message =
+            format!("{more} more warnings are not shown; `nfd-operator check` lists those about the spec");
+        warnings.push(Warning { reason: "MoreWarnings".into(), message });
+    }
+    warnings.iter_mut().for_each(|warning| warning.message = clipped(&warning.message, LONGEST_MESSAGE / 2));
+    warnings
+}
+
+/// Whether more has changed than how many pods are on their way.
+fn is_news(old: &Status, new: &Status) -> bool {
+    let without_counts = |status: &Status| {
+        let mut status = status.clone();
+        for component in status.components.values_mut() {
+            *component = ComponentStatus { desired: 0, updated: 0, ready: 0, ..std::mem::take(component) };
+        }
+        status
+    };
+    without_counts(old) != without_counts(new)
+}
+
+fn events(old: &Status, new: &Status, verdict: &Verdict) -> Vec<Event> {
+    let was = old.condition("Ready").map(|ready| (ready.reason.as_str(), old.condition("Stalled").is_some()));
+    let is_transition = was != Some((verdict.reason.as_str(), verdict.severity == Severity::Stalled));
+    let transition = is_transition.then(|| Event {
+        is_warning: verdict.severity >= Severity::Degraded,
+        reason: verdict.reason.as_str().into(),
+        message: verdict.message.clone(),
+    });
+    // One event for each new kind of warning: status has the rest.
+    let mut known: Vec<_> = old.warnings.iter().map(|warning| &warning.reason).collect();
+    let fresh = new.warnings.iter().filter(|warning| {
+        let is_fresh = !known.contains(&&warning.reason);
+        known.push(&warning.reason);
+        is_fresh
+    });
+    let warnings = fresh.map(|warning| Event {
+        is_warning: true,
+        reason: warning.reason.clone(),
+        message: warning.message.clone(),
+    });
+    transition.into_iter().chain(warnings).collect()
+}

@@ -1,0 +1,175 @@
+//! The world, as watches and the answers to our own requests fill it.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, HashMap};
+use std::time::{Duration, Instant};
+
+use nfd_operands::{Key, Kind};
+use serde::Deserialize;
+use tokio::sync::Notify;
+
+use crate::world::{Subject, Watch, World};
+
+/// Long enough for a watch to catch up with an answer.
+const VERSIONS_KEPT_FOR: Duration = Duration::from_secs(60);
+
+/// The world, and how fresh it is.
+pub struct Cache {
+    /// The facts.
+    pub world: RefCell<World>,
+    /// For objects that we asked about: the newest resourceVersion seen. An answer and a watch race,
+    /// and neither may undo what the other brought.
+    newest: RefCell<HashMap<Key, (u64, Instant)>>,
+    pub(super) health: RefCell<BTreeMap<Watch, WatchHealth>>,
+    changed: Notify,
+    is_urgent: Cell<bool>,
+}
+
+#[derive(Default)]
+pub(super) struct WatchHealth {
+    pub has_listed: bool,
+    pub failure: Option<String>,
+}
+
+/// What was known of an object when a request about it was sent.
+pub(super) struct Ticket(u64);
+
+impl Cache {
+    /// A cache that starts from this world.
+    pub fn new(world: World) -> Self {
+        Self {
+            world: RefCell::new(world),
+            newest: RefCell::default(),
+            health: RefCell::default(),
+            changed: Notify::new(),
+            is_urgent: Cell::new(false),
+        }
+    }
+
+    /// Takes in a watch event. `json` is None for a deletion.
+    pub(super) fn watched(&self, subject: Subject, key: &Key, version: Option<&str>, json: Option<&str>) {
+        if (subject == Subject::UserConfig || self.advance(key, version)) && self.observe(subject, key, json)
+        {
+            self.wake(subject == Subject::UserConfig || key.kind == Kind::NodeFeatureDiscovery);
+        }
+    }
+
+    /// A new list is believed whatever its versions: etcd may have been restored from a backup.
+    pub(super) fn relisting(&self, watch: &Watch) {
+        self.newest.borrow_mut().retain(|key, _| !watch.covers(key));
+    }
+
+    /// To be called before a request whose answer goes to [`Self::answered`].
+    pub(super) fn asking(&self, key: &Key) -> Ticket {
+        let mut newest = self.newest.borrow_mut();
+        newest.retain(|_, (_, asked)| asked.elapsed() < VERSIONS_KEPT_FOR);
+        let version = newest.get(key).map_or(0, |(version, _)| *version);
+        newest.insert(key.clone(), (version, Instant::now()));
+        Ticket(version)
+    }
+
+    /// Takes in an answer. `json` is None if the object is not there.
+    pub(super) fn answered(&self, key: &Key, Ticket(asked_at): Ticket, json: Option<&str>) {
+        #[derive(Deserialize)]
+        struct Versioned<'a> {
+            #[serde(borrow)]
+            metadata: Metadata<'a>,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Metadata<'a> {
+            resource_version: &'a str,
+        }
+        let is_fresh = match json.map(serde_json::from_str::<Versioned>) {
+            Some(object) => {
+                object.is_ok_and(|object| self.advance(key, Some(object.metadata.resource_version)))
+            }
+            None => self.newest.borrow().get(key).is_none_or(|(version, _)| *version == asked_at),
+        };
+        if is_fresh {
+            self.observe(Subject::Kind, key, json);
+        }
+    }
+
+    /// Whether this version is at least as new as any seen.
+    fn advance(&self, key: &Key, version: Option<&str>) -> bool {
+        let mut newest = self.newest.borrow_mut();
+        let (Some((known, _)), Some(Ok(version))) = (newest.get_mut(key), version.map(str::parse::<u64>))
+        else {
+            return true;
+        };
+        *known = version.max(*known);
+        version == *known
+    }
+
+    fn observe(&self, subject: Subject, key: &Key, json: Option<&str>) -> bool {
+        self.world.borrow_mut().observe(subject, key, json).unwrap_or_else(|error| {
+            tracing::warn!(object = %key, %error, "cannot read an object; skipping it");
+            false
+        })
+    }
+
+    pub(super) fn wake(&self, is_urgent: bool) {
+        self.is_urgent.set(self.is_urgent.get() || is_urgent);
+        self.changed.notify_one();
+    }
+
+    /// Returns after a change: at once if a person waits for it, else after `calm` has passed too, so
+    /// that a burst of pod and node events makes one pass.
+    pub async fn changed(&self, calm: Duration) {
+        let calm = tokio::time::Instant::now() + calm;
+        self.changed.notified().await;
+        while !self.is_urgent.take() && tokio::time::timeout_at(calm, self.changed.notified()).await.is_ok() {
+        }
+    }
+
+    /// Whether every watch has its first list. One that only feeds warnings may have failed instead.
+    pub fn is_filled(&self) -> bool {
+        let is_optional = |kind| {
+            matches!(kind, Kind::NodeFeature | Kind::NodeResourceTopology | Kind::PodMonitor | Kind::Event)
+        };
+        let health = self.health.borrow();
+        !health.is_empty()
+            && health.iter().all(|(watch, health)| {
+                health.has_listed || health.failure.is_some() && is_optional(watch.scope.kind)
+            })
+    }
+
+    /// What is wrong with the watches, one line each.
+    pub fn failures(&self) -> Vec<String> {
+        let health = self.health.borrow();
+        health
+            .iter()
+            .filter_map(|(watch, health)| Some(format!("cannot watch {watch}: {}", health.failure.as_ref()?)))
+            .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn account(version: u64) -> String {
+        format!(r#"{{"metadata": {{"resourceVersion": "{version}"}}}}"#)
+    }
+
+    #[test]
+    fn neither_a_late_answer_nor_a_late_event_turns_the_cache_back() {
+        let (cache, key) = (Cache::new(World::default()), Key::new(Kind::ServiceAccount, "nfd", "nfd-gc"));
+        let cached = || cache.world.borrow().objects.get(&key).map(|live| live.version.to_string());
+
+        cache.answered(&key, cache.asking(&key), Some(&account(10)));
+        cache.watched(Subject::Kind, &key, Some("9"), None);
+        assert_eq!(cached().as_deref(), Some("10"));
+
+        let ticket = cache.asking(&key);
+        cache.watched(Subject::Kind, &key, Some("12"), None);
+        cache.answered(&key, ticket, Some(&account(11)));
+        assert_eq!(cached(), None);
+
+        let ticket = cache.asking(&key);
+        cache.watched(Subject::Kind, &key, Some("13"), Some(&account(13)));
+        cache.answered(&key, ticket, None);
+        assert_eq!(cached().as_deref(), Some("13"));
+    }
+}

@@ -1,0 +1,71 @@
+//! `/healthz`, `/readyz` and `/metrics`.
+
+use std::convert::Infallible;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::Context;
+use http::{HeaderValue, Request, Response, StatusCode};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::net::TcpListener;
+
+use super::cache::Cache;
+use super::metrics::Metrics;
+
+const TEXT: &str = "text/plain; charset=utf-8";
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+/// Takes addresses as Go does: `:8080` is every interface, and `0` is none.
+pub async fn bind(address: &str) -> anyhow::Result<Option<TcpListener>> {
+    let listener = match (address, address.strip_prefix(':')) {
+        ("0" | "", _) => return Ok(None),
+        (_, Some(port)) => match TcpListener::bind(format!("[::]:{port}")).await {
+            Ok(listener) => Ok(listener),
+            Err(_) => TcpListener::bind(format!("0.0.0.0:{port}")).await,
+        },
+        _ => TcpListener::bind(address).await,
+    };
+    listener.map(Some).with_context(|| format!("cannot listen on {address}"))
+}
+
+pub async fn serve(listener: TcpListener, cache: Rc<Cache>, metrics: Rc<Metrics>) {
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            // Out of file descriptors, most likely.
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let (cache, metrics) = (cache.clone(), metrics.clone());
+        let service = service_fn(move |request: Request<_>| {
+            std::future::ready(Ok::<_, Infallible>(answer(request.uri().path(), &cache, &metrics)))
+        });
+        tokio::task::spawn_local(async move {
+            let mut server = http1::Builder::new();
+            server.timer(TokioTimer::new()).keep_alive(false).max_buf_size(16 * 1024);
+            let _ = server.serve_connection(TokioIo::new(stream), service).await;
+        });
+    }
+}
+
+fn answer(path: &str, cache: &Cache, metrics: &Metrics) -> Response<String> {
+    let (status, type_, body) = match path {
+        "/metrics" => (StatusCode::OK, OPEN_METRICS, metrics.encode()),
+        "/healthz" => (StatusCode::OK, TEXT, "ok\n".into()),
+        "/readyz" => match cache.failures() {
+            failures if !failures.is_empty() => {
+                (StatusCode::SERVICE_UNAVAILABLE, TEXT, failures.join("\n") + "\n")
+            }
+            _ if !cache.is_filled() => {
+                (StatusCode::SERVICE_UNAVAILABLE, TEXT, "reading the cluster\n".into())
+            }
+            _ => (StatusCode::OK, TEXT, "ok\n".into()),
+        },
+        _ => (StatusCode::NOT_FOUND, TEXT, "not found\n".into()),
+    };
+    let mut response = Response::new(body);
+    *response.status_mut() = status;
+    response.headers_mut().insert(http::header::CONTENT_TYPE, HeaderValue::from_static(type_));
+    response
+}

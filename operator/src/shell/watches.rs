@@ -1,0 +1,224 @@
+//! Runs the watches that the world asks for.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashSet};
+use std::rc::Rc;
+
+use futures::StreamExt;
+use kube::api::ObjectMeta;
+use kube::core::DynamicResourceScope;
+use kube::runtime::watcher::{self, Event};
+use nfd_operands::{Key, Kind};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+use tokio::task::{JoinHandle, spawn_local};
+
+use super::api::{Api, Failure};
+use super::cache::{Cache, WatchHealth};
+use super::client::CONNECT_TIMEOUT;
+use crate::world::Watch;
+
+/// A page is in memory whole, so this bounds the peak during a list.
+const PAGE_SIZE: u32 = 50;
+
+/// The running watches.
+pub struct Watches {
+    api: Api,
+    cache: Rc<Cache>,
+    tasks: BTreeMap<Watch, JoinHandle<()>>,
+}
+
+impl Watches {
+    /// None is running yet.
+    pub fn new(api: Api, cache: Rc<Cache>) -> Self {
+        Self { api, cache, tasks: BTreeMap::new() }
+    }
+
+    /// Starts and stops watches to match the world. Returns whether it can be planned on.
+    pub fn follow_world(&mut self) -> bool {
+        let wanted = self.cache.world.borrow().watches();
+        for (watch, task) in self.tasks.extract_if(.., |watch, _| !wanted.contains(watch)) {
+            task.abort();
+            self.cache.health.borrow_mut().remove(&watch);
+            let known = self.cache.world.borrow().known(&watch);
+            known.iter().for_each(|key| self.cache.watched(watch.subject, key, None, None));
+        }
+        for watch in wanted {
+            self.tasks.entry(watch).or_insert_with_key(|watch| {
+                self.cache.health.borrow_mut().insert(watch.clone(), WatchHealth::default());
+                let (api, cache, watch) = (self.api.clone(), self.cache.clone(), watch.clone());
+                match watch.scope.kind {
+                    Kind::NodeFeature => spawn_local(follow::<true>(api, cache, watch)),
+                    _ => spawn_local(follow::<false>(api, cache, watch)),
+                }
+            });
+        }
+        self.cache.is_filled()
+    }
+}
+
+async fn follow<const METADATA_ONLY: bool>(api: Api, cache: Rc<Cache>, watch: Watch) {
+    let Key { kind, namespace, .. } = &watch.scope;
+    let objects: kube::Api<Raw<METADATA_ONLY>> = match &**namespace {
+        "" => kube::Api::all_with(api.client, kind),
+        namespace => kube::Api::namespaced_with(api.client, namespace, kind),
+    };
+    let config = watcher::Config {
+        label_selector: watch.labels(),
+        field_selector: watch.fields(),
+        page_size: Some(PAGE_SIZE),
+        ..watcher::Config::default()
+    };
+    let mut events = watcher::watcher(objects, config).boxed();
+    let mut follower = Follower { cache: &cache, watch: &watch, unlisted: HashSet::new(), failures: 0 };
+    loop {
+        // A watch that has resumed says nothing, so a while without a new failure counts as health.
+        let next = match follower.failures {
+            0 => events.next().await,
+            _ => match tokio::time::timeout(CONNECT_TIMEOUT.mul_f64(1.2), events.next()).await {
+                Ok(next) => next,
+                Err(_) => {
+                    follower.recovered();
+                    continue;
+                }
+            },
+        };
+        match next {
+            Some(Ok(event)) => follower.take(event),
+            Some(Err(error)) => {
+                follower.failed(&error);
+                tokio::time::sleep(super::back_off(follower.failures)).await;
+            }
+            None => return,
+        }
+    }
+}
+
+struct Follower<'a> {
+    cache: &'a Cache,
+    watch: &'a Watch,
+    /// What a list under way has not shown yet. An object deleted while a watch was down has no event.
+    unlisted: HashSet<Key>,
+    failures: u32,
+}
+
+impl Follower<'_> {
+    fn take<const METADATA_ONLY: bool>(&mut self, event: Event<Raw<METADATA_ONLY>>) {
+        let (cache, Watch { subject, scope }) = (self.cache, self.watch);
+        let exists = !matches!(event, Event::Delete(_));
+        match event {
+            // Every attempt at a list starts with this, so it is no sign of health.
+            Event::Init => {
+                self.unlisted = cache.world.borrow().known(self.watch).into_iter().collect();
+                return cache.relisting(self.watch);
+            }
+            Event::InitApply(Raw { meta, json })
+            | Event::Apply(Raw { meta, json })
+            | Event::Delete(Raw { meta, json }) => {
+                let key =
+                    Key::new(scope.kind, meta.namespace.unwrap_or_default(), meta.name.unwrap_or_default());
+                self.unlisted.remove(&key);
+                cache.watched(*subject, &key, meta.resource_version.as_deref(), exists.then(|| json.get()));
+            }
+            Event::InitDone => {
+                std::mem::take(&mut self.unlisted)
+                    .iter()
+                    .for_each(|key| cache.watched(*subject, key, None, None));
+                self.set_health(|health| health.has_listed = true);
+            }
+        }
+        self.recovered();
+    }
+
+    fn failed(&mut self, error: &watcher::Error) {
+        use watcher::Error::{
+            InitialListFailed, NoResourceVersion, WatchError, WatchFailed, WatchStartFailed,
+        };
+        let message = match error {
+            // An expired watch is routine: the watcher lists again.
+            WatchError(status) if status.code == 410 => return,
+            WatchError(status) => status.message.clone(),
+            InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => {
+                Failure::from(error).message
+            }
+            NoResourceVersion => error.to_string(),
+        };
+        self.failures = self.failures.saturating_add(1);
+        if self.failures.is_power_of_two() {
+            tracing::warn!(watch = %self.watch, error = message, failures = self.failures, "cannot watch; retrying");
+        }
+        self.set_health(|health| health.failure = Some(message));
+    }
+
+    fn recovered(&mut self) {
+        if std::mem::take(&mut self.failures) > 0 {
+            tracing::info!(watch = %self.watch, "watching again");
+            self.set_health(|health| health.failure = None);
+        }
+    }
+
+    fn set_health(&self, change: impl FnOnce(&mut WatchHealth)) {
+        self.cache.health.borrow_mut().get_mut(self.watch).map(change);
+        self.cache.wake(true);
+    }
+}
+
+/// An object of any kind, still as text. One that cannot be decoded thus never fails a whole list.
+#[derive(Clone, Debug)]
+struct Raw<const METADATA_ONLY: bool> {
+    meta: ObjectMeta,
+    json: Box<RawValue>,
+}
+
+impl<'de, const METADATA_ONLY: bool> Deserialize<'de> for Raw<METADATA_ONLY> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Object {
+            metadata: Identity,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Identity {
+            name: Option<String>,
+            namespace: Option<String>,
+            resource_version: Option<String>,
+        }
+        let json = Box::<RawValue>::deserialize(deserializer)?;
+        let Object { metadata: Identity { name, namespace, resource_version } } =
+            serde_json::from_str(json.get()).map_err(serde::de::Error::custom)?;
+        Ok(Self { meta: ObjectMeta { name, namespace, resource_version, ..ObjectMeta::default() }, json })
+    }
+}
+
+impl<const METADATA_ONLY: bool> kube::Resource for Raw<METADATA_ONLY> {
+    type DynamicType = Kind;
+    type Scope = DynamicResourceScope;
+
+    fn kind(kind: &Kind) -> Cow<'_, str> {
+        kind.name().into()
+    }
+
+    fn group(kind: &Kind) -> Cow<'_, str> {
+        kind.group().into()
+    }
+
+    fn version(kind: &Kind) -> Cow<'_, str> {
+        kind.api_version().rsplit('/').next().unwrap_or_default().into()
+    }
+
+    fn plural(kind: &Kind) -> Cow<'_, str> {
+        kind.plural().into()
+    }
+
+    fn metadata_api() -> bool {
+        METADATA_ONLY
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.meta
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.meta
+    }
+}

@@ -1,0 +1,142 @@
+//! What the operator must remember and cannot derive from the cluster.
+//!
+//! It lives in one ConfigMap a namespace, and is stored before it is acted on, so a crash after any
+//! write is harmless. Its JSON is a format: later releases must read it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use nfd_crds::Warning;
+use nfd_operands::{Component, Key, Kind, Name, Object, Operand, Revision, marks};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// The ConfigMap's name.
+pub const NAME: &str = "nfd-operator-state";
+const DATA_KEY: &str = "state.json";
+const FORMAT: u64 = 1;
+
+/// One install's state.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct State {
+    /// The last revision that ran in full.
+    pub good: Option<Kept>,
+    /// The change that is under way.
+    pub change: Option<Change>,
+    /// What the last change does to labels. It is shown until the next one.
+    pub notices: Vec<Warning>,
+}
+
+/// A revision, with its id.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Kept {
+    /// [`Revision::id`].
+    pub id: Name,
+    /// Its objects.
+    pub revision: Arc<Revision>,
+}
+
+impl PartialEq for Kept {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id && self.revision.prune == other.revision.prune
+    }
+}
+
+impl From<Revision> for Kept {
+    fn from(revision: Revision) -> Self {
+        Self { id: revision.id(), revision: Arc::new(revision) }
+    }
+}
+
+/// A move from what runs to another revision.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Change {
+    /// Where it leads.
+    pub goal: Kept,
+    /// Components whose turn has not come, as they are to stay until then.
+    pub waiting: BTreeMap<Component, Arc<Operand>>,
+    /// Accounts, roles and ConfigMaps for old and new pods alike.
+    pub needs: Vec<Object>,
+    /// When it last moved on.
+    pub since: Timestamp,
+}
+
+/// Why a stored state cannot be used.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Unreadable {
+    /// A later release wrote it.
+    Newer(u64),
+    /// Someone edited it.
+    Damaged,
+}
+
+impl State {
+    /// Where a namespace's state is stored.
+    pub fn key(namespace: &Name) -> Key {
+        Key::new(Kind::ConfigMap, namespace.clone(), NAME)
+    }
+
+    /// The revision that runs, or is being rolled out.
+    pub fn current(&self) -> Option<&Kept> {
+        self.change.as_ref().map(|change| &change.goal).or(self.good.as_ref())
+    }
+
+    /// A component as it is to be set now.
+    pub fn operand(&self, component: Component) -> Option<&Arc<Operand>> {
+        let waiting = self.change.as_ref().and_then(|change| change.waiting.get(&component));
+        waiting.or_else(|| self.current()?.revision.operands.get(&component))
+    }
+
+    /// The accounts, roles and ConfigMaps that must exist now.
+    pub fn needs(&self) -> Vec<&Object> {
+        match (&self.change, &self.good) {
+            (Some(change), _) => change.needs.iter().collect(),
+            (None, good) => {
+                good.iter().flat_map(|good| good.revision.operands.values()).flat_map(|o| &o.needs).collect()
+            }
+        }
+    }
+
+    /// The ConfigMap that stores this state.
+    pub fn manifest(&self, namespace: &str) -> Value {
+        let mut state = json!(self);
+        drop_long_texts(&mut state);
+        state["format"] = FORMAT.into();
+        json!({
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": {"name": NAME, "namespace": namespace, "labels": {marks::MANAGED_BY: marks::OPERATOR}},
+            "data": {DATA_KEY: state.to_string()},
+        })
+    }
+
+    /// Reads the `data` of such a ConfigMap.
+    pub fn read(data: &BTreeMap<String, String>) -> Result<Self, Unreadable> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: u64,
+        }
+        let text = data.get(DATA_KEY).ok_or(Unreadable::Damaged)?;
+        match serde_json::from_str(text) {
+            Ok(Header { format }) if format > FORMAT => Err(Unreadable::Newer(format)),
+            _ => serde_json::from_str(text).map_err(|_| Unreadable::Damaged),
+        }
+    }
+}
+
+/// A ConfigMap holds 1 MiB. A long config is kept by name alone: it can be restored after a deletion
+/// only while the spec still has it.
+fn drop_long_texts(value: &mut Value) {
+    const LONGEST: usize = 16 * 1024;
+    match value {
+        Value::Object(object) if object.get("kind").is_some_and(|kind| kind == "ConfigMap") => {
+            object.retain(|field, value| field != "data" || value.to_string().len() <= LONGEST);
+        }
+        Value::Object(object) => object.values_mut().for_each(drop_long_texts),
+        Value::Array(items) => items.iter_mut().for_each(drop_long_texts),
+        _ => {}
+    }
+}

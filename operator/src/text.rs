@@ -1,0 +1,38 @@
+//! Keeps messages short, whatever the size of the cluster or of what they quote.
+
+use std::fmt::Display;
+
+/// At most `most` bytes of `text`, with an ellipsis where it is cut.
+pub fn clipped(text: &str, most: usize) -> String {
+    if text.len() <= most {
+        return text.into();
+    }
+    format!("{}...", &text[..text.floor_char_boundary(most.saturating_sub(3))])
+}
+
+/// `a, b, c, d, e and 40 more`.
+pub fn some_of(names: impl IntoIterator<Item = impl Display>) -> String {
+    let mut names = names.into_iter();
+    let first: Vec<_> = names.by_ref().take(5).map(|name| name.to_string()).collect();
+    match names.count() {
+        0 => first.join(", "),
+        more => format!("{} and {more} more", first.join(", ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_text_is_cut_between_characters() {
+        assert_eq!(clipped("äöüäöü", 8), "äö...");
+        assert_eq!(clipped("short", 8), "short");
+    }
+
+    #[test]
+    fn a_long_list_is_counted() {
+        assert_eq!(some_of(1..=5000), "1, 2, 3, 4, 5 and 4995 more");
+        assert_eq!(some_of(["a"]), "a");
+    }
+}

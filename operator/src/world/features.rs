@@ -1,0 +1,68 @@
+//! What NFD's own objects say. A NodeFeature's body is never read.
+
+use jiff::Timestamp;
+use nfd_operands::{Kind, Name};
+use serde::Deserialize;
+
+use super::meta::{Meta, Parts};
+use super::names::Names;
+
+/// A NodeFeature that an nfd-worker wrote. It has its node's name.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct NodeFeature {
+    /// Its uid.
+    pub uid: Name,
+}
+
+impl NodeFeature {
+    /// None for a third party's.
+    pub(super) fn read(name: &str, json: &str) -> serde_json::Result<Option<Self>> {
+        let Parts { metadata, .. }: Parts = serde_json::from_str(json)?;
+        let is_workers = metadata.annotation("nfd.node.kubernetes.io/worker.version").is_some()
+            && metadata.label("nfd.node.kubernetes.io/node-name") == Some(name);
+        Ok(is_workers.then_some(Self { uid: metadata.uid }))
+    }
+}
+
+/// A NodeResourceTopology. It has its node's name.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Topology {
+    /// Its uid.
+    pub uid: Name,
+    /// When it was created.
+    pub created: Timestamp,
+    /// The namespace of the NFD that writes it; empty for another program's.
+    pub namespace: Name,
+    /// The Topology Manager's policy.
+    pub policy: Name,
+    /// The Topology Manager's scope.
+    pub scope: Name,
+}
+
+impl Topology {
+    pub(super) fn read(json: &str, names: &mut Names) -> serde_json::Result<Self> {
+        #[derive(Deserialize)]
+        struct Object {
+            metadata: Meta,
+            #[serde(default)]
+            attributes: Vec<Attribute>,
+        }
+        #[derive(Deserialize)]
+        struct Attribute {
+            name: String,
+            value: String,
+        }
+        let Object { metadata, attributes } = serde_json::from_str(json)?;
+        let attribute = |name| {
+            attributes.iter().find(|attribute| attribute.name == name).map_or("", |found| &found.value)
+        };
+        let owner = metadata.owner_references.iter().find(|owner| owner.kind == Kind::Namespace.name());
+        Ok(Self {
+            namespace: names.text(owner.map_or("", |owner| &owner.name)),
+            policy: names.text(attribute("topologyManagerPolicy")),
+            scope: names.text(attribute("topologyManagerScope")),
+            created: metadata.creation_timestamp,
+            uid: metadata.uid,
+        })
+    }
+}

@@ -1,0 +1,169 @@
+//! An object of a kind that the operator renders, as it is in the cluster.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use nfd_operands::{Component, Key, Kind, Name, Pace, marks};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::meta::{Condition, Parts, holds};
+use super::pod::PodSpec;
+
+/// An object in the cluster.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Live {
+    /// Its uid.
+    pub uid: Name,
+    /// Its resourceVersion.
+    pub version: Name,
+    /// When it was created.
+    pub created: Timestamp,
+    /// Whether it is being deleted.
+    pub is_deleted: bool,
+    /// What controls it.
+    pub controller: Option<Controller>,
+    /// The digest of what the operator last applied to it.
+    pub digest: Option<Name>,
+    /// Whether the operator made it, going by its label or its digest.
+    pub is_marked: bool,
+    /// For a workload, the component that it runs.
+    pub component: Option<Component>,
+    /// For a DaemonSet, how it replaces pods.
+    pub pace: Option<Pace>,
+    /// For a workload or Job, how far it is.
+    pub progress: Progress,
+    /// The object, without status, `managedFields` and a ConfigMap's data.
+    pub body: Arc<Value>,
+}
+
+/// An object's controlling owner.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Controller {
+    /// Its uid.
+    pub uid: Name,
+    /// Whether it is a NodeFeatureDiscovery.
+    pub is_resource: bool,
+}
+
+/// What a workload's or Job's own controller reports.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Progress {
+    /// Whether the counts are for the current spec.
+    pub is_observed: bool,
+    /// Pods that should run.
+    pub desired: usize,
+    /// Pods that have the current template.
+    pub updated: usize,
+    /// Whether a Job has succeeded.
+    pub has_succeeded: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    replicas: usize,
+    template: Template,
+    update_strategy: Option<Strategy>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Template {
+    spec: PodSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Strategy {
+    #[serde(rename = "type")]
+    type_: String,
+    rolling_update: RollingUpdate,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct RollingUpdate {
+    max_unavailable: IntOrString,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    observed_generation: i64,
+    desired_number_scheduled: usize,
+    updated_number_scheduled: usize,
+    updated_replicas: usize,
+    conditions: Option<Vec<Condition>>,
+}
+
+impl Live {
+    /// None for an object that has nothing to do with NFD.
+    pub(super) fn read(key: &Key, json: &str) -> serde_json::Result<Option<Self>> {
+        let Parts::<Spec, Status> { metadata, spec, status } = serde_json::from_str(json)?;
+        let digest = metadata.annotation(marks::DIGEST).map(Name::from);
+        let is_marked = digest.is_some() || metadata.label(marks::MANAGED_BY) == Some(marks::OPERATOR);
+        let component = spec.template.spec.component().filter(|_| key.kind.is_workload());
+        let has_our_name = key.name.strip_prefix("nfd-").is_some_and(|role| {
+            role == marks::PRUNE || Component::ALL.iter().any(|component| component.role() == role)
+        });
+        if super::watch::is_watched_whole(key.kind) && !is_marked && !has_our_name && component.is_none() {
+            return Ok(None);
+        }
+        Ok(Some(Self {
+            created: metadata.creation_timestamp,
+            is_deleted: metadata.deletion_timestamp.is_some(),
+            controller: metadata.controller().map(|owner| Controller {
+                uid: owner.uid.clone(),
+                is_resource: owner.kind == Kind::NodeFeatureDiscovery.name(),
+            }),
+            digest,
+            is_marked,
+            component,
+            pace: spec.update_strategy.map(|strategy| match strategy.type_.as_str() {
+                "OnDelete" => Pace::OnDelete,
+                _ => Pace::Rolling(strategy.rolling_update.max_unavailable),
+            }),
+            progress: Progress {
+                is_observed: status.observed_generation >= metadata.generation,
+                desired: spec.replicas.max(status.desired_number_scheduled),
+                updated: status.updated_replicas.max(status.updated_number_scheduled),
+                has_succeeded: holds(&status.conditions.unwrap_or_default(), "Complete"),
+            },
+            body: Arc::new(body(json)?),
+            uid: metadata.uid,
+            version: metadata.resource_version,
+        }))
+    }
+
+    /// Whether the resource with this uid controls it.
+    pub fn is_controlled_by(&self, uid: &Name) -> bool {
+        self.controller.as_ref().is_some_and(|controller| controller.uid == *uid)
+    }
+
+    /// One of its labels.
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.body["metadata"]["labels"][key].as_str()
+    }
+}
+
+/// Reads only the fields that the operator sets on some kind.
+fn body(json: &str) -> serde_json::Result<Value> {
+    #[derive(Deserialize, serde::Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Body {
+        metadata: Metadata,
+        spec: Option<Value>,
+        rules: Option<Value>,
+        role_ref: Option<Value>,
+        subjects: Option<Value>,
+        immutable: Option<Value>,
+    }
+    #[derive(Deserialize, serde::Serialize)]
+    struct Metadata {
+        labels: Option<Value>,
+        annotations: Option<Value>,
+    }
+    serde_json::to_value(serde_json::from_str::<Body>(json)?)
+}

@@ -1,0 +1,150 @@
+//! What the operator knows of the cluster: the few facts that its decisions need, not the objects
+//! that carried them. No I/O.
+
+mod crd;
+mod features;
+mod live;
+mod meta;
+mod names;
+mod node;
+mod observe;
+mod pod;
+mod resource;
+mod watch;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use nfd_operands::{Component, Context, Key, Kind, Name};
+
+pub use self::crd::{Crd, POD_MONITOR_CRD};
+pub use self::features::{NodeFeature, Topology};
+pub use self::live::{Controller, Live, Progress};
+pub use self::node::{Labels, Node, Taint};
+pub use self::pod::{Pod, PodFault, PodRefusal};
+pub use self::resource::{Desired, Resource, decode_spec};
+pub use self::watch::{Subject, Watch};
+use crate::state::{State, Unreadable};
+
+/// The label that lets a namespace have NFD.
+pub const ALLOW_LABEL: &str = "nfd.kubernetes.io/allow";
+
+/// How the operator was started.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// The operator's own namespace.
+    pub namespace: String,
+    /// `WATCH_NAMESPACE`.
+    pub watch_namespaces: Vec<String>,
+    /// The NFD image for a resource that names none.
+    pub default_image: String,
+}
+
+/// A namespace that is allowed or terminating. Others are not kept.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Namespace {
+    /// Whether it has [`ALLOW_LABEL`].
+    pub is_allowed: bool,
+    /// Whether it is being deleted.
+    pub is_terminating: bool,
+}
+
+/// A namespace's state ConfigMap.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stored {
+    /// Its resourceVersion.
+    pub version: Name,
+    /// The uid of the resource that owns it.
+    pub owner: Option<Name>,
+    /// What it holds.
+    pub state: Result<Arc<State>, Unreadable>,
+}
+
+/// The facts.
+#[derive(Clone, Debug, Default)]
+pub struct World {
+    /// How the operator was started.
+    pub settings: Settings,
+    /// Every NodeFeatureDiscovery.
+    pub resources: BTreeMap<Key, Resource>,
+    /// Namespaces, by name.
+    pub namespaces: BTreeMap<Name, Namespace>,
+    /// Our objects, others' that have our names, and every workload that runs NFD.
+    pub objects: BTreeMap<Key, Live>,
+    /// Each install's state, by namespace.
+    pub states: BTreeMap<Name, Stored>,
+    /// The CRDs that NFD needs, and that of PodMonitor, by name.
+    pub crds: BTreeMap<Name, Crd>,
+    /// The data of the ConfigMaps that resources refer to.
+    pub user_configs: BTreeMap<Key, BTreeMap<String, String>>,
+    /// NFD's pods in the served namespaces.
+    pub pods: BTreeMap<Key, Pod>,
+    /// Events that say why a pod could not be created.
+    pub pod_refusals: BTreeMap<Key, PodRefusal>,
+    /// Nodes, by name.
+    pub nodes: BTreeMap<Name, Node>,
+    /// The NodeFeatures that NFD's workers wrote.
+    pub features: BTreeMap<Key, NodeFeature>,
+    /// NodeResourceTopologies, by node.
+    pub topologies: BTreeMap<Name, Topology>,
+    names: names::Names,
+}
+
+impl World {
+    /// A world of which nothing is known yet.
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, ..Self::default() }
+    }
+
+    /// Whether a resource in this namespace may run NFD. A resource runs any image with host mounts
+    /// and the right to patch Nodes, and OLM lets every namespace's editors create one.
+    pub fn allows(&self, namespace: &str) -> bool {
+        let Settings { namespace: own, watch_namespaces: listed, .. } = &self.settings;
+        namespace == own
+            || listed.iter().any(|listed| listed == namespace)
+            || listed.is_empty() && self.namespaces.get(namespace).is_some_and(|facts| facts.is_allowed)
+    }
+
+    /// Validates and renders each allowed resource whose spec or surroundings have changed.
+    pub fn render_specs(&mut self) {
+        let allowed = self.resources.values().filter(|resource| self.allows(&resource.key.namespace));
+        let contexts: Vec<_> =
+            allowed.map(|resource| (resource.key.clone(), self.context(resource))).collect();
+        for (key, context) in contexts {
+            if let Some(resource) = self.resources.get_mut(&key) {
+                resource.render_in(context);
+            }
+        }
+    }
+
+    /// What the meaning of a resource's spec depends on.
+    pub fn context(&self, resource: &Resource) -> Context {
+        let data = |key: Key| Some((key.name.to_string(), self.user_configs.get(&key)?.clone()));
+        Context {
+            namespace: resource.key.namespace.to_string(),
+            default_image: self.settings.default_image.clone(),
+            config_maps: resource.config_maps().filter_map(data).collect(),
+            old_kubelets: self.nodes.values().any(|node| node.has_old_kubelet),
+        }
+    }
+
+    /// The Deployments and DaemonSets that run NFD, with the component that each runs.
+    pub fn workloads(&self) -> impl Iterator<Item = (&Key, &Live, Component)> {
+        let all = self
+            .objects
+            .range(Key::global(Kind::Deployment, "")..)
+            .take_while(|(key, _)| key.kind.is_workload());
+        all.filter_map(|(key, live)| Some((key, live, live.component?)))
+    }
+
+    /// NFD's pods in a namespace.
+    pub fn pods_in<'a>(&'a self, namespace: &'a Name) -> impl Iterator<Item = (&'a Key, &'a Pod)> {
+        let from = Key::new(Kind::Pod, namespace.clone(), Name::default());
+        self.pods.range(from..).take_while(move |(key, _)| key.namespace == *namespace)
+    }
+
+    /// Whether a pod's node is down or gone, so that nothing can be expected of the pod.
+    pub fn is_stranded(&self, pod: &Pod) -> bool {
+        pod.node.as_ref().is_some_and(|node| !self.nodes.get(node).is_some_and(|node| node.is_ready))
+    }
+}

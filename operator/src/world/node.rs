@@ -1,0 +1,142 @@
+//! Nodes, and the labels that NFD keeps on them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use nfd_operands::Name;
+use serde::Deserialize;
+
+use super::meta::{Condition, Parts, holds};
+use super::names::Names;
+
+const TRACKING: &str = "nfd.node.kubernetes.io/feature-labels";
+const DEFAULT_PREFIX: &str = "feature.node.kubernetes.io/";
+
+/// A node.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Node {
+    /// Whether its kubelet is alive.
+    pub is_ready: bool,
+    /// Whether NFD can run on it.
+    pub is_linux: bool,
+    /// Whether its kubelet is older than 1.33, and so knows no `nodes/configz` right.
+    pub has_old_kubelet: bool,
+    /// The labels that some NFD has put on it.
+    pub labels: Labels,
+    /// The `-instance` of each NFD that has labels on it.
+    pub instances: Arc<[Name]>,
+    /// The taints that keep new pods away.
+    pub taints: Box<[Taint]>,
+    /// The names of its allocatable resources.
+    pub resources: Arc<[Name]>,
+}
+
+/// Labels as sorted `key=value`. Nodes with the same hardware share one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Labels(pub Arc<[Name]>);
+
+impl Labels {
+    /// Each key and value.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().filter_map(|label| label.split_once('='))
+    }
+
+    /// The value of a label.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.iter().find(|label| label.0 == key).map(|label| label.1)
+    }
+
+    /// Whether there is none.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+/// A taint.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Taint {
+    /// Its key.
+    pub key: Name,
+    /// Its value.
+    pub value: Name,
+    /// NoSchedule or NoExecute.
+    pub effect: Name,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    taints: Vec<Taint>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    conditions: Vec<Condition>,
+    allocatable: BTreeMap<String, String>,
+    node_info: NodeInfo,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct NodeInfo {
+    kubelet_version: String,
+}
+
+impl Node {
+    pub(super) fn read(json: &str, names: &mut Names) -> serde_json::Result<Self> {
+        let Parts::<Spec, Status> { metadata, spec, status } = serde_json::from_str(json)?;
+        // Each master lists its labels in an annotation, leaving out the default prefix.
+        let lists = metadata.annotations.iter().filter(|(_, list)| !list.is_empty());
+        let lists =
+            lists.filter_map(|(key, list)| Some((key.strip_suffix(TRACKING)?.trim_end_matches('.'), list)));
+        let keys = lists.clone().flat_map(|(_, list)| list.split(','));
+        let labels = keys.filter_map(|key| {
+            let prefixed = (!key.contains('/')).then(|| format!("{DEFAULT_PREFIX}{key}"));
+            let (key, value) = prefixed
+                .iter()
+                .map(String::as_str)
+                .chain([key])
+                .find_map(|key| metadata.labels.get_key_value(key))?;
+            Some(format!("{key}={value}"))
+        });
+        let minor =
+            status.node_info.kubelet_version.split('.').nth(1).and_then(|minor| minor.parse::<u32>().ok());
+        let taints = spec.taints.iter().filter(|taint| &*taint.effect != "PreferNoSchedule");
+        // A device plugin that restarts sets its count to 0 for a while, which changes no name.
+        let resources = status.allocatable.into_keys();
+        Ok(Self {
+            is_ready: holds(&status.conditions, "Ready"),
+            is_linux: metadata.label("kubernetes.io/os") == Some("linux"),
+            has_old_kubelet: minor.is_none_or(|minor| minor < 33),
+            labels: Labels(names.set(labels)),
+            instances: names.set(lists.map(|(instance, _)| instance)),
+            taints: taints
+                .map(|taint| Taint {
+                    key: names.text(&taint.key),
+                    value: names.text(&taint.value),
+                    effect: names.text(&taint.effect),
+                })
+                .collect(),
+            resources: names.set(resources),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_labels_that_a_master_tracks_are_nfds() {
+        let json = serde_json::json!({"metadata": {
+            "labels": {"feature.node.kubernetes.io/a": "1", "feature.node.kubernetes.io/kubevirt": "x", "x.io/b": "2", "bare": "3"},
+            "annotations": {TRACKING: "a,removed-by-hand,bare", format!("fabric.team.{TRACKING}"): "x.io/b"},
+        }});
+        let node = Node::read(&json.to_string(), &mut Names::default()).unwrap();
+        let expected = [("bare", "3"), ("feature.node.kubernetes.io/a", "1"), ("x.io/b", "2")];
+        assert_eq!(Vec::from_iter(node.labels.iter()), expected);
+        assert_eq!(*node.instances, ["".into(), "fabric.team".into()]);
+    }
+}

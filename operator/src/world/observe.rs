@@ -1,0 +1,125 @@
+//! Turns objects into facts.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use nfd_operands::{Key, Kind, Name};
+use serde::Deserialize;
+
+use super::meta::{Meta, Parts};
+use super::watch::WATCHED_BY_LABEL;
+use super::{
+    ALLOW_LABEL, Crd, Live, Namespace, Node, NodeFeature, Pod, PodRefusal, Resource, Stored, Subject,
+    Topology, Watch, World,
+};
+use crate::state::{self, State};
+
+#[derive(Deserialize)]
+struct ConfigMap {
+    metadata: Meta,
+    #[serde(default)]
+    data: BTreeMap<String, String>,
+}
+
+impl World {
+    /// Takes in an object's JSON, or that it is gone. Returns whether a fact has changed.
+    pub fn observe(&mut self, subject: Subject, key: &Key, json: Option<&str>) -> serde_json::Result<bool> {
+        let names = &mut self.names;
+        let is_node_name = matches!(key.kind, Kind::Node | Kind::NodeFeature | Kind::NodeResourceTopology);
+        let name = if is_node_name { names.text(&key.name) } else { key.name.clone() };
+        let key = Key { kind: key.kind, namespace: names.text(&key.namespace), name: name.clone() };
+        match key.kind {
+            Kind::ConfigMap if subject == Subject::UserConfig => {
+                set(&mut self.user_configs, key, json, |json| {
+                    Ok(Some(serde_json::from_str::<ConfigMap>(json)?.data))
+                })
+            }
+            Kind::ConfigMap if &*name == state::NAME => {
+                let known = self.states.get(&key.namespace).cloned();
+                set(&mut self.states, key.namespace, json, |json| stored(json, known).map(Some))
+            }
+            Kind::NodeFeatureDiscovery => {
+                let read = json
+                    .map(|json| Resource::read(key.clone(), json, self.resources.get(&key)))
+                    .transpose()?;
+                set(&mut self.resources, key, json, |_| Ok(read))
+            }
+            Kind::CustomResourceDefinition => {
+                set(&mut self.crds, name, json, |json| Crd::read(&key.name, json).map(Some))
+            }
+            Kind::Namespace => set(&mut self.namespaces, name, json, namespace),
+            Kind::Node => set(&mut self.nodes, name, json, |json| Node::read(json, names).map(Some)),
+            Kind::Pod => set(&mut self.pods, key, json, |json| Pod::read(json, names)),
+            Kind::Event => set(&mut self.pod_refusals, key, json, PodRefusal::read),
+            Kind::NodeFeature => set(&mut self.features, key, json, |json| NodeFeature::read(&name, json)),
+            Kind::NodeResourceTopology => {
+                set(&mut self.topologies, name, json, |json| Topology::read(json, names).map(Some))
+            }
+            _ => set(&mut self.objects, key.clone(), json, |json| Live::read(&key, json)),
+        }
+    }
+
+    /// The objects within a watch's scope of which there are facts.
+    pub fn known(&self, watch: &Watch) -> Vec<Key> {
+        let kind = watch.scope.kind;
+        let global = |name: &Name| Key::global(kind, name.clone());
+        let mut keys: Vec<Key> = match kind {
+            Kind::ConfigMap if watch.subject == Subject::UserConfig => {
+                self.user_configs.keys().cloned().collect()
+            }
+            Kind::ConfigMap => {
+                self.objects.keys().cloned().chain(self.states.keys().map(State::key)).collect()
+            }
+            Kind::NodeFeatureDiscovery => self.resources.keys().cloned().collect(),
+            Kind::CustomResourceDefinition => self.crds.keys().map(global).collect(),
+            Kind::Namespace => self.namespaces.keys().map(global).collect(),
+            Kind::Node => self.nodes.keys().map(global).collect(),
+            Kind::Pod => self.pods.keys().cloned().collect(),
+            Kind::Event => self.pod_refusals.keys().cloned().collect(),
+            Kind::NodeFeature => self.features.keys().cloned().collect(),
+            Kind::NodeResourceTopology => self.topologies.keys().map(global).collect(),
+            _ => self.objects.keys().cloned().collect(),
+        };
+        keys.retain(|key| watch.covers(key));
+        keys
+    }
+
+    /// Drops others' objects that a live read brought in, since no watch would tell when they go.
+    pub fn forget_unwatched(&mut self) {
+        self.objects.retain(|key, live| live.is_marked || !WATCHED_BY_LABEL.contains(&key.kind));
+    }
+}
+
+fn set<K: Ord, V: PartialEq>(
+    facts: &mut BTreeMap<K, V>,
+    key: K,
+    json: Option<&str>,
+    read: impl FnOnce(&str) -> serde_json::Result<Option<V>>,
+) -> serde_json::Result<bool> {
+    Ok(match json.map(read).transpose()?.flatten() {
+        None => facts.remove(&key).is_some(),
+        Some(new) if facts.get(&key) == Some(&new) => false,
+        Some(new) => {
+            facts.insert(key, new);
+            true
+        }
+    })
+}
+
+fn namespace(json: &str) -> serde_json::Result<Option<Namespace>> {
+    let Parts { metadata, .. }: Parts = serde_json::from_str(json)?;
+    let facts = Namespace {
+        is_allowed: metadata.label(ALLOW_LABEL) == Some("true"),
+        is_terminating: metadata.deletion_timestamp.is_some(),
+    };
+    Ok((facts != Namespace::default()).then_some(facts))
+}
+
+fn stored(json: &str, known: Option<Stored>) -> serde_json::Result<Stored> {
+    let ConfigMap { metadata, data } = serde_json::from_str(json)?;
+    Ok(known.filter(|known| known.version == metadata.resource_version).unwrap_or_else(|| Stored {
+        owner: metadata.controller().map(|owner| owner.uid.clone()),
+        state: State::read(&data).map(Arc::new),
+        version: metadata.resource_version,
+    }))
+}

@@ -1,0 +1,123 @@
+//! Which watches keep the world up to date. The set follows the resources and the CRDs.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use nfd_crds::definitions::NfdCrd;
+use nfd_operands::{Key, Kind, Name, marks};
+
+use super::{Crd, POD_MONITOR_CRD, World};
+
+/// What an object is read as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Subject {
+    /// Whatever its kind says.
+    Kind,
+    /// A ConfigMap that a spec refers to.
+    UserConfig,
+}
+
+/// One watch.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Watch {
+    /// What its objects are read as.
+    pub subject: Subject,
+    /// Their kind, and their namespace and name where those are not empty.
+    pub scope: Key,
+}
+
+/// Rendered kinds of which others' objects matter too: an account that a predecessor left, another NFD.
+pub(super) fn is_watched_whole(kind: Kind) -> bool {
+    kind == Kind::ServiceAccount || kind.is_workload()
+}
+
+/// Kinds of which only our own objects are watched, so that others' cost no memory.
+pub(super) const WATCHED_BY_LABEL: [Kind; 9] = [
+    Kind::ClusterRole,
+    Kind::Role,
+    Kind::ClusterRoleBinding,
+    Kind::RoleBinding,
+    Kind::ConfigMap,
+    Kind::Job,
+    Kind::NetworkPolicy,
+    Kind::PodDisruptionBudget,
+    Kind::PodMonitor,
+];
+
+impl Watch {
+    fn of(kind: Kind, namespace: &Name, name: &str) -> Self {
+        Self { subject: Subject::Kind, scope: Key::new(kind, namespace.clone(), name) }
+    }
+
+    /// Its label selector.
+    pub fn labels(&self) -> Option<String> {
+        let is_by_label = self.subject == Subject::Kind && WATCHED_BY_LABEL.contains(&self.scope.kind);
+        is_by_label.then(|| format!("{}={}", marks::MANAGED_BY, marks::OPERATOR))
+    }
+
+    /// Its field selector.
+    pub fn fields(&self) -> Option<String> {
+        match self.scope.kind {
+            Kind::Event => Some("reason=FailedCreate".into()),
+            _ => (!self.scope.name.is_empty()).then(|| format!("metadata.name={}", self.scope.name)),
+        }
+    }
+
+    /// Whether an object is within its scope.
+    pub fn covers(&self, key: &Key) -> bool {
+        let matches = |wanted: &Name, found: &Name| wanted.is_empty() || wanted == found;
+        key.kind == self.scope.kind
+            && matches(&self.scope.namespace, &key.namespace)
+            && matches(&self.scope.name, &key.name)
+    }
+}
+
+impl fmt::Display for Watch {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Key { kind, namespace, name } = &self.scope;
+        f.write_str(kind.plural())?;
+        [namespace, name]
+            .into_iter()
+            .filter(|part| !part.is_empty())
+            .try_for_each(|part| write!(f, "/{part}"))
+    }
+}
+
+impl World {
+    /// The watches that are needed now.
+    pub fn watches(&self) -> BTreeSet<Watch> {
+        let everywhere = &Name::default();
+        let always = [
+            Kind::NodeFeatureDiscovery,
+            Kind::Namespace,
+            Kind::Node,
+            Kind::ServiceAccount,
+            Kind::Deployment,
+            Kind::DaemonSet,
+        ];
+        let kinds =
+            always.into_iter().chain(WATCHED_BY_LABEL).chain([Kind::NodeFeature, Kind::NodeResourceTopology]);
+        let crds = NfdCrd::ALL.map(NfdCrd::name).into_iter().chain([POD_MONITOR_CRD]);
+
+        let mut watches: BTreeSet<_> =
+            kinds.filter(|kind| self.serves(*kind)).map(|kind| Watch::of(kind, everywhere, "")).collect();
+        watches.extend(crds.map(|name| Watch::of(Kind::CustomResourceDefinition, everywhere, name)));
+        for resource in self.resources.values().filter(|resource| self.allows(&resource.key.namespace)) {
+            let namespace = &resource.key.namespace;
+            watches.extend([Watch::of(Kind::Pod, namespace, ""), Watch::of(Kind::Event, namespace, "")]);
+            watches.extend(resource.config_maps().map(|scope| Watch { subject: Subject::UserConfig, scope }));
+        }
+        watches
+    }
+
+    /// Whether the API server serves a kind whose CRD may be missing.
+    pub fn serves(&self, kind: Kind) -> bool {
+        let crd = match kind {
+            Kind::NodeFeature => NfdCrd::NodeFeature.name(),
+            Kind::NodeResourceTopology => NfdCrd::NodeResourceTopology.name(),
+            Kind::PodMonitor => POD_MONITOR_CRD,
+            _ => return true,
+        };
+        self.crds.get(crd) == Some(&Crd::Usable)
+    }
+}
