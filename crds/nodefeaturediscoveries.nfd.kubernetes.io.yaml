@@ -698,7 +698,6 @@ spec:
                                       type: boolean
                                   required:
                                   - key
-                                  - name
                                   type: object
                                 fieldRef:
                                   description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
@@ -746,7 +745,6 @@ spec:
                                       type: boolean
                                   required:
                                   - key
-                                  - name
                                   type: object
                               type: object
                           required:
@@ -2122,7 +2120,6 @@ spec:
                                       type: boolean
                                   required:
                                   - key
-                                  - name
                                   type: object
                                 fieldRef:
                                   description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
@@ -2170,7 +2167,6 @@ spec:
                                       type: boolean
                                   required:
                                   - key
-                                  - name
                                   type: object
                               type: object
                           required:
@@ -3546,7 +3542,6 @@ spec:
                                       type: boolean
                                   required:
                                   - key
-                                  - name
                                   type: object
                                 fieldRef:
                                   description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
@@ -3594,7 +3589,6 @@ spec:
                                       type: boolean
                                   required:
                                   - key
-                                  - name
                                   type: object
                               type: object
                           required:
@@ -4966,7 +4960,6 @@ spec:
                                       type: boolean
                                   required:
                                   - key
-                                  - name
                                   type: object
                                 fieldRef:
                                   description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
@@ -5014,7 +5007,6 @@ spec:
                                       type: boolean
                                   required:
                                   - key
-                                  - name
                                   type: object
                               type: object
                           required:
@@ -5819,7 +5811,6 @@ spec:
                                   type: boolean
                               required:
                               - key
-                              - name
                               type: object
                             fieldRef:
                               description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
@@ -5867,7 +5858,6 @@ spec:
                                   type: boolean
                               required:
                               - key
-                              - name
                               type: object
                           type: object
                       required:
@@ -5940,7 +5930,6 @@ spec:
                                   type: boolean
                               required:
                               - key
-                              - name
                               type: object
                             fieldRef:
                               description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
@@ -5988,7 +5977,6 @@ spec:
                                   type: boolean
                               required:
                               - key
-                              - name
                               type: object
                           type: object
                       required:

@@ -61,6 +61,12 @@ fn referenced(name: &str, definitions: &Value) -> Value {
             either["pattern"] = QUANTITY.into();
             either
         }
+        // k8s-openapi requires their name, and Kubernetes and the Go operator's CRD do not.
+        Some("ConfigMapKeySelector" | "SecretKeySelector") => {
+            let mut selector = structural(&definitions[name], definitions, true);
+            selector["required"] = json!(["key"]);
+            selector
+        }
         _ => structural(&definitions[name], definitions, name.starts_with("io.k8s.")),
     }
 }
