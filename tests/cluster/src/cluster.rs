@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -18,7 +18,8 @@ use crate::control_plane::{self, ControlPlane};
 use crate::json::Json;
 use crate::nodes::Simulation;
 use crate::{
-    AuditEntry, Hardware, LabelWatch, Process, audit, collector, hardware, nfd, process, tool, wait,
+    AuditEntry, Hardware, LabelWatch, Process, audit, collector, eventually, hardware, nfd, process, tool,
+    wait,
 };
 
 /// A running cluster. Dropping it ends its processes and removes its files.
@@ -135,6 +136,48 @@ impl Cluster {
     /// Asks for a deletion without waiting for it. It is no error if the object is already gone.
     pub async fn delete(&self, path: &str) -> Result<()> {
         self.api().delete(path, None).await
+    }
+
+    /// Waits until there is an object at `path` that passes `check`, and returns it.
+    pub async fn await_object(&self, path: &str, check: impl Fn(&Value) -> bool) -> Result<Value> {
+        eventually(&format!("{path} is as expected"), async || {
+            let object = self.get(path).await?.context("it does not exist")?;
+            ensure!(check(&object), "it is {object}");
+            Ok(Some(object))
+        })
+        .await
+    }
+
+    /// Waits until there is no object at `path`.
+    pub async fn await_gone(&self, path: &str) -> Result<()> {
+        eventually(&format!("{path} is gone"), async || Ok(self.get(path).await?.is_none().then_some(())))
+            .await
+    }
+
+    /// Waits until the collection at `path` is empty.
+    pub async fn await_empty(&self, path: &str) -> Result<()> {
+        eventually(&format!("{path} is empty"), async || {
+            let left = self.list(path).await?;
+            ensure!(left.is_empty(), "it has {:?}", left.iter().map(Json::name).collect::<Vec<_>>());
+            Ok(Some(()))
+        })
+        .await
+    }
+
+    /// Waits until a CRD is served, and returns it.
+    pub async fn await_crd(&self, name: &str) -> Result<Value> {
+        let path = format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}");
+        self.await_object(&path, |crd| crd.is("Established")).await
+    }
+
+    /// Waits until a node has an NFD label, given in full.
+    pub async fn await_label(&self, node: &str, label: &str) -> Result<()> {
+        eventually(&format!("{node} has the label {label}"), async || {
+            let labels = self.labels(node).await?;
+            ensure!(labels.contains_key(label), "it has {labels:?}");
+            Ok(Some(()))
+        })
+        .await
     }
 
     /// Every request made with a token of the service account of that name, oldest first.

@@ -4,13 +4,22 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+/// Reads API objects. What is absent reads as empty.
 pub trait Json {
+    /// A string.
     fn text(&self) -> &str;
+    /// A list.
     fn items(&self) -> &[Value];
+    /// A map of scalars.
     fn strings(&self) -> BTreeMap<String, String>;
+    /// An object's name.
     fn name(&self) -> &str;
+    /// An object's namespace.
     fn namespace(&self) -> &str;
+    /// An object's uid.
     fn uid(&self) -> &str;
+    /// The condition of this type in the status, or null.
+    fn condition(&self, type_: &str) -> &Value;
     /// Whether the status has this condition, and it is true.
     fn is(&self, condition: &str) -> bool;
 }
@@ -40,8 +49,12 @@ impl Json for Value {
         self["metadata"]["uid"].text()
     }
 
+    fn condition(&self, type_: &str) -> &Value {
+        self["status"]["conditions"].items().iter().find(|c| c["type"] == type_).unwrap_or(&Value::Null)
+    }
+
     fn is(&self, condition: &str) -> bool {
-        self["status"]["conditions"].items().iter().any(|c| c["type"] == condition && c["status"] == "True")
+        self.condition(condition)["status"] == "True"
     }
 }
 

@@ -24,16 +24,26 @@ mod label_watch;
 mod mirror;
 mod nfd;
 mod nodes;
+mod operator;
 mod ports;
 mod process;
+mod resource;
 mod tools;
 mod wait;
 
 pub use audit::AuditEntry;
 pub use cluster::Cluster;
 pub use hardware::{Hardware, PciDevice};
+pub use json::Json;
 pub use label_watch::LabelWatch;
+pub use operator::Operator;
 pub use ports::free_port;
 pub use process::Process;
+pub use resource::{Pods, Resource};
 pub use tools::tool;
 pub use wait::eventually;
+
+/// The root of the repository.
+pub fn repository() -> std::path::PathBuf {
+    concat!(env!("CARGO_MANIFEST_DIR"), "/../..").into()
+}

@@ -1,0 +1,97 @@
+//! The process: silence at rest, probes, metrics, the log, outages and signals.
+
+use anyhow::Result;
+use nfd_test_cluster::{Cluster, eventually};
+use serde_json::{Value, json};
+
+use crate::stage::{GPU, Stage, assert_mentions, path};
+
+#[tokio::test]
+async fn the_process_is_quiet_observable_and_hardy() -> Result<()> {
+    let cluster = Cluster::start(2).await?;
+    let mut stage = Stage::on(&cluster).await?;
+    an_empty_spec_labels_the_nodes(&stage).await?;
+    nothing_is_written_at_rest(&stage).await?;
+    probes_and_metrics_answer(&stage).await?;
+    the_configmaps_of_others_cost_no_memory(&mut stage).await?;
+    stage.assert_nothing_was_forbidden().await?;
+    it_outlives_the_api_server(&stage).await?;
+    it_logs_json_and_exits_cleanly(&mut stage).await
+}
+
+async fn an_empty_spec_labels_the_nodes(stage: &Stage<'_>) -> Result<()> {
+    stage.run(json!({})).await?;
+    stage.cluster.await_label("node-0", GPU).await?;
+    assert!(!stage.cluster.labels("node-1").await?.contains_key(GPU));
+    stage.await_event("Ready: NFD v0.19.0 is running").await?;
+    let events = stage.nfd.events().await?;
+    assert!(events.len() == 2 && events[0].starts_with("Installing"), "{events:?}");
+    assert_mentions(&stage.cluster.kubectl(&["get", "nfd", "-A"]).await?, &["True", "v0.19.0"]);
+    Ok(())
+}
+
+async fn nothing_is_written_at_rest(stage: &Stage<'_>) -> Result<()> {
+    let noise = async {
+        stage.nfd.annotate("example.com/note", "hello").await?;
+        stage.kubectl("label node node-1 example.com/rack=7").await?;
+        stage.kubectl("annotate daemonset nfd-worker example.com/note=hello").await
+    };
+    assert_eq!(stage.written_after(noise).await?, [""; 0]);
+    Ok(())
+}
+
+async fn probes_and_metrics_answer(Stage { operator, .. }: &Stage<'_>) -> Result<()> {
+    assert_eq!(operator.probe("/healthz").await?.0, 200);
+    assert_eq!(operator.probe("/readyz").await?.0, 200);
+    assert_eq!(operator.metric("nfd_operator_build_info").await?, 1.0);
+    assert_eq!(
+        operator.metric("nfd_operator_api_writes_total").await?,
+        operator.writes().await?.len() as f64
+    );
+    Ok(())
+}
+
+async fn the_configmaps_of_others_cost_no_memory(stage: &mut Stage<'_>) -> Result<()> {
+    let before = stage.operator.peak_rss()?;
+    for index in 0..20 {
+        let bulky =
+            json!({"metadata": {"name": format!("bulky-{index}")}, "data": {"text": "x".repeat(500_000)}});
+        stage.cluster.create(&path("v1", "configmaps"), bulky).await?;
+    }
+    stage.operator.start().await?;
+    stage.settle().await?;
+    let after = stage.operator.peak_rss()?;
+    assert!(after < before + 3000, "10 MB of ConfigMaps took it from {before} KiB to {after} KiB");
+    Ok(())
+}
+
+async fn it_outlives_the_api_server(stage: &Stage<'_>) -> Result<()> {
+    let unready = eventually("/readyz reports the outage", async || {
+        let (status, body) = stage.operator.probe("/readyz").await?;
+        Ok((status == 503).then_some(body))
+    });
+    let (_, body) = tokio::try_join!(stage.cluster.restart_api_server(), unready)?;
+    assert_mentions(&body, &["cannot watch"]);
+    assert_eq!(stage.operator.probe("/healthz").await?.0, 200);
+
+    let account = path("v1", "serviceaccounts/nfd-gc");
+    stage.cluster.delete(&account).await?;
+    stage.cluster.await_object(&account, |_| true).await?;
+    eventually("/readyz recovers", async || {
+        Ok((stage.operator.probe("/readyz").await?.0 == 200).then_some(()))
+    })
+    .await
+}
+
+async fn it_logs_json_and_exits_cleanly(Stage { operator, .. }: &mut Stage<'_>) -> Result<()> {
+    operator.kill();
+    let earlier = operator.log().len();
+    operator.flags.push("--zap-encoder=json");
+    operator.start().await?;
+    assert!(operator.terminate().await?.success());
+    let lines =
+        operator.log()[earlier..].lines().map(serde_json::from_str).collect::<Result<Vec<Value>, _>>()?;
+    assert_eq!(lines[0]["message"], "started");
+    assert_eq!(lines[lines.len() - 1]["message"], "stopped");
+    Ok(())
+}

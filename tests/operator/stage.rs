@@ -1,0 +1,107 @@
+//! What every story starts from.
+
+use anyhow::{Result, ensure};
+use nfd_test_cluster::{Cluster, Json, Operator, Resource, eventually};
+use serde_json::{Value, json};
+
+/// What `node-0` is labelled with under the default config.
+pub const GPU: &str = "feature.node.kubernetes.io/pci-0302_10de.present";
+/// Selects what the operator has made.
+pub const OURS: &str = "labelSelector=app.kubernetes.io/managed-by=nfd-operator";
+
+/// A cluster with the operator, and a handle to the resource `nfd` in the operator's namespace.
+pub struct Stage<'a> {
+    pub cluster: &'a Cluster,
+    pub operator: Operator<'a>,
+    pub nfd: Resource<'a>,
+}
+
+/// Every spec of every story passes through here.
+pub fn spec(fields: Value) -> Value {
+    fields
+}
+
+impl<'a> Stage<'a> {
+    pub async fn on(cluster: &'a Cluster) -> Result<Self> {
+        let operator = Operator::install(cluster, env!("CARGO_BIN_EXE_nfd-operator")).await?;
+        Ok(Self { cluster, operator, nfd: Resource::new(cluster, Operator::NAMESPACE, "nfd") })
+    }
+
+    /// Applies a spec and waits until it is Ready.
+    pub async fn run(&self, fields: Value) -> Result<()> {
+        self.nfd.apply(spec(fields)).await?;
+        self.nfd.ready().await
+    }
+
+    pub async fn settle(&self) -> Result<()> {
+        self.operator.settle(&self.nfd).await
+    }
+
+    /// The workloads whose pods are replaced because of `change`.
+    pub async fn restarted_by(&self, change: impl Future<Output = Result<()>>) -> Result<Vec<String>> {
+        let before = self.nfd.pods().await?;
+        change.await?;
+        self.settle().await?;
+        self.nfd.ready().await?;
+        Ok(self.nfd.pods().await?.changed_since(&before))
+    }
+
+    /// What the operator writes because of `change`, each as `patch daemonsets/nfd-worker`.
+    pub async fn written_after(&self, change: impl Future<Output = Result<()>>) -> Result<Vec<String>> {
+        self.settle().await?;
+        let before = self.operator.writes().await?.len();
+        change.await?;
+        self.settle().await?;
+        let writes = self.operator.writes().await?.split_off(before);
+        Ok(writes.iter().map(|write| format!("{} {}/{}", write.verb, write.resource, write.name)).collect())
+    }
+
+    /// Runs kubectl in the operator's namespace. Arguments are split at spaces.
+    pub async fn kubectl(&self, line: &str) -> Result<()> {
+        let args: Vec<_> = ["-n", Operator::NAMESPACE].into_iter().chain(line.split(' ')).collect();
+        self.cluster.kubectl(&args).await.map(drop)
+    }
+
+    /// Makes a namespace in which NFD is allowed, and returns a handle to a resource in it.
+    pub async fn allowed(&self, namespace: &'a str) -> Result<Resource<'a>> {
+        let metadata = json!({"name": namespace, "labels": {"nfd.kubernetes.io/allow": "true"}});
+        self.cluster.create("/api/v1/namespaces", json!({"metadata": metadata})).await?;
+        Ok(Resource::new(self.cluster, namespace, "nfd"))
+    }
+
+    /// The names in a collection.
+    pub async fn names(&self, path: &str) -> Result<Vec<String>> {
+        Ok(self.cluster.list(path).await?.iter().map(|object| object.name().to_owned()).collect())
+    }
+
+    /// Waits for an event about the resource that starts like this.
+    pub async fn await_event(&self, start: &str) -> Result<()> {
+        eventually(&format!("there is an event {start:?}"), async || {
+            let events = self.nfd.events().await?;
+            ensure!(events.iter().any(|event| event.starts_with(start)), "there are {events:?}");
+            Ok(Some(()))
+        })
+        .await
+    }
+
+    /// Fails if the shipped RBAC has kept the operator from anything.
+    pub async fn assert_nothing_was_forbidden(&self) -> Result<()> {
+        let mut requests = self.cluster.requests_by(Operator::ACCOUNT).await?;
+        requests.retain(|request| request.code == 403);
+        assert_eq!(requests, []);
+        Ok(())
+    }
+}
+
+/// The path of something in the operator's namespace: `path("apps/v1", "daemonsets/nfd-worker")`.
+pub fn path(api_version: &str, rest: &str) -> String {
+    let root = if api_version.contains('/') { "apis" } else { "api" };
+    format!("/{root}/{api_version}/namespaces/{}/{rest}", Operator::NAMESPACE)
+}
+
+#[track_caller]
+pub fn assert_mentions(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in {text:?}");
+    }
+}
