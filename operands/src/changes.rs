@@ -4,8 +4,11 @@ use nfd_config::Meaning;
 use nfd_crds::Warning;
 use serde_json::Value;
 
-use crate::release::{PREFIX_GATE, RELEASES};
+use crate::release::{NEWEST, OLDEST, PREFIX_GATE, RELEASES};
 use crate::{Component, Kind, Object, Operand, Revision, Version};
+
+/// Flags that decide which labels reach a node.
+const LABEL_FILTERS: [&str; 4] = ["label-whitelist", "deny-label-ns", "label-sources", "feature-sources"];
 
 /// What old and new pods need while both run: every object of both, and in a role the rules of both.
 pub fn needs_of_both<'a>(old: impl IntoIterator<Item = &'a Object>, new: &Revision) -> Vec<Object> {
@@ -52,7 +55,23 @@ pub fn warnings(old: &Revision, new: &Revision) -> Vec<Warning> {
             warn("LabelsRenamed", message);
         }
     }
+    if old.operands.contains_key(&Component::Worker) && !new.operands.contains_key(&Component::Worker) {
+        warn("LabelsAtRisk", "the workers are switched off: before NFD 0.19 their labels go with them, and from 0.19 they go stale".into());
+    }
     for component in [Component::Master, Component::Worker] {
+        if let Some((was, is)) =
+            both(component).filter(|(old, new)| old != new).map(|(old, new)| (old.args(), new.args()))
+        {
+            for flag in LABEL_FILTERS.into_iter().filter(|flag| was.get(flag) != is.get(flag)) {
+                let (was, is) = (was.get(flag).unwrap_or_default(), is.get(flag).unwrap_or_default());
+                warn(
+                    "LabelsRenamed",
+                    format!(
+                        "{component}: -{flag} goes from {was:?} to {is:?}, which changes which labels are published"
+                    ),
+                );
+            }
+        }
         let changed = both(component).filter(|(old, new)| old.config_hash() != new.config_hash());
         if let Some((was, is)) =
             changed.and_then(|(old, new)| meaning(component, old).zip(meaning(component, new)))
@@ -75,8 +94,12 @@ pub fn warnings(old: &Revision, new: &Revision) -> Vec<Warning> {
 
 /// What a component's config file means to the release that it runs.
 pub fn meaning(component: Component, operand: &Operand) -> Option<Meaning> {
-    let config_map = operand.needs.iter().find(|object| object.key.kind == Kind::ConfigMap)?;
-    let text = config_map.body["data"][format!("{component}.conf")].as_str()?;
-    let file = component.config_file()?;
-    nfd_config::read(file, Version::of_tag(operand.version())?.minor, text).meaning
+    let text = config_text(operand, &format!("{component}.conf"))?;
+    let minor = Version::of_tag(operand.version())?.minor.clamp(OLDEST.minor, NEWEST.minor);
+    nfd_config::read(component.config_file()?, minor, text).meaning
+}
+
+/// The text of one of a component's config files.
+pub fn config_text<'a>(operand: &'a Operand, file: &str) -> Option<&'a str> {
+    operand.needs.iter().find(|object| object.key.kind == Kind::ConfigMap)?.body["data"][file].as_str()
 }

@@ -27,4 +27,4 @@ pub use revision::{Operand, Revision};
 pub use validate::{
     Budget, Config, Context, Policy, ValidComponent, ValidSpec, Validation, is_subdomain, validate,
 };
-pub use version::Version;
+pub use version::{Version, retagged};

@@ -37,6 +37,15 @@ impl fmt::Display for Version {
     }
 }
 
+/// The image of the same repository that has this tag.
+pub fn retagged(image: &str, tag: &str) -> String {
+    match split_image(image) {
+        // It keeps its digest.
+        (_, Some(own)) if own == tag => image.into(),
+        (repository, _) => format!("{repository}:{tag}"),
+    }
+}
+
 /// An image's repository and tag. A colon before the last slash belongs to the registry's port.
 pub(crate) fn split_image(image: &str) -> (&str, Option<&str>) {
     let named = image.split('@').next().unwrap_or(image);

@@ -5,7 +5,7 @@ use nfd_crds::Operand;
 
 use super::{Context, Report, settings};
 use crate::release::{NEWEST, OLDEST};
-use crate::version::split_image;
+use crate::version::retagged;
 use crate::{Diagnostic, Field, Version};
 
 #[derive(Clone, Debug)]
@@ -22,9 +22,7 @@ pub struct Image {
 pub fn resolve(operand: &Operand, context: &Context, report: &mut Report) -> Image {
     let stated = stated_version(operand, report);
     let reference = match (operand.image.as_str(), &stated) {
-        ("", Some((tag, _))) if split_image(&context.default_image).1 != Some(tag) => {
-            format!("{}:{tag}", split_image(&context.default_image).0)
-        }
+        ("", Some((tag, _))) => retagged(&context.default_image, tag),
         ("", _) => context.default_image.clone(),
         (image, _) => image.to_owned(),
     };

@@ -1,7 +1,7 @@
 //! Reads users' files as they really save them: several documents, a `List`, CRLF, a byte order mark.
 
 use std::collections::BTreeMap;
-use std::io::Read;
+use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -9,6 +9,7 @@ use nfd_config::yaml::{self, Limits, Node, SyntaxError};
 use nfd_crds::{Spec, definitions};
 use nfd_operands::{Context, Diagnostic, Field, Kind};
 
+use super::finding::Finding;
 use super::{WrongCall, schema};
 use crate::world::decode_spec;
 
@@ -36,6 +37,9 @@ impl Input {
     /// Reads files; `-`, or none at all, stands for standard input.
     pub fn read(paths: &[PathBuf]) -> Result<Self, WrongCall> {
         let standard_input = [PathBuf::from("-")];
+        if paths.is_empty() && std::io::stdin().is_terminal() {
+            return Err(WrongCall("name a file, or - for standard input".into()));
+        }
         let mut input = Self::default();
         for path in if paths.is_empty() { &standard_input } else { paths } {
             input.add(Source::read(path)?);
@@ -65,34 +69,31 @@ impl Input {
         let kind = Kind::NodeFeatureDiscovery;
         self.documents.iter().filter(move |document| {
             let found = document.text("kind");
-            nfd_config::did_you_mean(found, [kind.name()]).is_some() && found.len() > "NodeFeatureGroup".len()
-                || found == kind.name()
+            nfd_config::did_you_mean(found, [kind.name()]).is_some()
                 || found.is_empty() && document.text("apiVersion") == kind.api_version()
         })
     }
 
-    /// The ConfigMap of this name that a resource in this namespace would see. The last one wins.
-    pub fn config_map(&self, namespace: &str, name: &str) -> Option<&Document> {
-        self.documents.iter().rfind(|document| {
-            document.text("kind") == "ConfigMap"
-                && document.text("metadata.name") == name
-                && document.namespace().is_none_or(|own| own == namespace)
-        })
+    pub fn syntax_findings(&self) -> Vec<Finding> {
+        self.unreadable.iter().map(|(source, error)| Finding::unreadable(source, error)).collect()
+    }
+
+    /// The ConfigMap of this name that stands beside a resource in this namespace. The last one wins.
+    /// Where either names no namespace, kustomize or `-n` will give both the same.
+    pub fn config_map(&self, resource: &Document, namespace: &str, name: &str) -> Option<&Document> {
+        let mut named = self
+            .documents
+            .iter()
+            .filter(|found| found.text("kind") == "ConfigMap" && found.text("metadata.name") == name);
+        let beside = named.clone().rfind(|found| found.namespace().is_none_or(|own| own == namespace));
+        beside.or_else(|| named.next_back().filter(|_| resource.namespace().is_none()))
     }
 
     /// The context of a resource, with the ConfigMaps that stand beside it.
     pub fn context(&self, resource: &Document, spec: &Spec, default_namespace: &str) -> Context {
         let namespace = resource.namespace().unwrap_or(default_namespace);
         let data = |name: &str| {
-            // Kustomize or `-n` gives a resource without a namespace that of its ConfigMap.
-            let any = || {
-                self.documents
-                    .iter()
-                    .rfind(|d| d.text("kind") == "ConfigMap" && d.text("metadata.name") == name)
-            };
-            let found = self
-                .config_map(namespace, name)
-                .or_else(|| any().filter(|_| resource.namespace().is_none()))?;
+            let found = self.config_map(resource, namespace, name)?;
             let entries = found.root.get("data").map(Node::entries).unwrap_or_default().iter();
             let texts =
                 entries.filter_map(|entry| Some((entry.key.to_string(), entry.value.as_str()?.to_owned())));
@@ -148,7 +149,7 @@ impl Document {
                 &mut errors,
             );
         let spec = decode_spec(&spec).unwrap_or_else(|error| {
-            errors.extend(fits.then_some(error));
+            errors.extend(fits.then_some(*error));
             Spec::default()
         });
         (spec, errors)

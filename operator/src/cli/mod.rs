@@ -1,9 +1,16 @@
 //! The command line.
 
+mod check;
+mod finding;
 mod input;
+mod installed;
+mod plan;
+mod preview;
 mod render;
 mod run;
 mod schema;
+mod status;
+mod style;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
@@ -30,8 +37,19 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Find the mistakes in resources and their configs. Needs no cluster
+    Check(check::Flags),
     /// Print the objects that the operator would apply. Needs no cluster
     Render(render::Flags),
+    /// Say what applying a file would restart and change. Writes nothing
+    Plan(plan::Flags),
+    /// Show components, conditions, warnings and the progress of a rollout
+    Status(status::Flags),
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 /// Which cluster, and which namespace in it.
@@ -49,6 +67,11 @@ struct Cluster {
 }
 
 impl Cluster {
+    /// The namespace of a resource that names none, where no kubeconfig is read.
+    fn offline_namespace(&self) -> &str {
+        self.namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE)
+    }
+
     async fn connect(&self) -> anyhow::Result<kube::Client> {
         let mut config =
             crate::shell::client::config(self.kubeconfig.as_deref(), self.context.as_deref()).await?;
@@ -69,7 +92,11 @@ pub fn main() -> ExitCode {
     let Cli { command, run, cluster } = Cli::parse_from(std::env::args_os().map(accept_single_dash));
     let outcome = match command {
         None => block_on(run::run(run, &cluster)),
+        Some(Command::Check(flags)) => check::run(&flags, &cluster),
         Some(Command::Render(flags)) => render::run(&flags, &cluster),
+        Some(Command::Plan(flags)) => block_on(plan::run(&flags, &cluster)),
+        Some(Command::Status(flags)) => block_on(status::run(&flags, &cluster)),
+        Some(Command::Completions { shell }) => completions(shell),
     };
     outcome.unwrap_or_else(|error| {
         // `nfd-operator render ... | head` is no failure.
@@ -79,6 +106,13 @@ pub fn main() -> ExitCode {
         let _ = writeln!(std::io::stderr(), "error: {error:#}");
         ExitCode::from(if error.is::<WrongCall>() { 2 } else { 1 })
     })
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "nfd-operator", &mut script);
+    std::io::stdout().write_all(&script)?;
+    Ok(ExitCode::SUCCESS)
 }
 
 /// Go programs take `-leader-elect` for `--leader-elect`.

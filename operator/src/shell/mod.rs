@@ -5,6 +5,7 @@ mod cache;
 pub mod client;
 mod metrics;
 mod pass;
+pub(crate) mod raw;
 mod server;
 pub mod watches;
 

@@ -1,21 +1,18 @@
 //! Runs the watches that the world asks for.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
 use futures::StreamExt;
-use kube::api::ObjectMeta;
-use kube::core::DynamicResourceScope;
+use futures::stream::BoxStream;
 use kube::runtime::watcher::{self, Event};
 use nfd_operands::{Key, Kind};
-use serde::{Deserialize, Deserializer};
-use serde_json::value::RawValue;
 use tokio::task::{JoinHandle, spawn_local};
 
 use super::api::{Api, Failure};
 use super::cache::{Cache, WatchHealth};
 use super::client::CONNECT_TIMEOUT;
+use super::raw::Raw;
 use crate::world::Watch;
 
 /// A page is in memory whole, so this bounds the peak during a list.
@@ -57,11 +54,15 @@ impl Watches {
     }
 }
 
-async fn follow<const METADATA_ONLY: bool>(api: Api, cache: Rc<Cache>, watch: Watch) {
+/// The events of a watch. It resumes and lists again by itself, but does not back off.
+pub(crate) fn stream<const METADATA_ONLY: bool>(
+    client: kube::Client,
+    watch: &Watch,
+) -> BoxStream<'static, watcher::Result<Event<Raw<METADATA_ONLY>>>> {
     let Key { kind, namespace, .. } = &watch.scope;
-    let objects: kube::Api<Raw<METADATA_ONLY>> = match &**namespace {
-        "" => kube::Api::all_with(api.client, kind),
-        namespace => kube::Api::namespaced_with(api.client, namespace, kind),
+    let objects = match &**namespace {
+        "" => kube::Api::all_with(client, kind),
+        namespace => kube::Api::namespaced_with(client, namespace, kind),
     };
     let config = watcher::Config {
         label_selector: watch.labels(),
@@ -69,7 +70,11 @@ async fn follow<const METADATA_ONLY: bool>(api: Api, cache: Rc<Cache>, watch: Wa
         page_size: Some(PAGE_SIZE),
         ..watcher::Config::default()
     };
-    let mut events = watcher::watcher(objects, config).boxed();
+    watcher::watcher(objects, config).boxed()
+}
+
+async fn follow<const METADATA_ONLY: bool>(api: Api, cache: Rc<Cache>, watch: Watch) {
+    let mut events = stream::<METADATA_ONLY>(api.client, &watch);
     let mut follower = Follower { cache: &cache, watch: &watch, unlisted: HashSet::new(), failures: 0 };
     loop {
         // A watch that has resumed says nothing, so a while without a new failure counts as health.
@@ -112,13 +117,10 @@ impl Follower<'_> {
                 self.unlisted = cache.world.borrow().known(self.watch).into_iter().collect();
                 return cache.relisting(self.watch);
             }
-            Event::InitApply(Raw { meta, json })
-            | Event::Apply(Raw { meta, json })
-            | Event::Delete(Raw { meta, json }) => {
-                let key =
-                    Key::new(scope.kind, meta.namespace.unwrap_or_default(), meta.name.unwrap_or_default());
+            Event::InitApply(raw) | Event::Apply(raw) | Event::Delete(raw) => {
+                let key = raw.key(scope.kind);
                 self.unlisted.remove(&key);
-                cache.watched(*subject, &key, meta.resource_version.as_deref(), exists.then(|| json.get()));
+                cache.watched(*subject, &key, raw.version(), exists.then(|| raw.json()));
             }
             Event::InitDone => {
                 std::mem::take(&mut self.unlisted)
@@ -160,65 +162,5 @@ impl Follower<'_> {
     fn set_health(&self, change: impl FnOnce(&mut WatchHealth)) {
         self.cache.health.borrow_mut().get_mut(self.watch).map(change);
         self.cache.wake(true);
-    }
-}
-
-/// An object of any kind, still as text. One that cannot be decoded thus never fails a whole list.
-#[derive(Clone, Debug)]
-struct Raw<const METADATA_ONLY: bool> {
-    meta: ObjectMeta,
-    json: Box<RawValue>,
-}
-
-impl<'de, const METADATA_ONLY: bool> Deserialize<'de> for Raw<METADATA_ONLY> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        struct Object {
-            metadata: Identity,
-        }
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Identity {
-            name: Option<String>,
-            namespace: Option<String>,
-            resource_version: Option<String>,
-        }
-        let json = Box::<RawValue>::deserialize(deserializer)?;
-        let Object { metadata: Identity { name, namespace, resource_version } } =
-            serde_json::from_str(json.get()).map_err(serde::de::Error::custom)?;
-        Ok(Self { meta: ObjectMeta { name, namespace, resource_version, ..ObjectMeta::default() }, json })
-    }
-}
-
-impl<const METADATA_ONLY: bool> kube::Resource for Raw<METADATA_ONLY> {
-    type DynamicType = Kind;
-    type Scope = DynamicResourceScope;
-
-    fn kind(kind: &Kind) -> Cow<'_, str> {
-        kind.name().into()
-    }
-
-    fn group(kind: &Kind) -> Cow<'_, str> {
-        kind.group().into()
-    }
-
-    fn version(kind: &Kind) -> Cow<'_, str> {
-        kind.api_version().rsplit('/').next().unwrap_or_default().into()
-    }
-
-    fn plural(kind: &Kind) -> Cow<'_, str> {
-        kind.plural().into()
-    }
-
-    fn metadata_api() -> bool {
-        METADATA_ONLY
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.meta
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.meta
     }
 }

@@ -29,7 +29,7 @@ pub struct Resource {
     /// Its finalizers.
     pub finalizers: Vec<String>,
     /// Its spec, or why that cannot be read.
-    pub spec: Result<Arc<Spec>, Diagnostic>,
+    pub spec: Result<Arc<Spec>, Box<Diagnostic>>,
     /// Its status; empty if a predecessor left one that cannot be read.
     pub status: Arc<Status>,
     /// What the spec renders to.
@@ -104,7 +104,7 @@ impl Resource {
             return;
         }
         self.desired = Arc::new(match &self.spec {
-            Err(error) => Desired { diagnostics: vec![error.clone()], ..Desired::default() },
+            Err(error) => Desired { diagnostics: vec![Diagnostic::clone(error)], ..Desired::default() },
             Ok(spec) if self.deleted.is_some() => Desired::of(&without_configs(spec), &context),
             Ok(spec) => Desired::of(spec, &context),
         });
@@ -123,13 +123,13 @@ fn without_configs(spec: &Spec) -> Spec {
 }
 
 /// Reads a spec, or names the field that cannot be read.
-pub fn decode_spec(spec: &Value) -> Result<Spec, Diagnostic> {
+pub fn decode_spec(spec: &Value) -> Result<Spec, Box<Diagnostic>> {
     if spec.is_null() {
         return Ok(Spec::default());
     }
     serde_path_to_error::deserialize(spec).map_err(|error| {
         let steps = error.path().iter().map(|step| step.to_string().trim_matches(['[', ']']).to_owned());
         let field = Field(["spec".to_owned()].into_iter().chain(steps).collect());
-        Diagnostic::error("InvalidValue", field, format!("{}; correct it", error.inner()))
+        Box::new(Diagnostic::error("InvalidValue", field, format!("{}; correct it", error.inner())))
     })
 }

@@ -1,0 +1,109 @@
+//! A diagnostic, placed in the user's file and shown as a compiler would.
+
+use std::io::{self, Write};
+use std::rc::Rc;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use nfd_config::Position;
+use nfd_config::yaml::{Node, SyntaxError};
+use nfd_operands::{Diagnostic, Field};
+use serde_json::{Value, json};
+
+use super::input::{Document, Source};
+
+/// Something that is wrong in a file.
+pub struct Finding {
+    pub source: Rc<Source>,
+    pub position: Position,
+    /// The name of the resource, if it is about one.
+    pub resource: Option<String>,
+    pub diagnostic: Diagnostic,
+    /// Where in an embedded text, if the way that it is quoted keeps us from pointing there.
+    pub within_text: Option<Position>,
+}
+
+impl Finding {
+    pub fn unreadable(source: &Rc<Source>, error: &SyntaxError) -> Self {
+        let reason = if error.over_limit { "FileTooLarge" } else { "InvalidYaml" };
+        let diagnostic = Diagnostic::error(reason, Field::default(), &error.message);
+        Self {
+            source: source.clone(),
+            position: error.position,
+            resource: None,
+            diagnostic,
+            within_text: None,
+        }
+    }
+
+    /// Places a diagnostic about a resource. `config_map` holds its text, if that is not in the resource.
+    pub fn about(resource: &Document, config_map: Option<&Document>, diagnostic: Diagnostic) -> Self {
+        let (document, path) = match config_map.zip(diagnostic.config_map.as_ref()) {
+            Some((config_map, (_, key))) => (config_map, vec!["data".into(), key.clone()]),
+            None => (resource, diagnostic.field.0.clone()),
+        };
+        let (key, value) = deepest(&document.root, &path);
+        let in_text = diagnostic.position.zip(value).and_then(|(inner, text)| text.locate(inner));
+        let is_about_key = ["Key", "Field"].iter().any(|word| diagnostic.reason.ends_with(word));
+        let scalar = value.filter(|value| !is_about_key && value.as_scalar().is_some() && !value.is_null());
+        Self {
+            source: document.source.clone(),
+            position: in_text.or(scalar.map(|scalar| scalar.position)).unwrap_or(key),
+            resource: Some(resource.text("metadata.name").into()),
+            within_text: diagnostic.position.filter(|_| in_text.is_none()),
+            diagnostic,
+        }
+    }
+
+    pub fn to_json(&self) -> Value {
+        json!({
+            "file": self.source.name,
+            "line": self.position.line,
+            "column": self.position.column,
+            "severity": if self.diagnostic.is_error() { "error" } else { "warning" },
+            "reason": self.diagnostic.reason,
+            "resource": self.resource,
+            "field": self.diagnostic.field.to_string(),
+            "message": self.diagnostic.message,
+        })
+    }
+
+    fn render(&self) -> String {
+        let Position { line, column } = self.position;
+        let text = self.source.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+        let start = text.char_indices().nth(column.saturating_sub(1)).map_or(text.len(), |(at, _)| at);
+        let length = text[start..].find([' ', ',', ':', ']', '}']).unwrap_or(text.len() - start);
+        let place = match self.within_text {
+            Some(Position { line, column }) => {
+                format!("{}, line {line}, column {column}", self.diagnostic.field)
+            }
+            None => self.diagnostic.field.to_string(),
+        };
+        let mark = AnnotationKind::Primary.span(start..start + length).label(place);
+        let snippet = Snippet::source(text).line_start(line).path(&self.source.name).annotation(mark);
+        let level = if self.diagnostic.is_error() { Level::ERROR } else { Level::WARNING };
+        Renderer::styled().render(&[level
+            .primary_title(&self.diagnostic.message)
+            .id(self.diagnostic.reason)
+            .element(snippet)])
+    }
+}
+
+/// The key of the last step of a path that the file has, and the value if it has them all.
+fn deepest<'a>(root: &'a Node, path: &[String]) -> (Position, Option<&'a Node>) {
+    let (mut key, mut node) = (root.position, root);
+    for step in path {
+        let Some(child) = node.get(step) else { return (key, None) };
+        key = node.entry(step).map_or(child.position, |entry| entry.key_position);
+        node = child;
+    }
+    (key, Some(node))
+}
+
+/// Writes to standard error, in colour if that is a terminal and `NO_COLOR` is not set.
+pub fn print(findings: &[Finding]) -> io::Result<()> {
+    findings.iter().try_for_each(|finding| writeln!(anstream::stderr(), "{}\n", finding.render()))
+}
+
+pub fn has_errors(findings: &[Finding]) -> bool {
+    findings.iter().any(|finding| finding.diagnostic.is_error())
+}

@@ -1,0 +1,128 @@
+//! `nfd-operator plan`: what applying a file would do. It only reads.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context as _;
+use clap::Args;
+use nfd_operands::{Context, Key, Kind, Revision};
+
+use super::check::examine;
+use super::input::{Document, Input};
+use super::installed::Installed;
+use super::style::{HEADING, NOTICE, paint};
+use super::{Cluster, finding, preview};
+use crate::shell::api::Api;
+use crate::world::Desired;
+
+#[derive(Args)]
+pub struct Flags {
+    /// Files with resources and their ConfigMaps; - for standard input
+    files: Vec<PathBuf>,
+    /// Compare with this file instead of the cluster; repeat it for ConfigMaps in other files
+    #[arg(long, value_name = "OLD-FILE")]
+    from: Vec<PathBuf>,
+}
+
+/// What the file is compared with.
+enum Baseline {
+    Files(Input),
+    Cluster(Api),
+}
+
+/// One resource, before and after.
+struct Comparison {
+    old: Revision,
+    new: Desired,
+    notes: Vec<String>,
+}
+
+pub async fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
+    let input = Input::read(&flags.files)?;
+    let (baseline, namespace) = if flags.from.is_empty() {
+        let client = cluster.connect().await.context("to compare with a file instead, pass --from")?;
+        let namespace = client.default_namespace().to_owned();
+        (Baseline::Cluster(Api::new(client)), namespace)
+    } else {
+        (Baseline::Files(Input::read(&flags.from)?), cluster.offline_namespace().to_owned())
+    };
+    let mut unreadable = input.syntax_findings();
+    if let Baseline::Files(old) = &baseline {
+        unreadable.extend(old.syntax_findings());
+    }
+    finding::print(&unreadable)?;
+    anyhow::ensure!(unreadable.is_empty(), "a file cannot be read");
+    anyhow::ensure!(input.resources().next().is_some(), "the input holds no NodeFeatureDiscovery");
+
+    let mut is_valid = true;
+    for resource in input.resources() {
+        let key = Key::new(
+            Kind::NodeFeatureDiscovery,
+            resource.namespace().unwrap_or(&namespace),
+            resource.text("metadata.name"),
+        );
+        let comparison = match &baseline {
+            Baseline::Files(old) => against_files(&input, resource, &key, old)?,
+            Baseline::Cluster(api) => against_cluster(&input, resource, &key, api).await?,
+        };
+        is_valid &= comparison.new.revision.is_some();
+        print(&key, &comparison)?;
+    }
+    Ok(if is_valid { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn against_files(input: &Input, resource: &Document, key: &Key, old: &Input) -> anyhow::Result<Comparison> {
+    let is_same = |old: &&Document| {
+        *old.text("metadata.name") == *key.name && old.namespace().is_none_or(|own| *own == *key.namespace)
+    };
+    let only = old.resources().next().filter(|_| old.resources().count() == 1);
+    // A ConfigMap that only one side has is taken not to change.
+    let with_config_maps = |of: &Input, context: &mut Context| {
+        let (spec, _) = resource.spec();
+        for (name, data) in of.context(resource, &spec, &key.namespace).config_maps {
+            context.config_maps.entry(name).or_insert(data);
+        }
+    };
+    let before = old.resources().find(is_same).or(only).map(|earlier| {
+        examine(old, earlier, &key.namespace, |context| {
+            with_config_maps(input, context);
+            context.namespace = key.namespace.to_string();
+        })
+    });
+    let after = examine(input, resource, &key.namespace, |context| with_config_maps(old, context));
+    finding::print(&after.findings)?;
+    let (revision, notes) = match before.map(|before| (before.desired.revision, before.findings)) {
+        Some((Some(kept), _)) => (Revision::clone(&kept.revision), Vec::new()),
+        Some((None, findings)) => {
+            finding::print(&findings)?;
+            anyhow::bail!(
+                "the file given with --from is invalid, so it does not tell what runs; plan against the cluster"
+            );
+        }
+        None => (Revision::default(), vec!["the old file does not have this resource".into()]),
+    };
+    Ok(Comparison { old: revision, new: after.desired, notes })
+}
+
+async fn against_cluster(
+    input: &Input,
+    resource: &Document,
+    key: &Key,
+    api: &Api,
+) -> anyhow::Result<Comparison> {
+    let installed = Installed::read(api, key, &resource.spec().0).await.context("cannot read the cluster")?;
+    let after = examine(input, resource, &key.namespace, |context| installed.complete(context));
+    finding::print(&after.findings)?;
+    Ok(Comparison { old: installed.running, new: after.desired, notes: installed.notes })
+}
+
+fn print(key: &Key, Comparison { old, new, notes }: &Comparison) -> std::io::Result<()> {
+    let mut lines = vec![paint(HEADING, key)];
+    lines.extend(notes.iter().map(|note| format!("  {} {note}", paint(NOTICE, "note:"))));
+    match &new.revision {
+        Some(new) => lines.extend(preview::describe(old, &new.revision)),
+        None => lines.push("  is invalid: it would be Stalled, and what runs would keep running".into()),
+    }
+    writeln!(anstream::stdout(), "{}", lines.join("\n"))
+}

@@ -1,0 +1,133 @@
+//! Describes the way from one revision to another. No I/O.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use nfd_operands::{Component, Key, Kind, Operand, Revision, changes, marks};
+use serde_json::Value;
+use similar::TextDiff;
+
+use super::style::{BAD, GOOD, HEADING, NOTICE, PLAIN, paint};
+
+/// The lines to print.
+pub fn describe(old: &Revision, new: &Revision) -> Vec<String> {
+    let mut lines = Vec::new();
+    for component in Component::ALL {
+        let effect = match (old.operands.get(&component), new.operands.get(&component)) {
+            (None, None) => continue,
+            (None, Some(new)) => paint(GOOD, format_args!("is installed, with {}", new.image())),
+            (Some(_), None) => paint(BAD, "is removed"),
+            (Some(old), Some(new)) if old.template_hash() == new.template_hash() => "keeps running".into(),
+            (Some(old), Some(new)) => {
+                paint(NOTICE, format_args!("restarts: {}", restart_causes(old, new).join("; ")))
+            }
+        };
+        lines.push(format!("  {:<21} {effect}", component.name()));
+    }
+    for warning in changes::warnings(old, new) {
+        lines.push(format!(
+            "\n{} {}",
+            paint(NOTICE, format_args!("warning[{}]:", warning.reason)),
+            paint(PLAIN, warning.message)
+        ));
+    }
+    for component in Component::ALL {
+        let effective = |revision: &Revision| {
+            let operand = revision.operands.get(&component)?;
+            let meaning = changes::meaning(component, operand)?;
+            // Where the meaning is uncertain, every edit of the text counts.
+            let mut config = if meaning.effective.is_null() {
+                changes::config_text(operand, &format!("{component}.conf"))?.into()
+            } else {
+                yaml(&meaning.effective)
+            };
+            config.extend(
+                changes::config_text(operand, "custom.conf").map(|rules| format!("# custom.d\n{rules}")),
+            );
+            Some(config)
+        };
+        if let Some((old, new)) = effective(old).zip(effective(new)) {
+            diff(&format!("Effective config of {component}"), &old, &new, &mut lines);
+        }
+    }
+    objects(old, new, &mut lines);
+    lines
+}
+
+fn restart_causes(old: &Operand, new: &Operand) -> Vec<String> {
+    let mut causes = Vec::new();
+    if old.image() != new.image() {
+        causes.push(format!("image {} becomes {}", old.image(), new.image()));
+    }
+    if old.config_hash() != new.config_hash() {
+        causes.push("its config changes".into());
+    }
+    let mut fields = BTreeSet::new();
+    for part in ["/metadata", "/spec", "/spec/containers/0"] {
+        let of = |operand: &Operand| {
+            operand.template().pointer(part).and_then(Value::as_object).cloned().unwrap_or_default()
+        };
+        let (was, is) = (of(old), of(new));
+        let differs = |field: &&String| settings(was.get(*field)) != settings(is.get(*field));
+        fields.extend(was.keys().chain(is.keys()).filter(differs).cloned());
+    }
+    fields.retain(|field| !["containers", "image"].contains(&field.as_str()));
+    if !fields.is_empty() || causes.is_empty() {
+        causes.push(format!(
+            "its pods get other {}",
+            if fields.is_empty() { "settings".into() } else { Vec::from_iter(fields).join(", ") }
+        ));
+    }
+    causes
+}
+
+/// A field of a pod template, without what merely follows from the config.
+fn settings(field: Option<&Value>) -> Option<Value> {
+    let mut field = field?.clone();
+    match &mut field {
+        Value::Object(map) => map.retain(|key, _| key != marks::CONFIG_HASH && key != marks::TEMPLATE_HASH),
+        Value::Array(items) => items.retain(|item| item.get("configMap").is_none()),
+        _ => {}
+    }
+    Some(field)
+}
+
+fn objects(old: &Revision, new: &Revision, lines: &mut Vec<String>) {
+    let by_key = |revision: &Revision| -> BTreeMap<Key, _> {
+        revision.objects().into_iter().map(|object| (object.key.clone(), object.clone())).collect()
+    };
+    let (was, is) = (by_key(old), by_key(new));
+    let crds =
+        new.crds.difference(&old.crds).map(|crd| Key::global(Kind::CustomResourceDefinition, crd.name()));
+    let added = crds
+        .chain(is.keys().filter(|key| !was.contains_key(key)).cloned())
+        .map(|key| paint(GOOD, format_args!("+ {key}")));
+    let removed =
+        was.keys().filter(|key| !is.contains_key(key)).map(|key| paint(BAD, format_args!("- {key}")));
+    let listed: Vec<_> = added.chain(removed).collect();
+    if !listed.is_empty() {
+        lines.push(format!("\n{}", paint(HEADING, "Objects")));
+        lines.extend(listed);
+    }
+    for (key, new) in &is {
+        if let Some(old) = was.get(key).filter(|old| *old != new) {
+            diff(&key.to_string(), &yaml(&old.body), &yaml(&new.body), lines);
+        }
+    }
+}
+
+fn diff(title: &str, old: &str, new: &str, lines: &mut Vec<String>) {
+    if old == new {
+        return;
+    }
+    lines.push(format!("\n{}", paint(HEADING, title)));
+    let diff = TextDiff::from_lines(old, new).unified_diff().missing_newline_hint(false).to_string();
+    lines.extend(diff.lines().map(|line| match line.chars().next() {
+        Some('+') => paint(GOOD, line),
+        Some('-') => paint(BAD, line),
+        _ => paint(PLAIN, line),
+    }));
+}
+
+fn yaml(value: &Value) -> String {
+    serde_saphyr::to_string(value).unwrap_or_else(|_| format!("{value:#}\n"))
+}
