@@ -2,6 +2,11 @@
 //!
 //! A cluster takes seconds to start, so each module is one story on one cluster, told in steps.
 
+mod config;
+mod drift;
+mod faults;
+mod labels;
+mod neighbours;
 mod process;
-#[expect(dead_code, reason = "the other stories follow")]
+mod releases;
 mod stage;

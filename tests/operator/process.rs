@@ -4,7 +4,7 @@ use anyhow::Result;
 use nfd_test_cluster::{Cluster, eventually};
 use serde_json::{Value, json};
 
-use crate::stage::{GPU, Stage, assert_mentions, path};
+use crate::stage::{GPU, NOTHING, Stage, assert_mentions, path};
 
 #[tokio::test]
 async fn the_process_is_quiet_observable_and_hardy() -> Result<()> {
@@ -36,7 +36,7 @@ async fn nothing_is_written_at_rest(stage: &Stage<'_>) -> Result<()> {
         stage.kubectl("label node node-1 example.com/rack=7").await?;
         stage.kubectl("annotate daemonset nfd-worker example.com/note=hello").await
     };
-    assert_eq!(stage.written_after(noise).await?, [""; 0]);
+    assert_eq!(stage.written_after(noise).await?, NOTHING);
     Ok(())
 }
 

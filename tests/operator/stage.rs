@@ -1,6 +1,6 @@
 //! What every story starts from.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use nfd_test_cluster::{Cluster, Json, Operator, Resource, eventually};
 use serde_json::{Value, json};
 
@@ -8,6 +8,9 @@ use serde_json::{Value, json};
 pub const GPU: &str = "feature.node.kubernetes.io/pci-0302_10de.present";
 /// Selects what the operator has made.
 pub const OURS: &str = "labelSelector=app.kubernetes.io/managed-by=nfd-operator";
+
+/// An empty list of names.
+pub const NOTHING: [&str; 0] = [];
 
 /// A cluster with the operator, and a handle to the resource `nfd` in the operator's namespace.
 pub struct Stage<'a> {
@@ -62,6 +65,12 @@ impl<'a> Stage<'a> {
         self.cluster.kubectl(&args).await.map(drop)
     }
 
+    /// Runs the kubectl command that a status message gives as the way out.
+    pub async fn follow_advice(&self, message: &str) -> Result<()> {
+        let command = message.split('`').find_map(|quoted| quoted.strip_prefix("kubectl "));
+        self.kubectl(command.with_context(|| format!("no command in {message:?}"))?).await
+    }
+
     /// Makes a namespace in which NFD is allowed, and returns a handle to a resource in it.
     pub async fn allowed(&self, namespace: &'a str) -> Result<Resource<'a>> {
         let metadata = json!({"name": namespace, "labels": {"nfd.kubernetes.io/allow": "true"}});
@@ -97,6 +106,21 @@ impl<'a> Stage<'a> {
 pub fn path(api_version: &str, rest: &str) -> String {
     let root = if api_version.contains('/') { "apis" } else { "api" };
     format!("/{root}/{api_version}/namespaces/{}/{rest}", Operator::NAMESPACE)
+}
+
+/// Someone else's CRD, which keeps any field.
+pub fn stub_crd(kind: &str, api_version: &str, scope: &str) -> Value {
+    let (group, version) = api_version.split_once('/').unwrap_or_default();
+    let plural = format!("{}s", kind.to_lowercase()).replace("ys", "ies");
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.{group}")},
+        "spec": {
+            "group": group, "scope": scope, "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
+        },
+    })
 }
 
 #[track_caller]

@@ -68,6 +68,11 @@ impl Cluster {
         Ok(cluster)
     }
 
+    /// Whether MutatingAdmissionPolicy v1beta1 is served. Only the pinned Kubernetes is known to have it.
+    pub fn has_mutating_policies() -> bool {
+        std::env::var_os("KUBERNETES_VERSION").is_none_or(|version| version.is_empty())
+    }
+
     /// Adds a Ready Linux node.
     pub async fn add_node(&self, name: &str, hardware: Hardware) -> Result<()> {
         self.api().create("/api/v1/nodes", &hardware.node(name, &self.version)).await.map(drop)

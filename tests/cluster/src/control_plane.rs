@@ -36,6 +36,12 @@ const API_SERVER_FLAGS: &[&str] = &[
     "--etcd-compaction-interval=0",
 ];
 
+/// A MutatingAdmissionPolicy stands in for a webhook, without a server.
+const MUTATION_FLAGS: &[&str] = &[
+    "--feature-gates=MutatingAdmissionPolicy=true",
+    "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+];
+
 const CLIENT_FLAGS: &[&str] = &[
     "--kubeconfig=kubeconfig",
     "--leader-elect=false",
@@ -115,8 +121,9 @@ impl ControlPlane {
         let mut etcd = Server::start(dir, "etcd", &etcd_flags).await?;
 
         let addresses = [&*format!("--etcd-servers={etcd_url}"), &format!("--secure-port={port}")];
+        let mutation = if crate::Cluster::has_mutating_policies() { MUTATION_FLAGS } else { &[] };
         let mut api_server =
-            Server::start(dir, "kube-apiserver", &[API_SERVER_FLAGS, &addresses].concat()).await?;
+            Server::start(dir, "kube-apiserver", &[API_SERVER_FLAGS, mutation, &addresses].concat()).await?;
         let ready = api_server.await_path(&api, "/readyz").await;
         etcd.process.ensure_running().and(ready)?;
 

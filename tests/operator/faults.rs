@@ -1,0 +1,139 @@
+//! Whatever keeps a first install from working is named in status, and the install recovers.
+
+use anyhow::Result;
+use nfd_test_cluster::{Cluster, Json, Resource, eventually};
+use serde_json::{Value, json};
+
+use crate::stage::{Stage, assert_mentions, path, spec, stub_crd};
+
+const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+
+#[tokio::test]
+async fn status_names_the_cause() -> Result<()> {
+    let cluster = Cluster::start(1).await?;
+    let stage = Stage::on(&cluster).await?;
+    an_unusable_crd_is_named_and_an_older_one_widened(&stage).await?;
+    pods_that_fail_are_named(&stage).await?;
+    the_deadline_stalls_a_failing_install(&stage).await?;
+    a_refused_write_is_quoted_and_retried(&stage).await?;
+    pod_security_is_named(&stage).await?;
+    a_quota_is_named(&stage).await
+}
+
+async fn an_unusable_crd_is_named_and_an_older_one_widened(stage: &Stage<'_>) -> Result<()> {
+    let Stage { cluster, nfd, .. } = stage;
+    let foreign = stub_crd("NodeFeature", "nfd.k8s-sigs.io/v1alpha1", "Namespaced");
+    let foreign = cluster.create(CRDS, foreign).await?;
+    let unusable = stub_crd("NodeFeatureRule", "nfd.k8s-sigs.io/v1alpha1", "Namespaced");
+    let unusable = cluster.create(CRDS, unusable).await?;
+    let mut older = stub_crd("NodeResourceTopology", "topology.node.k8s.io/v1alpha1", "Cluster");
+    older["metadata"]["annotations"] = json!({"api-approved.kubernetes.io": "unapproved"});
+    let older = cluster.create(CRDS, older).await?;
+
+    nfd.apply(spec(json!({"topologyUpdater": true}))).await?;
+    assert_mentions(&nfd.stalled("CrdUnusable").await?, &[unusable.name(), "scope"]);
+    assert_eq!(nfd.pods().await?.0.len(), 0);
+    cluster.delete(&format!("{CRDS}/{}", unusable.name())).await?;
+    nfd.ready().await?;
+
+    let widened = cluster.await_crd(older.name()).await?;
+    let versions = widened["spec"]["versions"].items().iter().map(|version| version["name"].text());
+    assert_eq!(versions.collect::<Vec<_>>(), ["v1alpha1", "v1alpha2"]);
+    assert_eq!(cluster.await_crd(foreign.name()).await?["metadata"]["generation"], 1);
+    cluster.await_garbage_collector().await?;
+    nfd.uninstall().await
+}
+
+async fn pods_that_fail_are_named(stage: &Stage<'_>) -> Result<()> {
+    let worker = |settings: Value| json!({"components": {"worker": settings}});
+    for (fields, reason, cause) in [
+        (json!({"operand": {"image": "example.com/missing:v0.19.0"}}), "ImagePullFailed", "ImagePullBackOff"),
+        (worker(json!({"configData": "# crash-me"})), "PodCrashing", "exit code"),
+        (
+            worker(json!({"resources": {"limits": {"memory": "8Mi"}, "requests": {"memory": "8Mi"}}})),
+            "OutOfMemory",
+            "OOMKilled",
+        ),
+        (worker(json!({"resources": {"requests": {"cpu": "100"}}})), "PodUnschedulable", "Insufficient cpu"),
+    ] {
+        stage.nfd.apply(spec(fields)).await?;
+        assert_mentions(&stage.nfd.reason(reason).await?, &["pod nfd-", "node-0", cause]);
+        let object = stage.nfd.get().await?;
+        assert!(object.is("Degraded") && object.is("Reconciling") && !object.is("Available"), "{object}");
+        stage.await_event(reason).await?;
+        stage.nfd.uninstall().await?;
+    }
+    Ok(())
+}
+
+async fn the_deadline_stalls_a_failing_install(stage: &Stage<'_>) -> Result<()> {
+    let fields =
+        json!({"operand": {"image": "example.com/missing:v0.19.0"}, "rollout": {"progressDeadline": "2s"}});
+    stage.nfd.apply(spec(fields)).await?;
+    assert_mentions(&stage.nfd.stalled("ImagePullFailed").await?, &["spec.operand.image"]);
+    stage.run(json!({})).await?;
+    assert!(stage.nfd.get().await?.condition("Stalled").is_null());
+    stage.nfd.uninstall().await
+}
+
+const POLICY: &str = r#"
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: freeze}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [serviceaccounts]}]
+  validations: [{expression: "object.metadata.name != 'nfd-gc'", message: closed for the holidays}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: freeze}
+spec: {policyName: freeze, validationActions: [Deny]}
+"#;
+
+async fn a_refused_write_is_quoted_and_retried(stage: &Stage<'_>) -> Result<()> {
+    stage.cluster.apply(POLICY).await?;
+    eventually("the policy is in force", async || {
+        let trial = json!({"metadata": {"name": "nfd-gc"}});
+        let answer = stage.cluster.create(&path("v1", "serviceaccounts?dryRun=All"), trial).await;
+        Ok(answer.err().filter(|error| format!("{error:#}").contains("holidays")))
+    })
+    .await?;
+    stage.nfd.apply(spec(json!({}))).await?;
+    assert_mentions(&stage.nfd.stalled("WriteRefused").await?, &["nfd-gc", "closed for the holidays"]);
+    // The operator does not watch policies, so only its own retry can notice this.
+    stage.kubectl("delete validatingadmissionpolicybinding freeze").await?;
+    stage.nfd.ready().await?;
+    stage.nfd.uninstall().await
+}
+
+async fn pod_security_is_named(stage: &Stage<'_>) -> Result<()> {
+    let nfd = stage.allowed("guarded").await?;
+    stage.kubectl("label namespace guarded pod-security.kubernetes.io/enforce=baseline").await?;
+    let message = refused_install(nfd).await?;
+    assert_mentions(&message, &["nfd-worker", "hostPath"]);
+    stage.follow_advice(&message).await?;
+    nfd.ready().await?;
+    nfd.uninstall().await
+}
+
+async fn a_quota_is_named(stage: &Stage<'_>) -> Result<()> {
+    let nfd = stage.allowed("rationed").await?;
+    let quotas = "/api/v1/namespaces/rationed/resourcequotas";
+    stage
+        .cluster
+        .create(quotas, json!({"metadata": {"name": "full"}, "spec": {"hard": {"pods": "0"}}}))
+        .await?;
+    stage
+        .cluster
+        .await_object(&format!("{quotas}/full"), |quota| quota["status"]["used"].is_object())
+        .await?;
+    assert_mentions(&refused_install(nfd).await?, &["exceeded quota: full", "ResourceQuota"]);
+    stage.cluster.delete(&format!("{quotas}/full")).await?;
+    nfd.ready().await
+}
+
+async fn refused_install(nfd: Resource<'_>) -> Result<String> {
+    nfd.apply(spec(json!({}))).await?;
+    nfd.stalled("PodsRefused").await
+}
