@@ -9,6 +9,11 @@ run:
 	kubectl apply -k crds
 	cargo run --locked
 
+## Shows the operator on a throw-away cluster with simulated nodes. KEEP=1 leaves it up for kubectl.
+demo:
+	cargo build --locked -p nfd-operator -p nfd-test-cluster
+	@$(or $(CARGO_TARGET_DIR),target)/debug/demo $(or $(CARGO_TARGET_DIR),target)/debug/nfd-operator
+
 ## Everything that CI runs.
 test: lint
 	cargo test --workspace --locked

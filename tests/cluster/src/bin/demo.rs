@@ -1,0 +1,153 @@
+//! `make demo`: the operator at work on a throw-away cluster.
+//!
+//! Takes the path of the operator's binary. `KEEP=1` leaves the cluster up until Ctrl-C.
+
+use std::io::{IsTerminal, stdout};
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use nfd_test_cluster::{Cluster, Json, Operator, Resource, repository};
+use serde_json::json;
+
+const SAMPLE: &str = "config/samples/gpu.yaml";
+const NODES: [&str; 3] = ["node-0", "node-1", "node-2"];
+const PREFIX: &str = "feature.node.kubernetes.io/";
+
+const RESPELT: &str = "\
+# The same settings, in other words.
+sources:
+  pci: {deviceLabelFields: [vendor], deviceClassWhitelist: ['02', '03', '12']}
+core: {sleepInterval: 1m}
+";
+const WITH_A_RULE: &str = "\
+sources:
+  pci: {deviceLabelFields: [vendor], deviceClassWhitelist: ['02', '03', '12']}
+  custom:
+    - {name: demo, labels: {feature.node.kubernetes.io/demo: 'true'}}
+";
+
+struct Demo<'a> {
+    cluster: &'a Cluster,
+    operator: Operator<'a>,
+    nfd: Resource<'a>,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    // Ctrl-C drops the cluster, which ends its processes and removes its files.
+    tokio::select! {
+        outcome = play() => outcome,
+        interrupted = tokio::signal::ctrl_c() => Ok(interrupted?),
+    }
+}
+
+async fn play() -> Result<()> {
+    let binary = env::args().nth(1).context("give the path of nfd-operator, or run `make demo`")?;
+    heading("Starting a cluster and the operator");
+    say("etcd, the API server, the controllers and the scheduler are real.");
+    say("The three nodes, and NFD's programs on them, are simulated: no container runs.");
+    let cluster = Cluster::start(NODES.len()).await?;
+    let operator = Operator::install(&cluster, binary).await?;
+    let demo = Demo { cluster: &cluster, operator, nfd: Resource::new(&cluster, Operator::NAMESPACE, "nfd") };
+
+    install(&demo).await?;
+    cosmetic_edit(&demo).await?;
+    real_edit(&demo).await?;
+    finish(&demo).await
+}
+
+async fn install(demo: &Demo<'_>) -> Result<()> {
+    heading("One resource installs NFD");
+    say(&format!("$ kubectl apply -f {SAMPLE}"));
+    demo.cluster.apply(&fs::read_to_string(repository().join(SAMPLE))?).await?;
+    demo.nfd.ready().await?;
+    demo.show_kubectl("get nfd").await?;
+    demo.show_kubectl("get pods -l app").await?;
+    say("\nThe nodes have their labels. node-0 has an NVIDIA GPU (vendor 10de):");
+    demo.show_labels("pci-8086.present", "pci-").await
+}
+
+async fn cosmetic_edit(demo: &Demo<'_>) -> Result<()> {
+    heading("A cosmetic edit restarts nothing");
+    demo.edit_config(RESPELT, &[]).await
+}
+
+async fn real_edit(demo: &Demo<'_>) -> Result<()> {
+    heading("A real edit restarts the workers alone, and no label is lost");
+    let labels = demo.cluster.watch_labels().await?;
+    demo.edit_config(WITH_A_RULE, &["nfd-worker"]).await?;
+    say("");
+    demo.show_labels("demo", "demo").await?;
+    let lost = labels.lost().await?;
+    ensure!(lost.is_empty(), "labels were lost: {lost:?}");
+    say("\nLabels lost, even for a moment: none");
+    Ok(())
+}
+
+async fn finish(demo: &Demo<'_>) -> Result<()> {
+    if !env::var("KEEP").is_ok_and(|keep| keep == "1") {
+        heading("Done");
+        say("`make demo KEEP=1` keeps the cluster up for kubectl.");
+        return Ok(());
+    }
+    heading("The cluster stays up until Ctrl-C");
+    say(&format!("export KUBECONFIG={}", demo.cluster.kubeconfig().display()));
+    say(&format!("{} -n {} edit nfd nfd", nfd_test_cluster::tool("kubectl")?.display(), Operator::NAMESPACE));
+    std::future::pending().await
+}
+
+impl Demo<'_> {
+    /// Sets the workers' config and shows what came of it. Fails unless just these workloads restart.
+    async fn edit_config(&self, text: &str, expected: &[&str]) -> Result<()> {
+        say("spec.workerConfig.configData becomes:\n");
+        text.lines().for_each(|line| say(&format!("    {line}")));
+        let (hash, before) = (self.config_hash().await?, self.nfd.pods().await?);
+        self.cluster.patch(&self.nfd.path(), json!({"spec": {"workerConfig": {"configData": text}}})).await?;
+        self.nfd.ready().await?;
+        self.operator.settle(&self.nfd).await?;
+
+        let after = self.nfd.pods().await?;
+        say(&format!("\nconfig hash  {hash} -> {}", self.config_hash().await?));
+        for (workload, pods) in &after.0 {
+            let new = pods.iter().filter(|pod| !before.0.get(workload).is_some_and(|old| old.contains(*pod)));
+            say(&format!("{workload:<12} {} of {} restarted", new.count(), pods.len()));
+        }
+        ensure!(after.changed_since(&before) == expected, "only {expected:?} should have restarted");
+        Ok(())
+    }
+
+    async fn config_hash(&self) -> Result<String> {
+        Ok(self.nfd.get().await?["status"]["components"]["worker"]["configHash"].text().to_owned())
+    }
+
+    async fn show_kubectl(&self, line: &str) -> Result<()> {
+        let args: Vec<_> = ["-n", Operator::NAMESPACE].into_iter().chain(line.split(' ')).collect();
+        say(&format!("\n$ kubectl {line}"));
+        say(self.cluster.kubectl(&args).await?.trim_end());
+        Ok(())
+    }
+
+    /// Once every node has the label `awaited`, shows those that start with `start`.
+    async fn show_labels(&self, awaited: &str, start: &str) -> Result<()> {
+        for node in NODES {
+            self.cluster.await_label(node, &format!("{PREFIX}{awaited}")).await?;
+            let labels = self.cluster.labels(node).await?;
+            for (name, value) in
+                labels.iter().filter(|(name, _)| name.starts_with(&format!("{PREFIX}{start}")))
+            {
+                say(&format!("{node}  {name}={value}"));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn heading(text: &str) {
+    let is_styled = stdout().is_terminal() && env::var_os("NO_COLOR").is_none();
+    let (bold, plain) = if is_styled { ("\x1b[1m", "\x1b[0m") } else { ("", "") };
+    println!("\n{bold}== {text}{plain}\n");
+}
+
+fn say(text: &str) {
+    text.split('\n').for_each(|line| println!("{}", format!("   {line}").trim_end()));
+}
