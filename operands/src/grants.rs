@@ -89,7 +89,7 @@ pub const OPERANDS: &[(Component, When, Grant)] = &[
     // Under OwnerReferencesPermissionEnforcement, only who may delete an object may change its owners.
     (Worker, ALWAYS, Grant::local(NFD, "nodefeatures", &["get", "create", "update", "delete"])),
     (Worker, ALWAYS, Grant::local("", "pods", &["get"])),
-    (Worker, |worker| worker.version.has_node_owner(), Grant::cluster("", "nodes", &["get"])),
+    (Worker, ValidComponent::may_be_owned_by_node, Grant::cluster("", "nodes", &["get"])),
     (
         Worker,
         |worker| worker.version.blocks_owner_deletion(),

@@ -16,6 +16,7 @@ mod render;
 mod revision;
 mod validate;
 mod version;
+pub mod yaml;
 
 pub use args::Args;
 pub use component::Component;

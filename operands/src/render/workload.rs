@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::skeleton::Skeleton;
 use super::{ConfigMap, Owner, RenderError, append, file_name, overlay, put};
 use crate::object::digest;
-use crate::{Args, Kind, ValidComponent, ValidSpec, marks};
+use crate::{Kind, ValidComponent, ValidSpec, marks};
 
 const CONFIG_DIR: &str = "/etc/kubernetes/node-feature-discovery";
 
@@ -45,12 +45,12 @@ pub fn of(
 /// Runs where the master would, with its image. It gets no config: `noPublish` would stop it.
 pub fn prune_job(spec: &ValidSpec, master: &ValidComponent) -> Result<Value, RenderError> {
     let mut job = start(Skeleton::PRUNE, marks::PRUNE, spec, master)?;
-    let mut args = Args::default();
-    args.switch_on("prune");
+    let mut args = vec!["-prune".to_owned()];
     if !master.args.instance().is_empty() {
-        args.set("instance", master.args.instance());
+        // Not escaped again: a `$(NAME)` must expand as it does for the master.
+        args.push(format!("-instance={}", master.args.instance()));
     }
-    job["spec"]["template"]["spec"]["containers"][0]["args"] = args.words().into();
+    job["spec"]["template"]["spec"]["containers"][0]["args"] = args.into();
     Ok(job)
 }
 

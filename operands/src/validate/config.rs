@@ -4,7 +4,7 @@ use nfd_config::{File, Finding, Meaning};
 use nfd_crds::{ConfigMapRef, ConfigSource, Spec};
 
 use super::{Context, Report, field_of, settings};
-use crate::{Component, Diagnostic, Field, Version};
+use crate::{Component, Diagnostic, Field, Version, yaml};
 
 /// One config file that NFD accepts.
 #[derive(Clone, Debug)]
@@ -93,11 +93,7 @@ impl Reader<'_> {
         let mut config_map = None;
         let text = match given {
             Given::Text(text) => text.to_owned(),
-            Given::Structured(config) => serde_saphyr::to_string(config)
-                .map_err(|error| {
-                    self.report.invalid(field.clone(), format!("it cannot be written as YAML: {error}"))
-                })
-                .ok()?,
+            Given::Structured(config) => yaml::to_string(&config.clone().into()),
             Given::Reference(reference) => {
                 let key = reference.key.clone().unwrap_or_else(|| path.clone());
                 let text = self.look_up(&reference.name, &key, &field)?;

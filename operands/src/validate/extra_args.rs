@@ -14,11 +14,16 @@ pub fn append(args: &mut Args, words: &[String], component: Component, image: &I
         let Arg { name, value, .. } = arg;
         if name.is_empty() {
             let word = words.get(arg.index).cloned().unwrap_or_default();
-            report.warn(
-                "RejectedFlag",
-                field,
-                format!("{component} exits on {word:?}, so it is left out; write -name=value"),
-            );
+            // Leaving out the `false` of `-no-publish false` would turn it into its opposite.
+            if parse_bool(&word) == Some(false) {
+                report.invalid(
+                    field,
+                    format!("{component} exits on {word:?}; join it to its flag, as in -name={word}"),
+                );
+            } else {
+                let message = format!("{component} exits on {word:?}, so it is left out; write -name=value");
+                report.warn("RejectedFlag", field, message);
+            }
             continue;
         }
         if !release::has_flag(component, image.version, name) {

@@ -174,7 +174,8 @@ pub fn check_outcome(valid: &ValidComponent, report: &mut Report) {
             owners == "pod"
         }) {
             let message = "with the pod as the only owner, every restart of a worker drops its node's labels; add ds or node";
-            report.warn("LabelsAtRisk", field.clone(), message);
+            let field = if owners.is_some() { at.child("extraArgs") } else { field.clone() };
+            report.warn("LabelsAtRisk", field, message);
         }
     }
     // Only a master that elects a leader uses these times, and crashes on them.

@@ -74,6 +74,14 @@ pub fn resolve(spec: &Spec, component: Component, version: Version, report: &mut
         }
         mounts.push(HostMount { volume, on_host: path.into(), in_pod });
     }
+    if component == Component::TopologyUpdater
+        && updater.pod_resources_socket.as_ref().is_some_and(|path| path.ends_with('/'))
+    {
+        report.invalid(
+            at.child("podResourcesSocket"),
+            format!("this is a directory; name the socket, as in {SOCKET}"),
+        );
+    }
     if mounts.iter().any(|mount| mount.in_pod == KUBELET_CONFIG_IN_POD) {
         let message = "a file shows neither the kubelet's flags nor its drop-ins, so policy and scope may be wrong; remove this to use the live config";
         report.warn("SuspiciousValue", at.child("kubeletConfig"), message);

@@ -121,7 +121,7 @@ fn resolve(
         Component::TopologyUpdater => (None, &[][..], &[][..]),
         Component::Gc => (Some(&spec.components.gc.scale), &[][..], &[][..]),
     };
-    settings::check(component, &workload, scale, envs, report);
+    settings::check(component, &workload, scale, envs, added_tolerations, report);
     workload.extra_envs.splice(0..0, envs.iter().cloned());
 
     let configs = config::resolve(spec, component, version, context, report);

@@ -1,5 +1,6 @@
 //! Collects diagnostics, and holds the checks that many fields share.
 
+use std::collections::BTreeSet;
 use std::fmt::Debug;
 
 use nfd_config::{did_you_mean, duration};
@@ -11,9 +12,7 @@ pub struct Report(Vec<Diagnostic>);
 
 impl Report {
     pub fn add(&mut self, diagnostic: Diagnostic) {
-        if !self.0.contains(&diagnostic) {
-            self.0.push(diagnostic);
-        }
+        self.0.push(diagnostic);
     }
 
     pub fn invalid(&mut self, field: Field, message: impl Into<String>) {
@@ -54,7 +53,10 @@ impl Report {
             .for_each(|found| found.severity = Severity::Error);
     }
 
+    /// Errors first, and each diagnostic once.
     pub fn finish(mut self) -> Vec<Diagnostic> {
+        let mut seen = BTreeSet::new();
+        self.0.retain(|diagnostic| seen.insert(diagnostic.to_string()));
         self.0.sort_by_key(|diagnostic| !diagnostic.is_error());
         self.0
     }

@@ -46,6 +46,11 @@ pub fn check(spec: &Spec, version: Version, report: &mut Report) {
 }
 
 pub fn check_switched_off(spec: &Spec, component: Component, report: &mut Report) {
+    if component == Component::Master && spec.pruner_on_delete {
+        let message =
+            "nfd-master is switched off, so the labels are another master's and are not pruned; remove this";
+        report.warn("NoEffect", Field::spec("prunerOnDelete"), message);
+    }
     let settings = |components: &Components| {
         let mut settings = json!(components)[component.field()].take();
         settings["enabled"] = Value::Null;

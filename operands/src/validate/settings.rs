@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::{EnvVar, ResourceRequirements};
+use k8s_openapi::api::core::v1::{EnvVar, ResourceRequirements, Toleration};
 use nfd_crds::{PodMonitor, Scale, Workload};
 
 use super::{Budget, Report, field_of};
@@ -14,6 +14,7 @@ pub fn check(
     workload: &Workload,
     scale: Option<&Scale>,
     operand_envs: &[EnvVar],
+    operand_tolerations: &[Toleration],
     report: &mut Report,
 ) {
     let at = field_of(component);
@@ -32,6 +33,12 @@ pub fn check(
     check_metadata(&at, workload, report);
     check_envs(Field::spec(&format!("operand.{}Envs", component.role())), operand_envs, report);
     check_envs(at.child("extraEnvs"), &workload.extra_envs, report);
+    check_tolerations(
+        Field::spec(&format!("operand.{}Tolerations", component.role())),
+        operand_tolerations,
+        report,
+    );
+    check_tolerations(at.child("tolerations"), workload.tolerations.as_deref().unwrap_or_default(), report);
     check_probes(&at, workload, report);
     if let Some(resources) = &workload.resources {
         check_resources(&at.child("resources"), resources, report);
@@ -141,6 +148,26 @@ fn check_envs(at: Field, envs: &[EnvVar], report: &mut Report) {
             let message =
                 format!("NFD finds its node and the owners of its labels by {}; remove this", env.name);
             report.warn("LabelsAtRisk", at.item(index), message);
+        }
+    }
+}
+
+fn check_tolerations(at: Field, tolerations: &[Toleration], report: &mut Report) {
+    for (index, toleration) in tolerations.iter().enumerate() {
+        let [key, operator, value, effect] =
+            [&toleration.key, &toleration.operator, &toleration.value, &toleration.effect]
+                .map(|text| text.as_deref().filter(|text| !text.is_empty()));
+        let at = at.item(index);
+        report.one_of(at.child("operator"), operator, &["Equal", "Exists", "Lt", "Gt"]);
+        report.one_of(at.child("effect"), effect, &["NoSchedule", "PreferNoSchedule", "NoExecute"]);
+        match (key, operator, value) {
+            (_, Some("Exists"), Some(_)) => {
+                report.invalid(at, "Exists takes no value; remove it, or use Equal")
+            }
+            (None, None | Some("Equal"), _) => {
+                report.invalid(at, "it has no key; add one, or set operator: Exists")
+            }
+            _ => {}
         }
     }
 }

@@ -57,6 +57,19 @@ impl ValidComponent {
         self.configs.iter().any(selects) || self.args.get("options").is_some()
     }
 
+    /// True also where we cannot tell, since the worker exits if it may not read its Node.
+    pub(crate) fn may_be_owned_by_node(&self) -> bool {
+        let in_config = |config: &Config| {
+            let owners = config.meaning.effective["core"]["ownerRefs"].as_array();
+            owners.is_none_or(|owners| owners.contains(&"node".into()))
+        };
+        self.version.has_node_owner()
+            && match self.args.get("owner-refs") {
+                Some(owners) => owners.contains("node") || owners.contains("$("),
+                None => self.configs.first().is_none_or(in_config) || self.args.get("options").is_some(),
+            }
+    }
+
     pub(crate) fn replicas(&self) -> i32 {
         self.scale.as_ref().and_then(|scale| scale.replicas).unwrap_or(1)
     }
