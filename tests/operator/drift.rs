@@ -7,7 +7,7 @@ use nfd_operator::plan::{Action, Cause};
 use nfd_operator::shell::api::Api;
 use nfd_operator::state::State;
 use nfd_test_cluster::{Cluster, Json, eventually};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::stage::{GPU, NOTHING, OURS, Stage, assert_mentions, path, spec};
 
@@ -23,6 +23,7 @@ async fn drift_is_repaired_and_additions_stay() -> Result<()> {
     let labels = cluster.watch_labels().await?;
 
     edits_are_undone(&stage).await?;
+    edits_that_clash_with_ours_are_undone(&stage).await?;
     deleted_objects_come_back(&stage).await?;
     a_lost_state_restarts_nothing(&stage).await?;
     a_restart_and_a_sidecar_stay(&stage).await?;
@@ -71,6 +72,30 @@ async fn edits_are_undone(stage: &Stage<'_>) -> Result<()> {
         assert_eq!(after.uid(), before.uid());
     }
     stage.await_event("DriftRepaired").await?;
+    stage.nfd.ready().await
+}
+
+/// Merged with what the operator sets, each of these would make an invalid object.
+async fn edits_that_clash_with_ours_are_undone(stage: &Stage<'_>) -> Result<()> {
+    const CONTAINER: &str = "/spec/template/spec/containers/0";
+    for (workload, field, value) in [
+        ("deployments/nfd-gc", format!("{CONTAINER}/ports/0/containerPort"), json!(9090)),
+        ("deployments/nfd-gc", format!("{CONTAINER}/livenessProbe"), json!({"tcpSocket": {"port": 1}})),
+        (
+            "daemonsets/nfd-worker",
+            "/spec/updateStrategy/rollingUpdate".into(),
+            json!({"maxSurge": 1, "maxUnavailable": 0}),
+        ),
+    ] {
+        let before = stage.cluster.await_object(&path("apps/v1", workload), |_| true).await?;
+        let edit = json!([{"op": "replace", "path": field, "value": value}]);
+        stage.kubectl(&format!("patch {workload} --type=json -p {edit}")).await?;
+        stage.cluster.await_object(&path("apps/v1", workload), |live| live["spec"] == before["spec"]).await?;
+    }
+    // A field that the repair still had a claim on could never be removed.
+    let gc = path("apps/v1", "deployments/nfd-gc");
+    let claims = |live: &Value| live["metadata"]["managedFields"].to_string();
+    stage.cluster.await_object(&gc, |live| !claims(live).contains("reset")).await?;
     stage.nfd.ready().await
 }
 
@@ -129,37 +154,47 @@ async fn a_restart_and_a_sidecar_stay(stage: &Stage<'_>) -> Result<()> {
     Ok(())
 }
 
-const MUTATION: &str = r#"
+/// Makes the API server set a field on every update of a workload, as a webhook might.
+fn mutation(resource: &str, name: &str, field: &str) -> String {
+    format!(
+        r#"
 apiVersion: admissionregistration.k8s.io/v1beta1
 kind: MutatingAdmissionPolicy
-metadata: {name: two-replicas}
+metadata: {{name: {name}}}
 spec:
   reinvocationPolicy: Never
   matchConstraints:
-    resourceRules: [{apiGroups: [apps], apiVersions: [v1], operations: [UPDATE], resources: [deployments], resourceNames: [nfd-gc]}]
+    resourceRules:
+      - {{apiGroups: [apps], apiVersions: [v1], operations: [UPDATE], resources: [{resource}], resourceNames: [{name}]}}
   mutations:
-    - patchType: JSONPatch
-      jsonPatch: {expression: "[JSONPatch{op: 'add', path: '/spec/replicas', value: 2}]"}
+    - {{patchType: JSONPatch, jsonPatch: {{expression: "[JSONPatch{{op: 'add', path: '{field}', value: 2}}]"}}}}
 ---
 apiVersion: admissionregistration.k8s.io/v1beta1
 kind: MutatingAdmissionPolicyBinding
-metadata: {name: two-replicas}
-spec: {policyName: two-replicas}
-"#;
+metadata: {{name: {name}}}
+spec: {{policyName: {name}}}
+"#
+    )
+}
 
 async fn a_mutated_write_is_not_repeated(stage: &Stage<'_>) -> Result<()> {
     if !Cluster::has_mutating_policies() {
         return Ok(());
     }
-    stage.cluster.apply(MUTATION).await?;
-    let mutation = eventually("the policy is in force", async || {
-        let touch = json!({"metadata": {"annotations": {"example.com/touched": "yes"}}});
-        let gc = stage.cluster.patch(&path("apps/v1", "deployments/nfd-gc"), touch).await?;
-        Ok((gc["spec"]["replicas"] == 2).then_some(()))
-    });
-    let mut writes = stage.written_after(mutation).await?;
-    writes.retain(|write| write.contains("deployments"));
-    assert_eq!(writes, ["patch deployments/nfd-gc"], "it tries once");
+    for (resource, name, field) in [
+        ("daemonsets", "nfd-worker", "/spec/updateStrategy/rollingUpdate/maxUnavailable"),
+        ("deployments", "nfd-gc", "/spec/replicas"),
+    ] {
+        stage.cluster.apply(&mutation(resource, name, field)).await?;
+        let mutated = eventually("the policy is in force", async || {
+            let touch = json!({"metadata": {"annotations": {"example.com/touched": "yes"}}});
+            let live = stage.cluster.patch(&path("apps/v1", &format!("{resource}/{name}")), touch).await?;
+            Ok((live.pointer(field) == Some(&json!(2))).then_some(()))
+        });
+        let mut writes = stage.written_after(mutated).await?;
+        writes.retain(|write| write.contains(resource));
+        assert_eq!(writes, [format!("patch {resource}/{name}")], "it tries once");
+    }
     Ok(())
 }
 

@@ -16,6 +16,7 @@ async fn status_names_the_cause() -> Result<()> {
     pods_that_fail_are_named(&stage).await?;
     the_deadline_stalls_a_failing_install(&stage).await?;
     a_refused_write_is_quoted_and_retried(&stage).await?;
+    an_invalid_object_is_quoted(&stage).await?;
     pod_security_is_named(&stage).await?;
     a_quota_is_named(&stage).await
 }
@@ -104,6 +105,19 @@ async fn a_refused_write_is_quoted_and_retried(stage: &Stage<'_>) -> Result<()> 
     // The operator does not watch policies, so only its own retry can notice this.
     stage.kubectl("delete validatingadmissionpolicybinding freeze").await?;
     stage.nfd.ready().await?;
+    stage.nfd.uninstall().await
+}
+
+/// The operator cannot know every rule of the API server.
+async fn an_invalid_object_is_quoted(stage: &Stage<'_>) -> Result<()> {
+    let unsound =
+        json!({"components": {"gc": {"initContainers": [{"name": "Not_A_Name", "image": "busybox"}]}}});
+    // The second round updates the Deployment that the first could not create.
+    for _ in 0..2 {
+        stage.nfd.apply(spec(unsound.clone())).await?;
+        assert_mentions(&stage.nfd.stalled("WriteRefused").await?, &["nfd-gc", "Not_A_Name"]);
+        stage.run(json!({})).await?;
+    }
     stage.nfd.uninstall().await
 }
 

@@ -60,14 +60,15 @@ pub fn apply(scene: Scene, &Wanted { object, pace, if_missing }: &Wanted, outcom
         Some(live) if live.digest.as_ref() != Some(&object.digest) => Cause::Change,
         Some(live) if live.pace.as_ref().is_some_and(|live| live != pace) => Cause::Change,
         Some(live) if is_owned && !live.is_controlled_by(&scene.resource.uid) => Cause::Change,
-        Some(live) => match differences(object, live) {
-            found if found.is_empty() || scene.memory.is_mutation(object, &found) => return,
-            _ => Cause::Drift,
-        },
+        Some(live) if !differences(object, live).is_empty() => Cause::Drift,
+        Some(_) => return,
     };
     let Some(object) = with_text(scene, object, live.is_some()) else { return };
     let (owner, over) = (is_owned.then(|| scene.owner()), live.map(|live| live.uid.clone()));
-    outcome.actions.push(Action::Apply { object, pace: pace.clone(), owner, over, cause });
+    let action = Action::Apply { object, pace: pace.clone(), owner, over, cause };
+    if !scene.memory.is_futile(&action, scene.world) {
+        outcome.actions.push(action);
+    }
 }
 
 /// The state keeps a long config by name alone, so its text must come from the spec.

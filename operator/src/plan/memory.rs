@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nfd_operands::{Key, Name, Object};
+use nfd_operands::{Key, Name, Pace};
 use serde_json::Value;
 
 use super::{Action, after, differences};
-use crate::world::World;
+use crate::world::{Controller, World};
 
 const FIRST_DELAY: Duration = Duration::from_millis(250);
 const LONGEST_DELAY: Duration = Duration::from_secs(8);
@@ -43,12 +43,32 @@ pub(super) struct Tries {
     pub reply: Reply,
 }
 
+/// An apply, and what the server stored for it. Behind a mutating webhook the two differ.
+#[derive(Clone, Debug, PartialEq)]
+struct Echo {
+    /// The digest, the pace and the owner's uid.
+    sent: (Name, Pace, Option<Name>),
+    stored: (Option<Name>, Option<Pace>, Option<Controller>),
+    differences: Vec<Value>,
+}
+
+impl Echo {
+    fn of(action: &Action, world: &World) -> Option<Self> {
+        let Action::Apply { object, pace, owner, .. } = action else { return None };
+        let live = world.objects.get(&object.key)?;
+        Some(Self {
+            sent: (object.digest.clone(), pace.clone(), owner.as_ref().map(|owner| owner.uid.clone())),
+            stored: (live.digest.clone(), live.pace.clone(), live.controller.clone()),
+            differences: differences(object, live),
+        })
+    }
+}
+
 /// What this process remembers.
 #[derive(Clone, Debug, Default)]
 pub struct Memory {
     tries: BTreeMap<Key, Tries>,
-    /// What the server made of an object that it did not store as sent, as behind a mutating webhook.
-    mutations: BTreeMap<Key, (Name, Vec<Value>)>,
+    echoes: BTreeMap<Key, Echo>,
     reported: BTreeMap<Key, Timestamp>,
 }
 
@@ -56,12 +76,10 @@ impl Memory {
     /// Notes a write. `world` already holds the server's answer.
     pub fn record(&mut self, action: &Action, reply: Reply, world: &World, now: Timestamp) {
         let key = action.key();
-        if let (Action::Apply { object, .. }, Reply::Done, Some(live)) =
-            (action, &reply, world.objects.get(&key))
-        {
-            self.mutations.insert(key.clone(), (object.digest.clone(), differences(object, live)));
+        if let (Reply::Done, Some(echo)) = (&reply, Echo::of(action, world)) {
+            self.echoes.insert(key.clone(), echo);
         }
-        self.mutations.retain(|key, (_, found)| !found.is_empty() && world.objects.contains_key(key));
+        self.echoes.retain(|key, _| world.objects.contains_key(key));
         self.tries.retain(|_, tries| now < after(tries.last, FORGOTTEN_AFTER));
 
         let earlier = self.tries_of(action);
@@ -91,11 +109,9 @@ impl Memory {
         self.tries.get(&action.key()).filter(|tries| tries.content == action.content())
     }
 
-    /// Whether these differences are what the server made of this very object.
-    pub(super) fn is_mutation(&self, object: &Object, found: &[Value]) -> bool {
-        self.mutations
-            .get(&object.key)
-            .is_some_and(|(digest, known)| *digest == object.digest && known == found)
+    /// Whether the live object is what the server made of this very apply, so that a repeat is futile.
+    pub(super) fn is_futile(&self, action: &Action, world: &World) -> bool {
+        Echo::of(action, world).is_some_and(|echo| self.echoes.get(&action.key()) == Some(&echo))
     }
 
     /// Removes the actions that are backing off, and those that wait for one. Returns when to retry.

@@ -14,7 +14,7 @@ use crate::text::clipped;
 /// kube has no read timeout of its own. An admission webhook may take ten seconds by default.
 const TIMEOUT: Duration = Duration::from_secs(15);
 const JSON: &str = "application/json";
-const MERGE_PATCH: &str = "application/merge-patch+json";
+pub(super) const MERGE_PATCH: &str = "application/merge-patch+json";
 const APPLY: &str = "application/apply-patch+yaml";
 
 /// A request that did not succeed.
@@ -108,8 +108,17 @@ impl Api {
             fields.remove("data");
             return self.write(Method::PATCH, &path(key), MERGE_PATCH, &manifest).await;
         }
+        match self.force_apply(key, &manifest).await {
+            Err(failure) if failure.is_invalid() && over.is_some() && manifest.get("spec").is_some() => {
+                self.reset(key, &manifest).await
+            }
+            answer => answer,
+        }
+    }
+
+    pub(super) async fn force_apply(&self, key: &Key, manifest: &Value) -> Result<String, Failure> {
         let url = format!("{}?fieldManager={}&force=true", path(key), marks::OPERATOR);
-        self.send(Method::PATCH, &url, APPLY, Some(&manifest)).await
+        self.send(Method::PATCH, &url, APPLY, Some(manifest)).await
     }
 
     /// Replaces a resource's status, and returns the resource.
@@ -150,7 +159,7 @@ impl Api {
         self.send(method, &format!("{path}?fieldManager={}", marks::OPERATOR), type_, Some(body)).await
     }
 
-    async fn send(
+    pub(super) async fn send(
         &self,
         method: Method,
         url: &str,

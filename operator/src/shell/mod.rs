@@ -6,6 +6,7 @@ pub mod client;
 mod metrics;
 mod pass;
 pub(crate) mod raw;
+mod reset;
 mod server;
 pub mod watches;
 

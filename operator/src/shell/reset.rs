@@ -1,0 +1,41 @@
+//! The way out when an apply cannot be merged with someone's edit.
+//!
+//! An apply keeps what others have set. If they gave a probe another handler or a port another
+//! number, theirs and ours together are invalid, and no retry helps.
+
+use http::Method;
+use nfd_operands::Key;
+use serde_json::{Value, json};
+
+use super::api::{Api, Failure, MERGE_PATCH, path};
+
+/// Tells the reset's claims on fields from those of the apply.
+const MANAGER: &str = "nfd-operator-reset";
+
+impl Failure {
+    /// Whether validation refused the object. An admission policy uses the same code.
+    pub(super) fn is_invalid(&self) -> bool {
+        self.code == 422 && self.message.contains(" is invalid: ")
+    }
+}
+
+impl Api {
+    /// Replaces the whole spec by the manifest's, which must have the object's uid, and applies it.
+    pub(super) async fn reset(&self, key: &Key, manifest: &Value) -> Result<String, Failure> {
+        let uid = &manifest["metadata"]["uid"];
+        let patch = json!([
+            {"op": "test", "path": "/metadata/uid", "value": uid},
+            {"op": "replace", "path": "/spec", "value": manifest["spec"]},
+        ]);
+        let url = format!("{}?fieldManager={MANAGER}", path(key));
+        self.send(Method::PATCH, &url, "application/json-patch+json", Some(&patch)).await?;
+        let applied = self.force_apply(key, manifest).await?;
+
+        // While the reset has a claim on a field, no later apply can remove that field.
+        let object: Value = serde_json::from_str(&applied).unwrap_or_default();
+        let claims = object["metadata"]["managedFields"].as_array().into_iter().flatten();
+        let others: Vec<_> = claims.filter(|claim| claim["manager"] != MANAGER).collect();
+        let release = json!({"metadata": {"uid": uid, "managedFields": others}});
+        self.send(Method::PATCH, &url, MERGE_PATCH, Some(&release)).await
+    }
+}
