@@ -8,9 +8,32 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Rollout {
+    /// Holds a rollout where it is, and starts no new one. Drift repair, the label guard and a first
+    /// install go on. Default: false.
+    pub paused: bool,
+    /// How long a new master, and then the canaries, must stay well before the next stage. Default: 15s.
+    pub soak: Option<String>,
+    /// How many nodes get a new worker first, one for each distinct set of NFD labels. 0 skips the
+    /// canary stage. Default: 5.
+    pub max_canaries: Option<i32>,
     /// How many workers or topology updaters are replaced at once: a number or a percentage.
     /// Default: 10%.
     pub max_unavailable: Option<IntOrString>,
     /// How long an install, a rollout or a prune may go without progress. Default: 10m.
     pub progress_deadline: Option<String>,
+    /// What to do when a rollout fails. Default: Rollback, to the last good revision. Halt leaves
+    /// everything as it is for you to look at, a lost label too.
+    pub on_failure: Option<OnFailure>,
+    /// Labels that no rollout may remove or change. * stands for any text, and NFD's own namespace may
+    /// be left out: pci-10de.*.
+    pub protected_labels: Vec<String>,
+    /// Labels that a rollout may remove although pods select on them. Patterns as in protectedLabels.
+    pub allow_label_loss: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[expect(missing_docs, reason = "schemars makes a plain enum only of variants without docs")]
+pub enum OnFailure {
+    Rollback,
+    Halt,
 }

@@ -21,6 +21,9 @@ pub struct Status {
     /// Each component that is switched on: master, worker, topologyUpdater, gc.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub components: BTreeMap<String, ComponentStatus>,
+    /// The revision that runs or is being rolled out, and how recent rollouts ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<RolloutStatus>,
     /// What probably does not do what you meant. Warnings leave Ready alone.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Warning>,
@@ -80,6 +83,44 @@ pub struct ComponentStatus {
     pub updated: i32,
     /// Pods that are Ready.
     pub ready: i32,
+}
+
+/// Where the rollout stands.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RolloutStatus {
+    /// A digest of the objects that run, or that a change under way leads to.
+    pub revision: String,
+    /// StopMaster, Master, Canary, Workers, TopologyUpdater, Gc or Settle, while a change is under way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<String>,
+    /// The nodes that got the new worker first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub canaries: Vec<String>,
+    /// The last five rollouts, newest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<PastRollout>,
+}
+
+/// A rollout that has ended.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PastRollout {
+    /// The revision that it led to.
+    pub revision: String,
+    /// That revision's NFD release.
+    pub version: String,
+    /// Succeeded, RolledBack or Halted.
+    pub result: String,
+    /// When it succeeded or failed.
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub time: Timestamp,
+    /// Why it failed, in one word.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// Why it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
 }
 
 /// Something that probably does not do what was meant.

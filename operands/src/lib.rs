@@ -10,6 +10,7 @@ pub mod grants;
 mod kind;
 pub mod marks;
 mod object;
+mod patterns;
 pub mod quantity;
 pub mod release;
 mod render;
@@ -23,6 +24,7 @@ pub use component::Component;
 pub use diagnostic::{Diagnostic, Field, Severity};
 pub use kind::Kind;
 pub use object::{Key, Name, Object, Pace};
+pub use patterns::{DEFAULT_PREFIX, Patterns};
 pub use render::{RenderError, render};
 pub use revision::{Operand, Revision};
 pub use validate::{

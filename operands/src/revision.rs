@@ -87,6 +87,22 @@ impl Operand {
         self.template()["spec"]["containers"][0]["image"].as_str().unwrap_or_default()
     }
 
+    /// The same Deployment with no pods.
+    pub fn stopped(&self) -> Option<Self> {
+        let mut body = Value::clone(&self.workload.body);
+        body["spec"]["replicas"] = 0.into();
+        Some(Self { workload: body.try_into().ok()?, ..self.clone() })
+    }
+
+    /// Whether it is a predecessor's worker that reports over gRPC, and so writes no NodeFeature.
+    pub fn speaks_grpc(&self) -> bool {
+        let args = self.args();
+        let mut lists =
+            args.iter().filter(|arg| arg.name == "feature-gates").filter_map(|arg| arg.value.as_deref());
+        args.get("enable-nodefeature-api").is_some() && !args.is_on("enable-nodefeature-api")
+            || lists.any(|list| list.contains("NodeFeatureAPI=false"))
+    }
+
     /// Its command-line arguments.
     pub fn args(&self) -> Args {
         Args::of_container(&self.template()["spec"]["containers"][0])

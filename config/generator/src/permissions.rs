@@ -71,7 +71,14 @@ pub fn cluster() -> Vec<Permission> {
         ),
         (on(&[Kind::Namespace], READ), "Learns which namespaces are allowed or terminating."),
         (on(&[Kind::Node], READ), "Watches NFD's labels, and learns which nodes are down."),
-        (on(&[Kind::Pod], READ), "Learns why a pod fails."),
+        (
+            on(&[Kind::Pod], &["get", "list", "watch", "delete"]),
+            "Learns why a pod fails and which labels pods select on, and replaces canaries.",
+        ),
+        (
+            vec![Grant::cluster(Kind::Lease.group(), "leases", READ).on(grants::MASTER_LEASE)],
+            "Learns when a new master leads.",
+        ),
         (
             on(&[Kind::Event], &["list", "watch", "create"]),
             "Learns why a pod was refused, and reports transitions.",

@@ -3,10 +3,13 @@
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use nfd_crds::Spec;
+use nfd_crds::{OnFailure, Spec};
 
 use super::Report;
-use crate::{Field, Pace};
+use crate::{Field, Pace, Patterns};
+
+/// Each canary's labels are stored, and the state must fit in a ConfigMap.
+const MOST_CANARIES: i32 = 25;
 
 /// The operator's own settings, with defaults filled in.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,6 +20,18 @@ pub struct Policy {
     pub max_unavailable: Budget,
     /// How long work may go without progress.
     pub progress_deadline: Duration,
+    /// Whether rollouts stand still.
+    pub paused: bool,
+    /// How long new pods are on trial.
+    pub soak: Duration,
+    /// How many nodes may be canaries.
+    pub max_canaries: usize,
+    /// Whether a failed rollout is left as it is.
+    pub halts_on_failure: bool,
+    /// Labels that no rollout may remove.
+    pub protected_labels: Patterns,
+    /// Labels that may go although pods select on them.
+    pub allow_label_loss: Patterns,
 }
 
 impl Default for Policy {
@@ -75,6 +90,15 @@ pub fn resolve(spec: &Spec, report: &mut Report) -> Policy {
         }
         budget
     });
+    report.at_least(Field::spec("rollout.maxCanaries"), rollout.max_canaries, 0);
+    if rollout.max_canaries > Some(MOST_CANARIES) {
+        report.invalid(
+            Field::spec("rollout.maxCanaries"),
+            format!("the operator keeps track of {MOST_CANARIES} at most; use fewer"),
+        );
+    }
+    let protected_labels = patterns("rollout.protectedLabels", &rollout.protected_labels, report);
+    let allow_label_loss = patterns("rollout.allowLabelLoss", &rollout.allow_label_loss, report);
     let mut duration = |field: &str, text: &Option<String>, default_seconds, least_seconds| {
         let given = report.duration(Field::spec(field), text.as_deref());
         let given = given.map(|nanoseconds| Duration::from_nanos(nanoseconds.unsigned_abs()));
@@ -86,5 +110,23 @@ pub fn resolve(spec: &Spec, report: &mut Report) -> Policy {
         prune: spec.pruner_on_delete,
         max_unavailable: max_unavailable.unwrap_or(Budget::Percent(10)),
         progress_deadline: duration("rollout.progressDeadline", &rollout.progress_deadline, 600, 1),
+        paused: rollout.paused,
+        soak: duration("rollout.soak", &rollout.soak, 15, 0),
+        max_canaries: rollout.max_canaries.unwrap_or(5).clamp(0, MOST_CANARIES).unsigned_abs() as usize,
+        halts_on_failure: rollout.on_failure == Some(OnFailure::Halt),
+        protected_labels,
+        allow_label_loss,
     }
+}
+
+fn patterns(field: &str, patterns: &[String], report: &mut Report) -> Patterns {
+    for (index, pattern) in patterns.iter().enumerate() {
+        if pattern.is_empty() || !pattern.chars().all(|c| c.is_ascii_alphanumeric() || "-_./*".contains(c)) {
+            let message = format!(
+                "{pattern:?} can match no label; write a key, with * for any text, like pci-*.present"
+            );
+            report.invalid(Field::spec(field).item(index), message);
+        }
+    }
+    Patterns(patterns.to_vec())
 }

@@ -56,6 +56,9 @@ fn mismatch(value: &Value, schema: &Value) -> Option<String> {
         }
         (Some("string"), Value::Number(_) | Value::Bool(_)) => "a string, so put it in quotes",
         (Some("string"), _) if !value.is_string() => "a string; for a config file, start it with |",
+        (Some("string"), _) if schema["enum"].as_array().is_some_and(|allowed| !allowed.contains(value)) => {
+            return Some(format!("found {value}, but it takes one of {}", schema["enum"]));
+        }
         (Some("boolean"), _) if !value.is_boolean() => "true or false, without quotes",
         (Some("integer"), _) if !value.is_i64() => "a whole number, without quotes",
         (Some("integer"), _)

@@ -98,6 +98,23 @@ fn describe(resource: &Resource) -> String {
             }
         }
     }
+    if let Some(rollout) = &status.rollout {
+        let canaries = if rollout.canaries.is_empty() {
+            String::new()
+        } else {
+            format!(", canaries {}", rollout.canaries.join(", "))
+        };
+        lines.extend(rollout.stage.iter().map(|stage| {
+            paint(PLAIN, format_args!("  Rollout: revision {}, stage {stage}{canaries}", rollout.revision))
+        }));
+        lines.extend(rollout.history.first().map(|last| {
+            let reason = last.reason.as_ref().map_or(String::new(), |reason| format!(" ({reason})"));
+            paint(
+                PLAIN,
+                format_args!("  Last rollout: {} {}{reason} at {}", last.version, last.result, last.time),
+            )
+        }));
+    }
     if !status.components.is_empty() {
         lines.push(format!(
             "\n  {}",

@@ -23,12 +23,20 @@ pub struct Health<'a> {
     pub old: Vec<(&'a Key, &'a Pod)>,
     /// The nodes that are down and have a pod.
     pub down: BTreeSet<&'a Name>,
+    /// Those of them whose pod is not Ready, which Kubernetes counts against the budget.
+    pub stuck: usize,
 }
 
 impl<'a> Health<'a> {
     pub fn of(scene: Scene<'a>, operand: &'a Operand) -> Self {
+        Self::excusing(scene, operand, None)
+    }
+
+    /// Counts the excused nodes as down.
+    pub fn excusing(scene: Scene<'a>, operand: &'a Operand, excused: Option<&BTreeSet<Name>>) -> Self {
         let (workload, template) = (&operand.workload, operand.template_hash());
         let live = scene.world.objects.get(&workload.key).filter(|live| !live.is_deleted);
+        let workload_is_per_node = workload.key.kind == Kind::DaemonSet;
         let mut health = Self {
             operand,
             observed: live
@@ -37,13 +45,19 @@ impl<'a> Health<'a> {
             new: Vec::new(),
             old: Vec::new(),
             down: BTreeSet::new(),
+            stuck: 0,
         };
         for (key, pod) in
             scene.world.pods_in(scene.namespace()).filter(|(_, pod)| pod.workload == workload.key.name)
         {
-            if scene.world.is_stranded(pod) {
-                health.down.extend(pod.node.as_ref().filter(|node| scene.world.nodes.contains_key(*node)));
-            } else if *pod.template != *template {
+            if scene.world.is_stranded(pod)
+                || pod.node.as_ref().zip(excused).is_some_and(|(node, excused)| excused.contains(node))
+            {
+                let node = pod.node.as_ref().filter(|node| scene.world.nodes.contains_key(*node));
+                let is_first = node.is_some_and(|node| health.down.insert(node));
+                health.stuck += usize::from(is_first && (!pod.is_ready || pod.is_deleted));
+            } else if *pod.template != *template || pod.is_deleted && !workload_is_per_node {
+                // A master on its way out may still be writing, whatever its template.
                 health.old.push((key, pod));
             } else if !pod.is_deleted {
                 health.new.push((key, pod));
@@ -73,6 +87,14 @@ impl<'a> Health<'a> {
             && self.ready_new() >= self.expected()
     }
 
+    pub fn has_no_pods(&self) -> bool {
+        self.new.is_empty() && self.old.is_empty()
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.observed.is_some() && self.desired == 0 && self.has_no_pods()
+    }
+
     /// The first pod with a known fault, new ones first, and since when it has not been Ready.
     pub fn fault(&self) -> Option<(Verdict, Timestamp)> {
         let mut pods = self.new.iter().chain(&self.old).filter(|(_, pod)| !pod.is_deleted);
@@ -80,10 +102,10 @@ impl<'a> Health<'a> {
     }
 
     /// Why pods are missing, if the API server has refused one since it last let one through.
-    pub fn refusal(&self, scene: Scene) -> Option<Verdict> {
+    pub fn refusal(&self, scene: Scene, since: Timestamp) -> Option<Verdict> {
         let live = self.observed.filter(|_| self.new.len() < self.expected())?;
         let created = self.new.iter().map(|(_, pod)| pod.created).max();
-        refusal_of(scene, &self.operand.workload.key, created.unwrap_or(live.created))
+        refusal_of(scene, &self.operand.workload.key, created.unwrap_or(live.created).max(since))
     }
 
     pub fn status(&self) -> ComponentStatus {

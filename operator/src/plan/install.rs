@@ -9,7 +9,7 @@ use super::converge::{self, Wanted};
 use super::health::{Health, describe};
 use super::verdict::{Reason, Verdict};
 use super::{Action, Cause, Outcome, Scene, crds, finalizers, rollout, surroundings};
-use crate::state::{Kept, State, Unreadable};
+use crate::state::{Kept, Mode, State, Unreadable};
 use crate::text::some_of;
 
 pub fn plan(scene: Scene) -> Outcome {
@@ -19,10 +19,12 @@ pub fn plan(scene: Scene) -> Outcome {
 
     hold_for_prune(scene, &mut outcome);
     let goal = feasible_goal(scene, &state, &mut outcome);
-    let course = rollout::advance(scene, &mut state, goal, &mut outcome);
+    let canaries = rollout::advance(scene, &mut state, goal, &mut outcome);
     store(scene, &stored, &state, &mut outcome);
-    converge(scene, &state, &course, &mut outcome);
+    converge(scene, &state, &mut outcome);
+    outcome.actions.extend(canaries);
     judge(scene, &state, &mut outcome);
+    rollout::describe(scene, &state, &mut outcome);
     surroundings::warn(scene, &state, &mut outcome);
     outcome
 }
@@ -107,33 +109,27 @@ fn store(scene: Scene, stored: &State, state: &State, outcome: &mut Outcome) {
     }
 }
 
-fn converge(scene: Scene, state: &State, course: &rollout::Course, outcome: &mut Outcome) {
+fn converge(scene: Scene, state: &State, outcome: &mut Outcome) {
     let Some(current) = state.current() else { return };
-    let usual: Pace = scene.policy().max_unavailable.pace();
     let if_missing = if state.change.is_some() { Cause::Change } else { Cause::Drift };
-    let want = |object| Wanted { object, pace: &usual, if_missing };
+    let want = |object| Wanted { object, pace: &Pace::OnDelete, if_missing };
+    let operands = Component::ALL
+        .map(|component| Some((state.operand(component)?, rollout::pace_of(scene, state, component))));
 
     let mut wanted: Vec<_> = state.needs().into_iter().map(want).collect();
-    for component in Component::ALL.into_iter().filter(|component| course.held_back != Some(*component)) {
-        let Some(operand) = state.operand(component) else { continue };
-        wanted
-            .push(Wanted { pace: course.paces.get(&component).unwrap_or(&usual), ..want(&operand.workload) });
-        wanted.extend(operand.policies.iter().map(want));
-    }
+    wanted.sort_by_key(|wanted| wanted.object.key.kind);
+    wanted
+        .extend(operands.iter().flatten().map(|(operand, pace)| Wanted { pace, ..want(&operand.workload) }));
+    wanted.extend(operands.iter().flatten().flat_map(|(operand, _)| &operand.policies).map(want));
     wanted.extend(current.revision.monitor.iter().filter(|_| scene.world.serves(Kind::PodMonitor)).map(want));
-    wanted.sort_by_key(|wanted| {
-        (wanted.object.key.kind.min(Kind::Deployment), wanted.object.key.kind > Kind::DaemonSet)
-    });
 
     for wanted in &wanted {
         converge::apply(scene, wanted, outcome);
     }
-    if course.held_back.is_none() {
-        converge::remove_others(scene, &wanted, outcome);
-    }
+    converge::remove_others(scene, &wanted, outcome);
 }
 
-/// Adds what the pods say to the verdicts, and Ready in case there is nothing else.
+/// Adds what the pods say. A first install is Stalled by a fault only once the deadline has passed.
 fn judge(scene: Scene, state: &State, outcome: &mut Outcome) {
     let deadline = scene.policy().progress_deadline;
     let mut down = std::collections::BTreeSet::new();
@@ -141,14 +137,16 @@ fn judge(scene: Scene, state: &State, outcome: &mut Outcome) {
         let Some(operand) = state.operand(component) else { continue };
         let health = Health::of(scene, operand);
         outcome.components.insert(component.field().into(), health.status());
-        outcome.verdicts.extend(health.refusal(scene));
+        outcome.verdicts.extend(health.refusal(scene, jiff::Timestamp::MIN));
+        let is_at_rest = state.change.as_ref().is_none_or(|change| change.mode == Mode::Install);
         if let Some((fault, since)) = health.fault() {
-            let is_overdue = outcome.has_passed(scene, since, deadline);
+            let is_overdue = is_at_rest && outcome.has_passed(scene, since, deadline);
             outcome.verdicts.push(fault.stalled_if(is_overdue));
         }
         // A pod that is only starting, as on a new node, leaves the resource Ready.
         if let Some((key, pod)) =
             health.new.iter().filter(|(_, pod)| !pod.is_ready).min_by_key(|(_, pod)| pod.since)
+            && is_at_rest
             && outcome.has_passed(scene, pod.since, deadline)
         {
             let message = format!(
@@ -159,7 +157,9 @@ fn judge(scene: Scene, state: &State, outcome: &mut Outcome) {
             );
             outcome.verdicts.push(Verdict::stalled(Reason::ProgressDeadlineExceeded, message));
         }
-        if health.observed.is_none() || health.ready() == 0 && health.expected() > 0 {
+        if state.change.is_none()
+            && (health.observed.is_none() || health.ready() == 0 && health.expected() > 0)
+        {
             outcome.verdicts.push(Verdict::working(
                 Reason::Recovering,
                 format!("waiting for a Ready pod of {component}"),
@@ -175,9 +175,4 @@ fn judge(scene: Scene, state: &State, outcome: &mut Outcome) {
     }
     outcome.warnings.extend(state.notices.iter().cloned());
     outcome.version = state.good.as_ref().and_then(|good| good.revision.version()).map(Into::into);
-    let running = outcome
-        .version
-        .as_ref()
-        .map_or("every component is switched off".into(), |version| format!("NFD {version} is running"));
-    outcome.verdicts.push(Verdict::ready(running));
 }

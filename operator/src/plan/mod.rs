@@ -39,6 +39,8 @@ pub struct Plan {
     pub batches: Vec<Batch>,
     /// Each status that is out of date.
     pub reports: Vec<Report>,
+    /// Whether a decision waits for [`World::survey`]. The shell then makes one and plans again.
+    pub needs_survey: bool,
     /// When to plan again, if nothing happens before.
     pub wake: Option<Timestamp>,
 }
@@ -64,6 +66,7 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Plan {
             Standing::Served => install::plan(scene),
         };
         outcome.hold_back_failed_writes(scene);
+        plan.needs_survey |= outcome.needs_survey;
         plan.reports.extend(status::report(scene, &mut outcome));
         plan.add(outcome.actions, outcome.basis, outcome.wake);
     }
@@ -109,4 +112,9 @@ impl<'a> Scene<'a> {
 /// `start + duration`, or the end of time.
 fn after(start: Timestamp, duration: Duration) -> Timestamp {
     start.checked_add(duration).unwrap_or(Timestamp::MAX)
+}
+
+/// A time as the API server would store it.
+fn whole_seconds(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second()).unwrap_or(time)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nfd_crds::{ComponentStatus, Warning};
+use nfd_crds::{ComponentStatus, RolloutStatus, Warning};
 use nfd_operands::Key;
 
 use super::verdict::{Reason, Verdict};
@@ -21,6 +21,10 @@ pub struct Outcome {
     /// All that keeps the resource from being Ready. Status shows the weightiest.
     pub verdicts: Vec<Verdict>,
     pub warnings: Vec<Warning>,
+    pub needs_survey: bool,
+    /// Whether a rollout or a rollback is making its way.
+    pub is_moving: bool,
+    pub rollout: Option<RolloutStatus>,
     pub version: Option<String>,
     pub components: BTreeMap<String, ComponentStatus>,
 }

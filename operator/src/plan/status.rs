@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use nfd_crds::{ComponentStatus, Condition, Status, Warning};
 use nfd_operands::{Key, Name};
 
-use super::verdict::{Reason, Severity, Verdict};
+use super::verdict::{Severity, Verdict};
 use super::{Outcome, Scene};
 use crate::text::clipped;
 
@@ -42,11 +42,15 @@ pub struct Event {
 }
 
 pub(super) fn report(scene: Scene, outcome: &mut Outcome) -> Option<Report> {
+    if outcome.needs_survey {
+        return None;
+    }
     let resource = scene.resource;
     let (old, verdict) = (&*resource.status, weightiest(std::mem::take(&mut outcome.verdicts))?);
     let status = Status {
         observed_generation: resource.generation,
-        conditions: conditions(&verdict, scene),
+        conditions: conditions(&verdict, outcome.is_moving, scene),
+        rollout: outcome.rollout.take(),
         version: outcome.version.take(),
         components: std::mem::take(&mut outcome.components),
         warnings: bounded(std::mem::take(&mut outcome.warnings)),
@@ -73,7 +77,7 @@ fn weightiest(verdicts: Vec<Verdict>) -> Option<Verdict> {
     verdicts.into_iter().rev().max_by_key(|verdict| verdict.severity)
 }
 
-fn conditions(verdict: &Verdict, scene: Scene) -> Vec<Condition> {
+fn conditions(verdict: &Verdict, is_moving: bool, scene: Scene) -> Vec<Condition> {
     let severity = verdict.severity;
     let is_reconciling = matches!(severity, Severity::Working | Severity::Degraded);
     let all = [
@@ -84,10 +88,9 @@ fn conditions(verdict: &Verdict, scene: Scene) -> Vec<Condition> {
         ("Progressing", severity == Severity::Working),
         ("Degraded", severity >= Severity::Degraded),
         // An upgrade of the operator may be the cure for an unhealthy NFD, so only a moving rollout holds it.
-        ("Upgradeable", verdict.reason != Reason::RollingOut),
+        ("Upgradeable", !is_moving),
     ];
-    // The API server keeps whole seconds.
-    let now = Timestamp::from_second(scene.now.as_second()).unwrap_or(scene.now);
+    let now = super::whole_seconds(scene.now);
     let shown =
         all.into_iter().filter(|(type_, holds)| *holds || !matches!(*type_, "Reconciling" | "Stalled"));
     let condition = |(type_, holds): (&str, bool)| {
@@ -131,7 +134,11 @@ fn is_news(old: &Status, new: &Status) -> bool {
 
 fn events(old: &Status, new: &Status, verdict: &Verdict) -> Vec<Event> {
     let was = old.condition("Ready").map(|ready| (ready.reason.as_str(), old.condition("Stalled").is_some()));
-    let is_transition = was != Some((verdict.reason.as_str(), verdict.severity == Severity::Stalled));
+    let stage = |status: &Status| status.rollout.as_ref()?.stage.clone().filter(|stage| stage != "Settle");
+    let is_next_stage =
+        verdict.reason == super::Reason::RollingOut && stage(new).is_some() && stage(new) != stage(old);
+    let is_transition =
+        is_next_stage || was != Some((verdict.reason.as_str(), verdict.severity == Severity::Stalled));
     let transition = is_transition.then(|| Event {
         is_warning: verdict.severity >= Severity::Degraded,
         reason: verdict.reason.as_str().into(),

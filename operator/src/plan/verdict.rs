@@ -25,6 +25,16 @@ reasons! {
     Installing,
     /// A change is under way.
     RollingOut,
+    /// The spec waits, since rollouts are paused.
+    Paused,
+    /// A change has failed, and is being undone.
+    RollingBack,
+    /// A change has failed, and has been undone.
+    RolledBack,
+    /// A change has failed, and is left as it is.
+    Halted,
+    /// A change took a wanted label from a node.
+    LabelLost,
     /// Something that was deleted or edited is being restored.
     Recovering,
     /// The resource is deleted, and its labels are being removed.

@@ -8,6 +8,7 @@ mod pass;
 pub(crate) mod raw;
 mod reset;
 mod server;
+mod survey;
 pub mod watches;
 
 use std::rc::Rc;

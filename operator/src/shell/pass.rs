@@ -11,6 +11,7 @@ use nfd_operands::{Key, Kind};
 use super::api::{Api, Failure};
 use super::cache::Cache;
 use super::metrics::Metrics;
+use super::survey;
 use super::watches::Watches;
 use crate::plan::{self, Action, Batch, Cause, Event, Memory, Plan, Reply, Report};
 
@@ -26,12 +27,21 @@ pub struct Reconciler {
     metrics: Rc<Metrics>,
     memory: Memory,
     failed_reports: u32,
+    surveyed: Instant,
 }
 
 impl Reconciler {
     pub fn new(api: Api, cache: Rc<Cache>, metrics: Rc<Metrics>) -> Self {
         let watches = Watches::new(api.clone(), cache.clone());
-        Self { api, cache, watches, metrics, memory: Memory::default(), failed_reports: 0 }
+        Self {
+            api,
+            cache,
+            watches,
+            metrics,
+            memory: Memory::default(),
+            failed_reports: 0,
+            surveyed: Instant::now(),
+        }
     }
 
     pub async fn run(mut self) {
@@ -49,6 +59,7 @@ impl Reconciler {
     /// Returns when to run again, if nothing changes before.
     async fn pass(&mut self) -> Option<Timestamp> {
         self.cache.world.borrow_mut().forget_unwatched();
+        self.cache.world.borrow_mut().survey.take_if(|_| self.surveyed.elapsed() > survey::KEPT_FOR);
         let mut plan = self.confirmed_plan().await?;
         for _ in 0..ROUNDS {
             if plan.batches.is_empty() {
@@ -68,6 +79,7 @@ impl Reconciler {
     fn plan(&mut self) -> Option<Plan> {
         self.watches.follow_world().then(|| {
             let mut world = self.cache.world.borrow_mut();
+            world.is_blind = !self.cache.failures().is_empty();
             world.render_specs();
             plan::plan(&world, &self.memory, Timestamp::now())
         })
@@ -79,6 +91,11 @@ impl Reconciler {
         let mut read: BTreeMap<Key, Option<Failure>> = BTreeMap::new();
         loop {
             let plan = self.plan()?;
+            if plan.needs_survey {
+                survey::take(&self.api, &self.cache).await;
+                self.surveyed = Instant::now();
+                continue;
+            }
             let mut unread: Vec<_> = plan
                 .batches
                 .iter()
@@ -133,6 +150,8 @@ impl Reconciler {
             let is_done = reply == Reply::Done;
             self.remember(action, reply);
             if is_done {
+                // The next change must not rest on the survey that this one was laid out by.
+                self.cache.world.borrow_mut().survey.take_if(|_| matches!(action, Action::Store { .. }));
                 self.announce_repair(action).await;
             } else if action.is_prerequisite() {
                 break;

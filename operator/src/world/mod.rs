@@ -10,6 +10,7 @@ mod node;
 mod observe;
 mod pod;
 mod resource;
+mod survey;
 mod watch;
 
 use std::collections::BTreeMap;
@@ -22,7 +23,8 @@ pub use self::features::{NodeFeature, Topology};
 pub use self::live::{Controller, Live, Progress};
 pub use self::node::{Labels, Node, Taint};
 pub use self::pod::{Pod, PodFault, PodRefusal};
-pub use self::resource::{Desired, Resource, decode_spec};
+pub use self::resource::{Desired, RETRY_ANNOTATION, Resource, decode_spec};
+pub use self::survey::Survey;
 pub use self::watch::{Subject, Watch};
 use crate::state::{State, Unreadable};
 
@@ -87,6 +89,12 @@ pub struct World {
     pub features: BTreeMap<Key, NodeFeature>,
     /// NodeResourceTopologies, by node.
     pub topologies: BTreeMap<Name, Topology>,
+    /// Who holds the masters' Lease, by namespace.
+    pub leaders: BTreeMap<Name, Name>,
+    /// Which labels pods select on, or why that is not known, for a short while after a plan asked.
+    pub survey: Option<Result<Survey, String>>,
+    /// Whether a watch is failing, so that facts may be out of date.
+    pub is_blind: bool,
     names: names::Names,
 }
 

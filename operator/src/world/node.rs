@@ -3,18 +3,20 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use nfd_operands::Name;
-use serde::Deserialize;
+use jiff::Timestamp;
+use nfd_operands::{DEFAULT_PREFIX, Name};
+use serde::{Deserialize, Serialize};
 
 use super::meta::{Condition, Parts, holds};
 use super::names::Names;
 
 const TRACKING: &str = "nfd.node.kubernetes.io/feature-labels";
-const DEFAULT_PREFIX: &str = "feature.node.kubernetes.io/";
 
 /// A node.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {
+    /// When it was registered.
+    pub created: Timestamp,
     /// Whether its kubelet is alive.
     pub is_ready: bool,
     /// Whether NFD can run on it.
@@ -32,7 +34,7 @@ pub struct Node {
 }
 
 /// Labels as sorted `key=value`. Nodes with the same hardware share one.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub struct Labels(pub Arc<[Name]>);
 
 impl Labels {
@@ -43,7 +45,7 @@ impl Labels {
 
     /// The value of a label.
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.iter().find(|label| label.0 == key).map(|label| label.1)
+        self.0.iter().find_map(|label| label.strip_prefix(key)?.strip_prefix('='))
     }
 
     /// Whether there is none.
@@ -107,6 +109,7 @@ impl Node {
         // A device plugin that restarts sets its count to 0 for a while, which changes no name.
         let resources = status.allocatable.into_keys();
         Ok(Self {
+            created: metadata.creation_timestamp,
             is_ready: holds(&status.conditions, "Ready"),
             is_linux: metadata.label("kubernetes.io/os") == Some("linux"),
             has_old_kubelet: minor.is_none_or(|minor| minor < 33),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use nfd_operands::grants::MASTER_LEASE;
 use nfd_operands::{Key, Kind, Name};
 use serde::Deserialize;
 
@@ -49,6 +50,7 @@ impl World {
             }
             Kind::Namespace => set(&mut self.namespaces, name, json, namespace),
             Kind::Node => set(&mut self.nodes, name, json, |json| Node::read(json, names).map(Some)),
+            Kind::Lease => set(&mut self.leaders, key.namespace, json, holder),
             Kind::Pod => set(&mut self.pods, key, json, |json| Pod::read(json, names)),
             Kind::Event => set(&mut self.pod_refusals, key, json, PodRefusal::read),
             Kind::NodeFeature => set(&mut self.features, key, json, |json| NodeFeature::read(&name, json)),
@@ -74,6 +76,9 @@ impl World {
             Kind::CustomResourceDefinition => self.crds.keys().map(global).collect(),
             Kind::Namespace => self.namespaces.keys().map(global).collect(),
             Kind::Node => self.nodes.keys().map(global).collect(),
+            Kind::Lease => {
+                self.leaders.keys().map(|namespace| Key::new(kind, namespace.clone(), MASTER_LEASE)).collect()
+            }
             Kind::Pod => self.pods.keys().cloned().collect(),
             Kind::Event => self.pod_refusals.keys().cloned().collect(),
             Kind::NodeFeature => self.features.keys().cloned().collect(),
@@ -113,6 +118,11 @@ fn namespace(json: &str) -> serde_json::Result<Option<Namespace>> {
         is_terminating: metadata.deletion_timestamp.is_some(),
     };
     Ok((facts != Namespace::default()).then_some(facts))
+}
+
+fn holder(json: &str) -> serde_json::Result<Option<Name>> {
+    let Parts::<serde_json::Value> { spec, .. } = serde_json::from_str(json)?;
+    Ok(spec["holderIdentity"].as_str().filter(|holder| !holder.is_empty()).map(Name::from))
 }
 
 fn stored(json: &str, known: Option<Stored>) -> serde_json::Result<Stored> {

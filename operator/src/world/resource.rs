@@ -11,6 +11,9 @@ use serde_json::Value;
 use super::meta::Parts;
 use crate::state::Kept;
 
+/// A new value of this annotation makes the operator try a rejected revision again.
+pub const RETRY_ANNOTATION: &str = "nfd.kubernetes.io/retry";
+
 /// A NodeFeatureDiscovery.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Resource {
@@ -28,6 +31,8 @@ pub struct Resource {
     pub deleted: Option<Timestamp>,
     /// Its finalizers.
     pub finalizers: Vec<String>,
+    /// Its [`RETRY_ANNOTATION`].
+    pub retry: Option<String>,
     /// Its spec, or why that cannot be read.
     pub spec: Result<Arc<Spec>, Box<Diagnostic>>,
     /// Its status; empty if a predecessor left one that cannot be read.
@@ -79,6 +84,7 @@ impl Resource {
             known.filter(|known| known.uid == metadata.uid && known.generation == metadata.generation);
         Ok(Self {
             key,
+            retry: metadata.annotation(RETRY_ANNOTATION).map(Into::into),
             uid: metadata.uid,
             version: metadata.resource_version,
             generation: metadata.generation,

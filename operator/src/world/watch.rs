@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use nfd_crds::definitions::NfdCrd;
+use nfd_operands::grants::MASTER_LEASE;
 use nfd_operands::{Key, Kind, Name, marks};
 
 use super::{Crd, POD_MONITOR_CRD, World};
@@ -104,7 +105,11 @@ impl World {
         watches.extend(crds.map(|name| Watch::of(Kind::CustomResourceDefinition, everywhere, name)));
         for resource in self.resources.values().filter(|resource| self.allows(&resource.key.namespace)) {
             let namespace = &resource.key.namespace;
-            watches.extend([Watch::of(Kind::Pod, namespace, ""), Watch::of(Kind::Event, namespace, "")]);
+            watches.extend([
+                Watch::of(Kind::Pod, namespace, ""),
+                Watch::of(Kind::Event, namespace, ""),
+                Watch::of(Kind::Lease, namespace, MASTER_LEASE),
+            ]);
             watches.extend(resource.config_maps().map(|scope| Watch { subject: Subject::UserConfig, scope }));
         }
         watches

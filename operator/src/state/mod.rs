@@ -3,14 +3,19 @@
 //! It lives in one ConfigMap a namespace, and is stored before it is acted on, so a crash after any
 //! write is harmless. Its JSON is a format: later releases must read it.
 
+mod baseline;
+mod change;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use jiff::Timestamp;
-use nfd_crds::Warning;
+use nfd_crds::{PastRollout, Warning};
 use nfd_operands::{Component, Key, Kind, Name, Object, Operand, Revision, marks};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+
+pub use self::baseline::{Baseline, Group, Guarded, WantedBy};
+pub use self::change::{Canary, Change, Mode, Rejected, Soak, Stage, Stop};
 
 /// The ConfigMap's name.
 pub const NAME: &str = "nfd-operator-state";
@@ -25,6 +30,10 @@ pub struct State {
     pub good: Option<Kept>,
     /// The change that is under way.
     pub change: Option<Change>,
+    /// The revision that has failed, while the spec still asks for it.
+    pub rejected: Option<Rejected>,
+    /// How recent changes ended, newest first.
+    pub history: Vec<PastRollout>,
     /// What the last change does to labels. It is shown until the next one.
     pub notices: Vec<Warning>,
 }
@@ -50,20 +59,6 @@ impl From<Revision> for Kept {
     }
 }
 
-/// A move from what runs to another revision.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Change {
-    /// Where it leads.
-    pub goal: Kept,
-    /// Components whose turn has not come, as they are to stay until then.
-    pub waiting: BTreeMap<Component, Arc<Operand>>,
-    /// Accounts, roles and ConfigMaps for old and new pods alike.
-    pub needs: Vec<Object>,
-    /// When it last moved on.
-    pub since: Timestamp,
-}
-
 /// Why a stored state cannot be used.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Unreadable {
@@ -86,8 +81,10 @@ impl State {
 
     /// A component as it is to be set now.
     pub fn operand(&self, component: Component) -> Option<&Arc<Operand>> {
-        let waiting = self.change.as_ref().and_then(|change| change.waiting.get(&component));
-        waiting.or_else(|| self.current()?.revision.operands.get(&component))
+        match &self.change {
+            Some(change) => change.operand(component),
+            None => self.good.as_ref()?.revision.operands.get(&component),
+        }
     }
 
     /// The accounts, roles and ConfigMaps that must exist now.

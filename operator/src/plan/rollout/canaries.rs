@@ -1,0 +1,113 @@
+//! Chooses the nodes that get a new worker first, and replaces their pods.
+//!
+//! The DaemonSet has the new template and replaces nothing by itself, so deleting a pod is all it takes.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use nfd_operands::{Key, Name};
+use serde_json::Value;
+
+use super::Run;
+use crate::plan::health::Health;
+use crate::plan::{Action, Outcome};
+use crate::state::Canary;
+use crate::world::Pod;
+
+pub struct Trial<'a> {
+    pub canaries: Vec<Canary>,
+    /// Their new pods, once all of them are Ready.
+    pub ready: Option<Vec<(&'a Key, &'a Pod)>>,
+    pub deletions: Vec<Action>,
+}
+
+pub fn trial<'a>(run: Run, workers: &Health<'a>, outcome: &mut Outcome) -> Trial<'a> {
+    let pod_on = |pods: &[(&'a Key, &'a Pod)], node: &Name| {
+        pods.iter().copied().find(|(_, pod)| pod.node.as_ref() == Some(node))
+    };
+    let canaries = choose(run, workers);
+    let new: Vec<_> = canaries
+        .iter()
+        .filter_map(|canary| pod_on(&workers.new, &canary.node))
+        .filter(|(_, pod)| pod.is_ready)
+        .collect();
+    let old: Vec<_> = canaries
+        .iter()
+        .filter_map(|canary| pod_on(&workers.old, &canary.node))
+        .filter(|(_, pod)| !pod.is_deleted)
+        .collect();
+    outcome.basis.extend(new.iter().chain(&old).map(|(key, _)| Key::clone(key)));
+    outcome
+        .basis
+        .extend(canaries.iter().map(|canary| Key::global(nfd_operands::Kind::Node, canary.node.clone())));
+
+    // Canaries keep within the budget too, so a worker that crashes at once hits few of them.
+    let under_way = canaries.len().saturating_sub(new.len() + old.len());
+    let room = run.scene.policy().max_unavailable.of(workers.desired).max(1).saturating_sub(under_way);
+    let deletions = old
+        .iter()
+        .take(room)
+        .map(|(key, pod)| Action::Delete { key: Key::clone(key), uid: pod.uid.clone() })
+        .collect();
+    Trial { ready: (new.len() == canaries.len()).then_some(new), canaries, deletions }
+}
+
+/// Keeps the canaries that can still tell something, and adds one for each kind of hardware that has none.
+fn choose(Run { scene, change, .. }: Run, workers: &Health) -> Vec<Canary> {
+    let nodes = &scene.world.nodes;
+    let has_pod =
+        |node: &Name| workers.new.iter().chain(&workers.old).any(|(_, pod)| pod.node.as_ref() == Some(node));
+    let are_pods_missing = workers.new.len() + workers.old.len() < workers.expected();
+    let can_tell = |canary: &&Canary| {
+        nodes.get(&canary.node).is_some_and(|node| node.is_ready)
+            && (has_pod(&canary.node) || are_pods_missing)
+    };
+    let mut canaries: Vec<_> = change.canaries.iter().filter(can_tell).cloned().collect();
+
+    let groups = change.baseline.groups.iter().filter(|group| group.is_owed || !group.guarded.is_empty());
+    let ranks: BTreeMap<_, _> = groups
+        .flat_map(|group| group.nodes.iter().map(|node| (node, (group.is_owed, group.guarded.len()))))
+        .collect();
+    let tolerations =
+        workers.operand.template()["spec"]["tolerations"].as_array().map(Vec::as_slice).unwrap_or_default();
+    // A node that already has a new pod, as after a pre-emption, serves without another restart.
+    let pods = workers
+        .old
+        .iter()
+        .filter(|(_, pod)| !pod.is_deleted)
+        .map(|pod| (pod, false))
+        .chain(workers.new.iter().map(|pod| (pod, true)));
+    let mut candidates: Vec<_> = pods
+        .filter_map(|((_, pod), is_new)| Some((nodes.get_key_value(pod.node.as_ref()?)?, is_new)))
+        .filter(|((name, _), is_new)| {
+            !is_new || ranks.get(name).is_some_and(|(is_owed, _)| *is_owed) || workers.old.is_empty()
+        })
+        .filter(|((name, _), _)| !canaries.iter().any(|canary| canary.node == **name))
+        .filter(|((_, node), _)| node.taints.iter().all(|taint| is_tolerated(taint, tolerations)))
+        .map(|((name, node), _)| (Reverse(ranks.get(name)), name, &node.labels))
+        .collect();
+    candidates.sort_unstable_by_key(|(rank, name, _)| (*rank, *name));
+
+    let mut covered: BTreeSet<_> = canaries.iter().map(|canary| canary.labels.clone()).collect();
+    let room = scene.policy().max_canaries.saturating_sub(canaries.len());
+    let is_full = !canaries.is_empty() && workers.old.is_empty();
+    let uncovered =
+        candidates.into_iter().filter(|(_, _, labels)| !is_full && covered.insert((*labels).clone()));
+    canaries.extend(
+        uncovered.take(room).map(|(_, node, labels)| Canary { node: node.clone(), labels: labels.clone() }),
+    );
+    canaries
+}
+
+/// A NoSchedule taint leaves a running pod alone but keeps its successor away, which the DaemonSet's
+/// controller does not show until the pod is gone.
+pub fn is_tolerated(taint: &crate::world::Taint, tolerations: &[Value]) -> bool {
+    // The controller adds tolerations for most of Kubernetes' own taints.
+    taint.key.starts_with("node.kubernetes.io/") && !taint.key.ends_with("network-unavailable")
+        || tolerations.iter().any(|toleration| {
+            let field = |name: &str| toleration[name].as_str().unwrap_or_default();
+            ["", &taint.effect].contains(&field("effect"))
+                && ["", &taint.key].contains(&field("key"))
+                && (field("operator") == "Exists" || *field("value") == *taint.value)
+        })
+}

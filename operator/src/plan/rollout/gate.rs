@@ -1,0 +1,166 @@
+//! When a stage is over.
+
+use std::time::Duration;
+
+use nfd_operands::{Component, Key, Name, Revision};
+
+use super::{Run, canaries, guard};
+use crate::plan::health::Health;
+use crate::plan::verdict::Verdict;
+use crate::plan::{Action, Outcome, Scene};
+use crate::state::{Change, Mode, Soak, Stage};
+use crate::world::Pod;
+
+/// The master gathers NodeFeature changes for a second before it labels.
+const MASTER_LAG: Duration = Duration::from_secs(3);
+/// How long a rollback waits for a lost label, which may have gone for another cause.
+const LABEL_RETURN: Duration = Duration::from_secs(30);
+
+pub enum Gate {
+    Open,
+    Closed,
+    Failed(Verdict),
+}
+
+impl From<bool> for Gate {
+    fn from(is_open: bool) -> Self {
+        if is_open { Self::Open } else { Self::Closed }
+    }
+}
+
+pub fn check(
+    scene: Scene,
+    good: Option<&Revision>,
+    change: &mut Change,
+    stage: Stage,
+    deletions: &mut Vec<Action>,
+    outcome: &mut Outcome,
+) -> Gate {
+    // With a watch down, the guard cannot see.
+    if scene.world.is_blind && change.mode == Mode::Rollout {
+        change.soak = None;
+        return Gate::Closed;
+    }
+    let run = Run { scene, good, change };
+    match (stage, stage.component()) {
+        (Stage::StopMaster, _) => {
+            run.health(Component::Master).is_none_or(|master| master.is_stopped()).into()
+        }
+        (Stage::Master, _) if run.is_on_trial(Component::Master) => {
+            master(scene, good, change, outcome).into()
+        }
+        (Stage::Canary, _) => canary(scene, good, change, deletions, outcome),
+        (_, Some(component)) => is_complete(run, component).into(),
+        (_, None) => settle(run, outcome),
+    }
+}
+
+fn is_complete(run: Run, component: Component) -> bool {
+    if let Some(health) = run.health(component) {
+        return health.is_complete();
+    }
+    // It is switched off, and keeps its rights until its pods are gone.
+    let was = run.good.and_then(|good| good.operands.get(&component));
+    was.is_none_or(|was| {
+        !run.scene.world.objects.contains_key(&was.workload.key) && Health::of(run.scene, was).has_no_pods()
+    })
+}
+
+/// A new master is Ready before it leads, so it is on trial only once the old ones cannot act.
+fn master(scene: Scene, good: Option<&Revision>, change: &mut Change, outcome: &mut Outcome) -> bool {
+    let Some(health) = (Run { scene, good, change }).health(Component::Master) else { return true };
+    let holder = scene.world.leaders.get(scene.namespace());
+    // A holder is `<node>_<uuid>`.
+    let runs_among = |pods: &[(&Key, &Pod)]| {
+        let node = holder.and_then(|holder| holder.split('_').next());
+        node.is_some() && pods.iter().any(|(_, pod)| pod.node.as_deref() == node)
+    };
+    let is_old = runs_among(&health.old) && (health.new.is_empty() || !runs_among(&health.new));
+    let old_leader: Option<Name> = if is_old { holder.cloned() } else { change.old_leader.clone() };
+    let has_taken_over = old_leader.is_none()
+        || holder.is_some() && holder != old_leader.as_ref()
+        || !health.operand.args().is_on("enable-leader-election");
+    let pods = (health.is_complete() && has_taken_over).then(|| fingerprint(&health.new));
+    change.old_leader = old_leader;
+    has_soaked(scene, change, pods, outcome)
+}
+
+fn canary(
+    scene: Scene,
+    good: Option<&Revision>,
+    change: &mut Change,
+    deletions: &mut Vec<Action>,
+    outcome: &mut Outcome,
+) -> Gate {
+    let run = Run { scene, good, change };
+    let Some(workers) = run.health(Component::Worker).filter(|_| scene.policy().max_canaries > 0) else {
+        return Gate::Open;
+    };
+    // Only once the DaemonSet's controller has acted is it known which nodes the new template keeps.
+    if workers.observed.is_none() {
+        return Gate::Closed;
+    }
+    let trial = canaries::trial(run, &workers, outcome);
+    // A label can only be seen to go while a master runs.
+    let is_watched = change.waiting.contains_key(&Component::Master)
+        || run.health(Component::Master).is_none_or(|master| master.ready() > 0);
+    let pods = trial.ready.as_deref().filter(|_| is_watched).map(fingerprint);
+    let canaries::Trial { canaries, deletions: due, .. } = trial;
+    deletions.extend(due);
+    change.canaries = canaries;
+    if change.canaries.is_empty() {
+        return Gate::Open;
+    }
+    if !has_soaked(scene, change, pods, outcome) {
+        return Gate::Closed;
+    }
+    let is_canary = |node: &Name| change.canaries.iter().any(|canary| canary.node == *node);
+    guard::loss(scene, change, is_canary).map_or(Gate::Open, Gate::Failed)
+}
+
+fn settle(Run { scene, good, change }: Run, outcome: &mut Outcome) -> Gate {
+    let run = Run { scene, good, change };
+    let mut has_waited = |duration| outcome.has_passed(scene, change.since, duration);
+    match change.mode {
+        Mode::Install => {
+            let workers = run.health(Component::Worker).map_or(0, |workers| workers.expected());
+            let labelled = scene.world.nodes.values().filter(|node| !node.labels.is_empty()).count();
+            (labelled >= workers || has_waited(MASTER_LAG)).into()
+        }
+        Mode::Return => (guard::loss(scene, change, |_| true).is_none() || has_waited(LABEL_RETURN)).into(),
+        Mode::Rollout
+            if run.is_on_trial(Component::Worker) && !has_waited(MASTER_LAG.min(scene.policy().soak)) =>
+        {
+            Gate::Closed
+        }
+        Mode::Rollout => guard::loss(scene, change, |_| true).map_or(Gate::Open, Gate::Failed),
+    }
+}
+
+/// `pods` names the pods on trial while all of them are well.
+fn has_soaked(scene: Scene, change: &mut Change, pods: Option<String>, outcome: &mut Outcome) -> bool {
+    let running = change.soak.take().filter(|soak| Some(&soak.pods) == pods.as_ref());
+    change.soak = running.or(pods.map(|pods| Soak { since: scene.now, pods }));
+    change.soak.as_ref().is_some_and(|soak| outcome.has_passed(scene, soak.since, scene.policy().soak))
+}
+
+/// Differs after any restart or lapse, even one that happened while the operator was away.
+fn fingerprint(pods: &[(&Key, &Pod)]) -> String {
+    pods.iter().map(|(_, pod)| format!("{}/{}/{} ", pod.uid, pod.restarts, pod.since.as_second())).collect()
+}
+
+/// What a change waits for, as part of a sentence.
+pub fn describe(stage: Stage, mode: Mode) -> &'static str {
+    match (stage, mode) {
+        (Stage::StopMaster, _) => {
+            "stopping the old master, which would strip nodes while their workers are replaced"
+        }
+        (Stage::Master, Mode::Rollout) => "trying the new master",
+        (Stage::Master, _) => "waiting for the master",
+        (Stage::Canary, _) => "trying the new worker on the canaries",
+        (Stage::Workers, _) => "waiting for the workers",
+        (Stage::TopologyUpdater, _) => "waiting for the topology updaters",
+        (Stage::Gc, _) => "waiting for gc",
+        (Stage::Settle, _) => "waiting for the labels to settle",
+    }
+}

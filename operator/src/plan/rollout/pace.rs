@@ -1,0 +1,32 @@
+//! How a DaemonSet is to replace its pods now.
+
+use nfd_operands::{Budget, Component, Kind, Pace};
+
+use super::Run;
+use crate::plan::Scene;
+use crate::state::{Stage, State};
+
+/// The spec's budget, except while pods that have not proved themselves must not spread.
+pub fn pace_of(scene: Scene, state: &State, component: Component) -> Pace {
+    let budget = scene.policy().max_unavailable;
+    let Some(run) = Run::of(scene, state).filter(|_| component.kind() == Kind::DaemonSet) else {
+        return budget.pace();
+    };
+    let change = run.change;
+    let is_canary_stage = component == Component::Worker && change.stage() == Some(Stage::Canary);
+    let is_waiting = change.waiting.contains_key(&component);
+    let is_held = change.stop.is_some()
+        || is_canary_stage
+        || is_waiting
+        || change.stages.contains(&Stage::Canary) && component == Component::Worker;
+    if is_held && run.is_on_trial(component) || is_waiting && change.stage() == Some(Stage::StopMaster) {
+        return Pace::OnDelete;
+    }
+    // Kubernetes counts pods on dead nodes against the budget. Where they use it up, one more may go.
+    match run.health(component) {
+        Some(health) if !health.old.is_empty() && health.stuck >= budget.of(health.desired).max(1) => {
+            Budget::Pods(i32::try_from(health.stuck + 1).unwrap_or(i32::MAX)).pace()
+        }
+        _ => budget.pace(),
+    }
+}

@@ -1,0 +1,64 @@
+//! The labels that were wanted when a rollout began. A pod that selects on a label is evicted soon
+//! after the label goes, so looking afterwards would find nobody who minds.
+
+use jiff::Timestamp;
+use nfd_operands::Name;
+use serde::{Deserialize, Serialize};
+
+use crate::world::Labels;
+
+/// The nodes that had NFD labels, and which of those must stay.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Baseline {
+    /// When it was taken. A node that is younger is another node of the same name.
+    pub taken: Timestamp,
+    /// Nodes that are guarded alike.
+    pub groups: Vec<Group>,
+    /// Every NFD label that some node had, to tell afterwards what has gone.
+    pub labels: Labels,
+}
+
+/// Nodes that must keep the same labels, and at least one.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Group {
+    /// Their names.
+    pub nodes: Vec<Name>,
+    /// The labels.
+    pub guarded: Vec<Guarded>,
+    /// An earlier change took one of these away. This change is not to blame, but must bring it back.
+    pub is_owed: bool,
+}
+
+/// A label that must stay.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+pub struct Guarded {
+    /// Its key.
+    pub key: Name,
+    /// The values that will do; any, if there are none.
+    pub values: Vec<Name>,
+    /// Who wants it.
+    pub by: WantedBy,
+}
+
+/// Who wants a label.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum WantedBy {
+    /// `spec.rollout.protectedLabels`.
+    Spec,
+    /// This pod, as `namespace/name`.
+    Pod(Name),
+    /// A pod that selects as this one does. There is no room for thousands of names.
+    PodLike(Name),
+}
+
+impl Guarded {
+    /// Whether a node with these labels still has it.
+    pub fn is_in(&self, labels: &Labels) -> bool {
+        let will_do =
+            |value: &str| self.values.is_empty() || self.values.iter().any(|allowed| **allowed == *value);
+        labels.get(&self.key).is_some_and(will_do)
+    }
+}

@@ -1,0 +1,163 @@
+//! Which NFD labels the cluster's pods select on. It takes a list of all pods, so it is made only
+//! when a decision needs it.
+
+use std::collections::BTreeMap;
+
+use nfd_operands::Name;
+use serde::Deserialize;
+
+use super::World;
+use crate::state::{Guarded, WantedBy};
+
+/// By node, each NFD label that a pod there selects on, with the first such pod.
+pub type Survey = BTreeMap<Name, Vec<Guarded>>;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Page {
+    metadata: Continuation,
+    items: Vec<Pod>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Continuation {
+    r#continue: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Pod {
+    metadata: Identity,
+    spec: Spec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Identity {
+    namespace: String,
+    name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    node_name: String,
+    node_selector: BTreeMap<String, String>,
+    affinity: Affinity,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Affinity {
+    node_affinity: NodeAffinity,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NodeAffinity {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    required: Selector,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Selector {
+    node_selector_terms: Vec<Term>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Term {
+    match_expressions: Vec<Requirement>,
+    match_fields: Vec<Requirement>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Requirement {
+    key: String,
+    operator: String,
+    values: Vec<String>,
+}
+
+impl World {
+    /// Adds one page of a list of pods. Returns the token for the next page, if there is one.
+    pub fn survey_page(&mut self, survey: &mut Survey, json: &str) -> serde_json::Result<Option<String>> {
+        let page: Page = serde_json::from_str(json)?;
+        for Pod { metadata, spec } in &page.items {
+            let Some((name, node)) = self.nodes.get_key_value(spec.node()) else { continue };
+            let by = WantedBy::Pod(format!("{}/{}", metadata.namespace, metadata.name).into());
+            for (key, values) in spec.requirements(&node.labels) {
+                let values = values.into_iter().map(|value| self.names.text(value)).collect();
+                let wanted = Guarded { key: self.names.text(key), values, by: by.clone() };
+                if wanted.is_in(&node.labels) {
+                    let known = survey.entry(name.clone()).or_default();
+                    if !known.iter().any(|known| known.key == wanted.key && known.values == wanted.values) {
+                        known.push(wanted);
+                    }
+                }
+            }
+        }
+        Ok(Some(page.metadata.r#continue).filter(|token| !token.is_empty()))
+    }
+}
+
+impl Spec {
+    fn terms(&self) -> impl Iterator<Item = &Term> {
+        self.affinity.node_affinity.required.node_selector_terms.iter()
+    }
+
+    /// Until a DaemonSet's pod is scheduled, only its affinity names its node.
+    fn node(&self) -> &str {
+        let target =
+            || self.terms().flat_map(|term| &term.match_fields).find_map(|field| field.values.first());
+        Some(&self.node_name).filter(|name| !name.is_empty()).or_else(target).map_or("", String::as_str)
+    }
+
+    /// Each label that it needs, with the values that will do.
+    fn requirements<'a>(
+        &'a self,
+        labels: &'a super::Labels,
+    ) -> impl Iterator<Item = (&'a str, Vec<&'a str>)> {
+        let selected = self.node_selector.iter().map(|(key, value)| (key.as_str(), vec![value.as_str()]));
+        let required = self.terms().flat_map(|term| &term.match_expressions).filter_map(|required| {
+            let values = match required.operator.as_str() {
+                "Exists" => Vec::new(),
+                "In" => required.values.iter().map(String::as_str).collect(),
+                "Gt" | "Lt" => vec![labels.get(&required.key)?],
+                _ => return None,
+            };
+            Some((required.key.as_str(), values))
+        });
+        selected.chain(required)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::world::{Labels, Node};
+
+    #[test]
+    fn selectors_and_required_affinities_count_and_preferences_do_not() {
+        let mut world = World::default();
+        let labels = Labels(["a=1", "b=2", "c=3", "d=4"].map(Name::from).into());
+        world.nodes.insert("gpu".into(), Node { labels, ..Node::default() });
+        let term = |key, operator| json!({"matchExpressions": [{"key": key, "operator": operator, "values": ["2", "5"]}]});
+        let page = json!({"items": [{"metadata": {"namespace": "gpu", "name": "driver"}, "spec": {
+            "nodeName": "gpu",
+            "nodeSelector": {"a": "1", "not-nfds": "x"},
+            "affinity": {"nodeAffinity": {
+                "requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term("b", "In"), term("c", "NotIn")]},
+                "preferredDuringSchedulingIgnoredDuringExecution": [{"preference": term("d", "Exists")}],
+            }},
+        }}]});
+        let mut survey = Survey::new();
+        assert_eq!(world.survey_page(&mut survey, &page.to_string()).unwrap(), None);
+        let found: Vec<_> = survey["gpu"].iter().map(|wanted| (&*wanted.key, wanted.values.len())).collect();
+        assert_eq!(found, [("a", 1), ("b", 2)]);
+    }
+}
