@@ -6038,14 +6038,42 @@ spec:
               rollout:
                 description: How changes reach the nodes. Editing it restarts nothing.
                 properties:
+                  allowLabelLoss:
+                    description: >-
+                      Labels that a rollout may remove although pods select on them. Patterns as in
+                      protectedLabels.
+                    items:
+                      type: string
+                    type: array
+                  maxCanaries:
+                    description: "How many nodes get a new worker first, one for each distinct set of NFD labels. 0 skips the canary stage. Default: 5."
+                    format: int32
+                    type: integer
                   maxUnavailable:
                     anyOf:
                     - type: integer
                     - type: string
                     description: "How many workers or topology updaters are replaced at once: a number or a percentage. Default: 10%."
                     x-kubernetes-int-or-string: true
+                  onFailure:
+                    description: "What to do when a rollout fails. Default: Rollback, to the last good revision. Halt leaves everything as it is for you to look at, a lost label too."
+                    enum:
+                    - Rollback
+                    - Halt
+                    type: string
+                  paused:
+                    description: "Holds a rollout where it is, and starts no new one. Drift repair, the label guard and a first install go on. Default: false."
+                    type: boolean
                   progressDeadline:
                     description: "How long an install, a rollout or a prune may go without progress. Default: 10m."
+                    type: string
+                  protectedLabels:
+                    description: "Labels that no rollout may remove or change. * stands for any text, and NFD's own namespace may be left out: pci-10de.*."
+                    items:
+                      type: string
+                    type: array
+                  soak:
+                    description: "How long a new master, and then the canaries, must stay well before the next stage. Default: 15s."
                     type: string
                 type: object
               topologyUpdater:
@@ -6150,6 +6178,49 @@ spec:
                   resource.
                 format: int64
                 type: integer
+              rollout:
+                description: The revision that runs or is being rolled out, and how recent rollouts ended.
+                properties:
+                  canaries:
+                    description: The nodes that got the new worker first.
+                    items:
+                      type: string
+                    type: array
+                  history:
+                    description: The last five rollouts, newest first.
+                    items:
+                      description: A rollout that has ended.
+                      properties:
+                        message:
+                          description: Why it failed.
+                          type: string
+                        reason:
+                          description: Why it failed, in one word.
+                          type: string
+                        result:
+                          description: Succeeded, RolledBack or Halted.
+                          type: string
+                        revision:
+                          description: The revision that it led to.
+                          type: string
+                        time:
+                          description: When it succeeded or failed.
+                          format: date-time
+                          type: string
+                        version:
+                          description: That revision's NFD release.
+                          type: string
+                      type: object
+                    type: array
+                  revision:
+                    description: A digest of the objects that run, or that a change under way leads to.
+                    type: string
+                  stage:
+                    description: >-
+                      StopMaster, Master, Canary, Workers, TopologyUpdater, Gc or Settle, while a
+                      change is under way.
+                    type: string
+                type: object
               version:
                 description: The NFD release that last ran in full.
                 type: string

@@ -75,6 +75,7 @@ rules:
   resources:
   - pods
   verbs:
+  - delete
   - get
   - list
   - watch
@@ -202,7 +203,9 @@ rules:
   - leases
   verbs:
   - get
+  - list
   - update
+  - watch
 - apiGroups:
   - monitoring.coreos.com
   resources:

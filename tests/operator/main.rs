@@ -9,4 +9,5 @@ mod labels;
 mod neighbours;
 mod process;
 mod releases;
+mod rollouts;
 mod stage;

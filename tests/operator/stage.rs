@@ -19,8 +19,11 @@ pub struct Stage<'a> {
     pub nfd: Resource<'a>,
 }
 
-/// Every spec of every story passes through here.
-pub fn spec(fields: Value) -> Value {
+/// A spec that does not soak, unless it says so.
+pub fn spec(mut fields: Value) -> Value {
+    if fields["rollout"]["soak"].is_null() {
+        fields["rollout"]["soak"] = "0s".into();
+    }
     fields
 }
 
