@@ -119,7 +119,7 @@ pub fn examine(
     Examined { desired, findings }
 }
 
-fn repeated_keys(node: &Node, field: &Field, found: &mut Vec<Diagnostic>) {
+pub fn repeated_keys(node: &Node, field: &Field, found: &mut Vec<Diagnostic>) {
     for entry in node.entries() {
         let field = field.item(&entry.key);
         if let Some((Overwrite::Repeated, earlier)) = entry.overwrites {

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod check;
+mod convert;
 mod finding;
 mod input;
 mod installed;
@@ -41,6 +42,8 @@ enum Command {
     Check(check::Flags),
     /// Print the objects that the operator would apply. Needs no cluster
     Render(render::Flags),
+    /// Print our resource for an OpenShift or older one, Helm values or a HelmRelease. Needs no cluster
+    Convert(convert::Flags),
     /// Say what applying a file would restart and change. Writes nothing
     Plan(plan::Flags),
     /// Show components, conditions, warnings and the progress of a rollout
@@ -94,6 +97,7 @@ pub fn main() -> ExitCode {
         None => block_on(run::run(run, &cluster)),
         Some(Command::Check(flags)) => check::run(&flags, &cluster),
         Some(Command::Render(flags)) => render::run(&flags, &cluster),
+        Some(Command::Convert(flags)) => convert::run(&flags, &cluster),
         Some(Command::Plan(flags)) => block_on(plan::run(&flags, &cluster)),
         Some(Command::Status(flags)) => block_on(status::run(&flags, &cluster)),
         Some(Command::Completions { shell }) => completions(shell),

@@ -1,0 +1,144 @@
+//! Translates a resource of the OpenShift operator, or of an older upstream one.
+
+use nfd_crds::definitions::spec_schema;
+use nfd_operands::release::{self, NEWEST};
+use nfd_operands::{Component, Diagnostic, Field, Severity, Version};
+use serde_json::{Value, json};
+
+use super::{Converted, dropped, tree};
+use crate::cli::finding::Finding;
+use crate::cli::input::Document;
+use crate::cli::{check, schema};
+
+pub const OPENSHIFT_GROUP: &str = "nfd.openshift.io/";
+
+/// Fields that have another place here.
+const MOVED: &[(&str, &str)] = &[
+    ("operand.workerNodeSelector", "components.worker.nodeSelector"),
+    ("operand.workerPriorityClassName", "components.worker.priorityClassName"),
+    ("operand.gcNodeSelector", "components.gc.nodeSelector"),
+    ("operand.gcTolerations", "components.gc.tolerations"),
+    ("topologyupdater", "topologyUpdater"),
+];
+
+/// Fields that have none.
+const RETIRED: &[(&str, &str)] = &[
+    ("operand.namespace", "NFD runs in the namespace of the resource"),
+    ("operand.servicePort", "NFD needs no Service any more"),
+];
+
+/// Fields that say nothing when they are empty, children first.
+const OPTIONAL: &[&str] = &[
+    "instance",
+    "extraLabelNs",
+    "labelWhiteList",
+    "resourceLabels",
+    "operand.image",
+    "operand.imagePullPolicy",
+    "operand",
+    "workerConfig.configData",
+    "workerConfig",
+    "customConfig.configData",
+    "customConfig",
+];
+
+pub fn convert(document: &Document) -> Converted {
+    let (mut object, mut notes) = (document.root.to_json(), Vec::new());
+    check::repeated_keys(&document.root, &Field::default(), &mut notes);
+    let mut spec = tree::take(&mut object, "spec").filter(|spec| !spec.is_null()).unwrap_or(json!({}));
+    let mut metadata = metadata(tree::take(&mut object, "metadata").unwrap_or_default(), &mut notes);
+    let old_namespace = document.text("spec.operand.namespace");
+    if metadata["namespace"].is_null() && !old_namespace.is_empty() {
+        tree::put(&mut metadata, "namespace", old_namespace);
+    }
+    for key in object.as_object().into_iter().flat_map(|fields| fields.keys()) {
+        match key.as_str() {
+            "apiVersion" | "kind" => {}
+            "status" => notes.push(dropped(key, "the operator writes its own status")),
+            _ => notes.push(dropped(key, "there is no such field; does it belong under spec?")),
+        }
+    }
+
+    drop_openshift_image(&mut spec, document.text("apiVersion").starts_with(OPENSHIFT_GROUP), &mut notes);
+    move_and_retire(&mut spec, &mut notes);
+    drop_unknown(&mut spec, &mut notes);
+    for path in OPTIONAL {
+        if tree::get(&spec, path).is_some_and(tree::is_blank) {
+            tree::take(&mut spec, path);
+        }
+    }
+    let notes = notes.into_iter().map(|note| Finding::about(document, None, note)).collect();
+    Converted { metadata, spec, notes }
+}
+
+/// Keeps what people write, and drops what a cluster adds.
+fn metadata(mut old: Value, notes: &mut Vec<Diagnostic>) -> Value {
+    if let Some(annotations) = old.get_mut("annotations").and_then(Value::as_object_mut) {
+        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+    }
+    let mut new = json!({});
+    for key in ["name", "namespace", "labels", "annotations"] {
+        if let Some(value) = tree::take(&mut old, key).filter(|value| !tree::is_blank(value)) {
+            new[key] = value;
+        }
+    }
+    if tree::take(&mut old, "finalizers").is_some() {
+        notes.push(dropped("metadata.finalizers", "the operator sets its own, and only for prunerOnDelete"));
+    }
+    let others: Vec<_> = old.as_object().into_iter().flatten().map(|(key, _)| key.as_str()).collect();
+    if !others.is_empty() {
+        notes.push(dropped("metadata", &format!("what belongs to the old object ({})", others.join(", "))));
+    }
+    new
+}
+
+/// OpenShift's images are a fork, tagged with OpenShift's version. Nothing says which flags they take,
+/// and some use their own API group, for which the operator makes neither CRDs nor roles.
+fn drop_openshift_image(spec: &mut Value, is_openshift: bool, notes: &mut Vec<Diagnostic>) {
+    let Some(image) = spec["operand"]["image"].as_str().filter(|image| !image.is_empty()) else { return };
+    let is_fork = ["ose-node-feature", "origin-node-feature"].iter().any(|name| image.contains(name));
+    if is_fork || is_openshift && Version::of_image(image).is_none() {
+        tree::take(spec, "operand.image");
+        let why = format!(
+            "this is taken for OpenShift's build, which names no NFD release; the result runs the \
+             operator's default ({NEWEST}), so set operand.version for another, or operand.image for a mirror"
+        );
+        notes.push(dropped("spec.operand.image", &why));
+    }
+}
+
+fn move_and_retire(spec: &mut Value, notes: &mut Vec<Diagnostic>) {
+    for (old, new) in MOVED {
+        let Some(value) = tree::take(spec, old).filter(|value| !tree::is_blank(value)) else { continue };
+        match tree::get(spec, new) {
+            None | Some(Value::Null) => tree::put(spec, new, value),
+            Some(same) if *same == value => {}
+            Some(_) => notes.push(dropped(&format!("spec.{old}"), &format!("spec.{new} wins"))),
+        }
+    }
+    let operand = |field: &str| spec["operand"][field].as_str().unwrap_or_default();
+    let stated = Version::of_tag(&format!("v{}", operand("version").trim_start_matches('v')));
+    let version = stated.or(Version::of_image(operand("image"))).unwrap_or(NEWEST);
+    let resource_labels = (!release::has_flag(Component::Master, version, "resource-labels")).then_some(&(
+        "resourceLabels",
+        "NFD ignores it from 0.17; use extendedResources in a NodeFeatureRule",
+    ));
+    for (path, why) in RETIRED.iter().chain(resource_labels) {
+        if tree::take(spec, path).is_some_and(|value| tree::is_truthy(&value)) {
+            notes.push(dropped(&format!("spec.{path}"), why));
+        }
+    }
+}
+
+/// An unknown field did nothing before either. A value of the wrong type stays, and fails the check.
+fn drop_unknown(spec: &mut Value, notes: &mut Vec<Diagnostic>) {
+    let mut misfits = Vec::new();
+    schema::conform(&mut spec.clone(), &spec_schema(), &Field(vec!["spec".into()]), &mut misfits);
+    for unknown in misfits.into_iter().filter(|misfit| misfit.reason == "UnknownField") {
+        let [_, parents @ .., key] = unknown.field.0.as_slice() else { continue };
+        let pointer: String = parents.iter().map(|step| format!("/{step}")).collect();
+        spec.pointer_mut(&pointer).and_then(Value::as_object_mut).map(|fields| fields.remove(key));
+        let message = format!("not carried over: {}", unknown.message);
+        notes.push(Diagnostic { severity: Severity::Warning, message, ..unknown });
+    }
+}

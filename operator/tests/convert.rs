@@ -1,0 +1,302 @@
+//! `nfd-operator convert`, run as a user runs it.
+#![expect(clippy::unwrap_used, reason = "a helper fails its test as an assertion would")]
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use nfd_config::yaml::{self, Limits};
+use serde_json::{Value, json};
+
+const CORPUS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/data/corpus");
+const RESOURCE: &str = "apiVersion: nfd.openshift.io/v1\nkind: NodeFeatureDiscovery\n";
+const RELEASE: &str = "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\n";
+
+struct Outcome {
+    code: i32,
+    stdout: String,
+    stderr: String,
+}
+
+impl Outcome {
+    fn resource(&self) -> Value {
+        assert!(!self.stdout.is_empty(), "{}", self.stderr);
+        parse(&self.stdout)
+    }
+
+    /// The part of the spec at a dotted path.
+    fn at(&self, path: &str) -> Value {
+        path.split_terminator('.').fold(self.resource()["spec"].take(), |mut node, step| node[step].take())
+    }
+
+    /// The fields that are reported for this reason.
+    fn reported(&self, reason: &str) -> BTreeSet<&str> {
+        let findings = self.stderr.split("\n\n").filter(|finding| finding.contains(&format!("[{reason}]")));
+        findings.filter_map(|finding| Some(finding.rsplit_once("^ ")?.1)).collect()
+    }
+}
+
+fn parse(text: &str) -> Value {
+    yaml::documents(text, Limits::MANIFEST).unwrap()[0].to_json()
+}
+
+fn convert(args: &[&str], input: &str) -> Outcome {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_nfd-operator"));
+    command.arg("convert").args(args).env_clear().current_dir(CORPUS);
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // A wrong call exits before it reads.
+    let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+    let output = child.wait_with_output().unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Outcome { code: output.status.code().unwrap(), stdout, stderr }
+}
+
+/// Each case is values, a chart version, a path into the spec and what stands there.
+fn assert_translations(cases: &[(&str, &str, &str, &str)]) {
+    for (values, chart, path, expected) in cases {
+        let outcome = convert(&["--chart-version", chart], values);
+        assert_eq!((outcome.code, outcome.at(path)), (0, parse(expected)), "{values}\n{}", outcome.stderr);
+    }
+}
+
+#[test]
+fn every_corpus_file_converts_to_the_expected_spec() {
+    let expectations = parse(include_str!("convert.yaml"));
+    let files = ["cr", "helm-values"].into_iter().flat_map(|folder| {
+        let entries = std::fs::read_dir(format!("{CORPUS}/{folder}")).unwrap();
+        entries.map(move |entry| format!("{folder}/{}", entry.unwrap().file_name().display()))
+    });
+    let files: BTreeSet<_> = files.collect();
+    assert_eq!(files, expectations.as_object().unwrap().keys().cloned().collect());
+    for file in files {
+        let (outcome, expected) = (convert(&[&file], ""), &expectations[&file]);
+        let text = std::fs::read_to_string(format!("{CORPUS}/{file}")).unwrap();
+        let input = yaml::documents(&text, Limits::MANIFEST).unwrap().last().unwrap().to_json();
+        assert_eq!(outcome.at(""), with_copies(&expected["spec"], &input), "{file}");
+
+        let words = |key: &str| expected[key].as_str().unwrap_or_default().split_whitespace().collect();
+        let mut dropped = outcome.reported("DroppedKey");
+        dropped.extend(outcome.reported("UnknownKey"));
+        let dropped: BTreeSet<_> = dropped.iter().filter_map(|field| field.rsplit('.').next()).collect();
+        assert_eq!(dropped, words("dropped"), "{file}");
+        assert_eq!(outcome.code, i32::from(expected["error"].is_string()), "{file}: {}", outcome.stderr);
+        assert!(outcome.stderr.contains(expected["error"].as_str().unwrap_or_default()), "{file}");
+    }
+}
+
+/// Replaces each `=/a/b` with what the input has at that JSON pointer.
+fn with_copies(expected: &Value, input: &Value) -> Value {
+    match expected {
+        Value::Object(fields) => fields.iter().map(|(key, value)| (key, with_copies(value, input))).collect(),
+        Value::String(text) if text.starts_with("=/") => input.pointer(&text[1..]).unwrap().clone(),
+        other => other.clone(),
+    }
+}
+
+#[test]
+fn an_exported_resource_comes_out_tidy() {
+    let exported = r##"metadata:
+  name: old
+  uid: 1f
+  labels: {team: gpu}
+  annotations: {kubectl.kubernetes.io/last-applied-configuration: "{}"}
+spec:
+  topologyupdater: true
+  enableTaint: true
+  operand: {namespace: lab, gcNodeSelector: {a: b}, gcTolerations: [{operator: Exists}], workerPriorityClassName: high}
+  workerConfig: {configData: "# Mine.\ncore:\n    sleepInterval: 90s\n"}
+"##;
+    let outcome = convert(&[], &format!("{RESOURCE}{exported}"));
+    let expected = "apiVersion: nfd.kubernetes.io/v1
+kind: NodeFeatureDiscovery
+metadata:
+  labels:
+    team: gpu
+  name: old
+  namespace: lab
+spec:
+  components:
+    gc:
+      nodeSelector:
+        a: b
+      tolerations:
+        - operator: Exists
+    worker:
+      priorityClassName: high
+  topologyUpdater: true
+  workerConfig:
+    configData: |
+      # Mine.
+      core:
+          sleepInterval: 90s
+";
+    assert_eq!((outcome.code, outcome.stdout.as_str()), (0, expected));
+    assert_eq!(outcome.reported("DroppedKey"), ["metadata", "spec.operand.namespace"].into());
+    assert_eq!(outcome.reported("UnknownField"), ["spec.enableTaint"].into());
+    let again = convert(&[], expected);
+    assert_eq!((again.stdout.as_str(), again.stderr.as_str()), (expected, ""));
+}
+
+#[test]
+fn rules_in_openshifts_group_are_named() {
+    let rule = "apiVersion: nfd.openshift.io/v1alpha1\nkind: NodeFeatureRule\n";
+    assert!(convert(&[], &format!("{RESOURCE}---\n{rule}")).stderr.contains("nfd.k8s-sigs.io/v1alpha1"));
+}
+
+#[test]
+#[rustfmt::skip]
+fn values_are_merged_with_the_charts_defaults_and_null_deletes() {
+    assert_translations(&[
+        ("gc: {resources: {limits: {cpu: 0.5}, requests: null}}", "0.19.0", "components.gc.resources", "limits: {cpu: '0.5', memory: 1Gi}"),
+        ("gc: {resources: null}", "0.19.0", "components.gc", "resources: {}"),
+        ("master: {tolerations: [], affinity: null}", "0.19.0", "components.master", "{tolerations: [], affinity: {}}"),
+        ("master: {affinity: {}, replicaCount: 1, port: 8080}", "0.19.0", "components.master", "null"),
+        ("master: {startupProbe: {failureThreshold: 90}}", "0.19.0", "components.master.startupProbe", "{initialDelaySeconds: 0, timeoutSeconds: 1, periodSeconds: 10, failureThreshold: 90}"),
+        ("worker: {securityContext: {capabilities: {add: [BPF]}, runAsNonRoot: null}}", "0.19.0", "components.worker.securityContext", "{capabilities: {add: [BPF], drop: [ALL]}, runAsNonRoot: false}"),
+        ("topologyUpdater: {enable: true, podSecurityContext: {runAsUser: 7}}", "0.19.0", "components.topologyUpdater.securityContext", "runAsUser: 0"),
+        ("topologyUpdater: {enable: true, updateInterval: null, podSetFingerprint: null}", "0.19.0", "components.topologyUpdater", "{updateInterval: 3s, podSetFingerprint: false}"),
+        ("gc: {replicaCount: 2, podDisruptionBudget: {enable: true, minAvailable: null, maxUnavailable: 1}}", "0.19.0", "components.gc", "{replicas: 2, podDisruptionBudget: {enabled: true, maxUnavailable: 1}}"),
+        ("gc: {networkPolicy: {enabled: true, ingress: null}}", "0.19.0", "components.gc.networkPolicy", "{enabled: true, ingress: []}"),
+        ("gc: {enable: false, interval: 5m}", "0.19.0", "components.gc", "enabled: false"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn values_mean_what_their_chart_version_makes_of_them() {
+    assert_translations(&[
+        ("{}", "0.18.3", "components.master", "leaderElection: true"),
+        ("{}", "0.19.0", "components.master", "null"),
+        ("master: {instance: blue}", "0.16.9", "components.master.extraArgs", "[-crd-controller=false]"),
+        ("master: {resourceLabels: [a.io/b]}", "0.16.9", "resourceLabels", "[a.io/b]"),
+        ("master: {resourceLabels: [a.io/b]}", "0.17.4", "resourceLabels", "null"),
+        ("worker: {metricsPort: 9000, healthPort: 9001}", "0.17.4", "components.worker", "{port: 9000, tolerations: []}"),
+        ("worker: {healthPort: 9005}", "0.17.4", "components.worker.extraArgs", "[-grpc-health=9005]"),
+        ("worker: {metricsPort: 9000, port: '9100'}", "0.18.3", "components.worker.port", "9100"),
+        ("gc: {labels: {a: b}}", "0.18.3", "components.gc", "null"),
+        ("gc: {labels: {a: b}}", "0.19.0", "components.gc", "labels: {a: b}"),
+        ("{gc: {}, global: {imagePullSecrets: [mirror]}}", "0.18.3", "operand.imagePullSecrets", "[name: mirror]"),
+        ("image: {tag: vendor-1}", "0.17.4", "operand", "{image: 'registry.k8s.io/nfd/node-feature-discovery:vendor-1', imagePullPolicy: IfNotPresent, version: v0.17.4}"),
+        ("image: {tag: v0.18.3-full}", "0.19.0", "operand", "version: v0.18.3-full"),
+        ("postDeleteCleanup: true", "0.19.0", "prunerOnDelete", "true"),
+        ("worker: {updateStrategy: {rollingUpdate: {maxUnavailable: 5}}}", "0.19.0", "rollout", "maxUnavailable: 5"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn the_charts_flags_beat_the_config() {
+    assert_translations(&[
+        ("master: {resyncPeriod: 2h, denyLabelNs: ['a.io,b.io'], config: {resyncPeriod: 3h}}", "0.19.0", "components.master.config", "{resyncPeriod: 2h, denyLabelNs: [a.io, b.io]}"),
+        ("master: {resyncPeriod: 2h, config: 'noPublish: false'}", "0.19.0", "components.master", "{configData: 'noPublish: false', extraArgs: [-resync-period=2h]}"),
+        ("worker: {ownerRefs: [], config: {core: {ownerRefs: [ds]}}}", "0.19.0", "components.worker.config", "core: {ownerRefs: []}"),
+        ("worker: {config: {core: {ownerRefs: [pod]}}}", "0.19.0", "components.worker.config", "core: {}"),
+        ("{priorityClassName: all, worker: {priorityClassName: own}}", "0.19.0", "components.worker.priorityClassName", "own"),
+    ]);
+}
+
+#[test]
+fn nothing_is_dropped_in_silence() {
+    let values = "imagePullSecret: [a]
+master: {replicas: 2, rbac: {create: false}, livenessProbe: {period: 3}, resyncPeriod: 2h, config: {resyncPeriod: 3h}}
+worker: {metricsPort: 9000, updateStrategy: {type: OnDelete}, serviceAccount: mine}
+gc: {securityContext: {runAsUser: 7}, podDisruptionBudget: {minAvailable: 2}}
+topologyUpdater: {watchNamespace: apps}
+prometheus: {labels: {a: b}}";
+    let outcome = convert(&[], values);
+    let unknown = "imagePullSecret master.replicas master.livenessProbe.period worker.serviceAccount gc.securityContext";
+    assert_eq!(outcome.reported("UnknownKey"), unknown.split(' ').collect());
+    let dropped = "master.rbac.create master.config.resyncPeriod worker.metricsPort worker.updateStrategy.type \
+                   gc.podDisruptionBudget.minAvailable topologyUpdater prometheus.labels";
+    assert_eq!(outcome.reported("DroppedKey"), dropped.split(' ').collect());
+    assert!(outcome.stderr.contains("did you mean imagePullSecrets?"));
+    assert!(
+        outcome.reported("DefaultDiffers").is_superset(&["postDeleteCleanup", "worker.ownerRefs"].into())
+    );
+}
+
+#[test]
+fn a_subchart_is_found_under_any_alias() {
+    for values in [
+        "{image: {tag: parent}, hardware: {gc: {interval: 5m}}}",
+        "stack: {gpu: {node-feature-discovery: {gc: {interval: 5m}}}}",
+        "{redis: {master: {count: 1}}, my-nfd: {gc: {interval: 5m}}}",
+        "USER-SUPPLIED VALUES:\ngc: {interval: 5m}",
+    ] {
+        let outcome = convert(&[], values);
+        assert_eq!(
+            [outcome.at("components.gc.interval"), outcome.at("operand.image")],
+            [json!("5m"), json!(null)]
+        );
+        assert!(outcome.reported("UnknownKey").is_empty(), "{values}");
+    }
+}
+
+#[test]
+fn later_values_files_win() {
+    let outcome = convert(&["helm-values/aks-node-pools.yaml", "-"], "master: {nodeSelector: {zone: a}}");
+    assert_eq!(
+        outcome.at("components.master.nodeSelector"),
+        parse("{kubernetes.azure.com/mode: system, zone: a}")
+    );
+}
+
+#[test]
+fn a_helm_release_brings_its_version_namespace_and_referenced_values() {
+    let release = format!(
+        "{RELEASE}metadata: {{name: features, namespace: flux-system}}
+spec:
+  targetNamespace: nfd
+  chart: {{spec: {{chart: node-feature-discovery, version: 0.17.x}}}}
+  valuesFrom: [{{kind: ConfigMap, name: site}}]
+  values: {{gc: {{interval: 5m}}}}
+"
+    );
+    let site =
+        "kind: ConfigMap\nmetadata: {name: site}\ndata: {values.yaml: 'gc: {interval: 9m, replicaCount: 2}'}";
+    let outcome = convert(&[], &format!("{release}---\n{site}"));
+    assert_eq!((outcome.code, outcome.at("components.gc")), (0, parse("{interval: 5m, replicas: 2}")));
+    assert_eq!(outcome.at("operand.version"), "v0.17.4");
+    assert_eq!(outcome.resource()["metadata"], parse("{name: nfd, namespace: nfd}"));
+
+    let incomplete = convert(&[], &release);
+    assert_eq!((incomplete.code, incomplete.reported("ValuesMissing")), (1, ["spec.valuesFrom[0]"].into()));
+}
+
+#[test]
+fn the_version_of_a_parent_chart_is_not_taken_for_nfds() {
+    let spec = "spec:
+  chart: {spec: {chart: gpu-stack, version: 0.17.1}}
+  values: {node-feature-discovery: {gc: {interval: 5m}}}";
+    let outcome = convert(&[], &format!("{RELEASE}{spec}"));
+    assert_eq!([outcome.at("operand.version"), outcome.at("components.gc.interval")], ["v0.19.0", "5m"]);
+}
+
+#[test]
+fn flags_name_the_result() {
+    let outcome = convert(&["--name", "mine", "-n", "lab"], "gc: {}");
+    assert_eq!(outcome.resource()["metadata"], parse("{name: mine, namespace: lab}"));
+}
+
+#[test]
+fn a_failure_names_its_cause() {
+    for (args, input, code, cause) in [
+        (&[][..], "", 1, "holds no"),
+        (&[], "kind: Deployment", 1, "holds no"),
+        (&[], "worker: [", 1, "InvalidYaml"),
+        (&[], "{a: {worker: {}}, b: {worker: {}}}", 1, "under a or b"),
+        (&[], "worker: {config: {core: {sleepInterval: 1d}}}", 1, "sleepInterval"),
+        (&["--chart-version", "0.15.7"], "{}", 1, "UnsupportedVersion"),
+        (&["--chart-version", "latest"], "{}", 2, "three numbers"),
+        (&["absent.yaml"], "", 2, "cannot read absent.yaml"),
+        (&["--name", "a", "cr/ocp-empty-spec.yaml", "cr/k8s-image-only.yaml"], "", 2, "one by one"),
+    ] {
+        let outcome = convert(args, input);
+        assert!(
+            outcome.code == code && outcome.stderr.contains(cause),
+            "{args:?} {input}: {}",
+            outcome.stderr
+        );
+    }
+}
