@@ -94,15 +94,16 @@ fn monitor(values: &mut Values, spec: &mut Value) {
 
 /// Pruning evicts whatever selects on the labels, so it takes the user's own word.
 fn prune(values: &mut Values, spec: &mut Value) {
-    match values.take_switch("postDeleteCleanup") {
-        Some(true) => spec["prunerOnDelete"] = true.into(),
-        Some(false) => {}
-        None => values.differs(
-            "postDeleteCleanup",
-            "deleting the resource leaves the labels, unless you set prunerOnDelete; `helm uninstall` \
-             removes them, so give it --no-hooks",
-        ),
-    }
+    let on_deletion = match values.take_switch("postDeleteCleanup") {
+        Some(false) => return,
+        Some(true) => {
+            spec["prunerOnDelete"] = true.into();
+            "removes the labels, as you ask; `helm uninstall` does so too"
+        }
+        None => "leaves the labels, unless you set prunerOnDelete; `helm uninstall` removes them",
+    };
+    values
+        .differs("postDeleteCleanup", format!("deleting the resource {on_deletion}, so give it --no-hooks"));
 }
 
 fn without_field(values: &mut Values) {
