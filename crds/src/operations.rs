@@ -37,3 +37,31 @@ pub enum OnFailure {
     Rollback,
     Halt,
 }
+
+/// What becomes of what NFD published for a node that its pods have left.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Orphans {
+    /// Delete removes it, unless the labels are in use or over a tenth of the nodes are concerned.
+    /// Report only names the nodes. Default: Delete.
+    pub policy: Option<OrphanPolicy>,
+    /// How long to wait for the pod to come back. Default: 10m.
+    pub grace_period: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[expect(missing_docs, reason = "schemars makes a plain enum only of variants without docs")]
+pub enum OrphanPolicy {
+    Delete,
+    Report,
+}
+
+/// A running NFD to take over.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Adopt {
+    /// The Helm release, in this namespace, whose NFD workloads become this resource's. For a subchart,
+    /// the parent's release. Never run helm uninstall on it: see the migration guide. The Go operator's
+    /// and kustomize's workloads are taken over without this.
+    pub helm_release: String,
+}

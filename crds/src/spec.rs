@@ -8,7 +8,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Components, Rollout, Status};
+use crate::{Adopt, Components, Orphans, Rollout, Status};
 
 /// The NFD to run. Every field is optional: an empty spec runs the master, the workers and gc.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -83,6 +83,13 @@ pub struct Spec {
     pub pod_monitor: PodMonitor,
     /// How changes reach the nodes. Editing it restarts nothing.
     pub rollout: Rollout,
+    /// What becomes of the labels and topology objects of a node that NFD's pods have left.
+    pub orphans: Orphans,
+    /// A running NFD to take over in place, with no loss of labels.
+    pub adopt: Adopt,
+    /// Starts the master although another NFD's master has the same instance. The two then undo each
+    /// other's labels wherever their configs differ. Default: false.
+    pub allow_second_master: bool,
 }
 
 /// The NFD release and image.

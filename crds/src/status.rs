@@ -24,6 +24,12 @@ pub struct Status {
     /// The revision that runs or is being rolled out, and how recent rollouts ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout: Option<RolloutStatus>,
+    /// The nodes that NFD does not cover.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<NodesStatus>,
+    /// The Topology Manager settings that the nodes report.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub topology: Vec<TopologyStatus>,
     /// What probably does not do what you meant. Warnings leave Ready alone.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Warning>,
@@ -83,6 +89,29 @@ pub struct ComponentStatus {
     pub updated: i32,
     /// Pods that are Ready.
     pub ready: i32,
+}
+
+/// The nodes that NFD does not cover.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct NodesStatus {
+    /// How many Linux nodes have no worker.
+    pub without_worker: i32,
+    /// The first few, each with what keeps the worker away.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub why: Option<String>,
+}
+
+/// One combination of Topology Manager settings.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct TopologyStatus {
+    /// The policy.
+    pub policy: String,
+    /// The scope.
+    pub scope: String,
+    /// How many nodes report it.
+    pub nodes: i32,
 }
 
 /// Where the rollout stands.

@@ -42,8 +42,9 @@ impl Args {
         Self(args)
     }
 
-    /// The flags of a container, given as JSON.
-    pub fn of_container(container: &Value) -> Self {
+    /// The flags of a Deployment's or DaemonSet's first container.
+    pub fn of_workload(workload: &Value) -> Self {
+        let container = &workload["spec"]["template"]["spec"]["containers"][0];
         let words = |field: &str| container[field].as_array().into_iter().flatten().filter_map(Value::as_str);
         Self::parse(words("command").skip(1).chain(words("args")))
     }

@@ -74,6 +74,10 @@ const CACHED_PODS: When = |updater| Version::updater_watches_pods(updater.versio
 const CONFIGZ: When =
     |updater| !updater.args.get("kubelet-config-uri").is_some_and(|uri| uri.starts_with("file:"));
 
+const NEEDS_HOST: When = |valid| valid.is_openshift && (valid.workload.host_network || !valid.host_mounts.is_empty());
+/// No narrower built-in constraint allows host paths beside a seccomp profile in every OpenShift release.
+const HOST_ACCESS: Grant = Grant::local("security.openshift.io", "securitycontextconstraints", &["use"]).on("privileged");
+
 /// Who needs what, and when.
 pub const OPERANDS: &[(Component, When, Grant)] = &[
     (Master, ALWAYS, Grant::cluster("", "nodes", &["get", "list", "patch"])),
@@ -116,6 +120,10 @@ pub const OPERANDS: &[(Component, When, Grant)] = &[
         |updater| CONFIGZ(updater) && updater.old_kubelets,
         Grant::cluster("", "nodes/proxy", &["get"]),
     ),
+    (Master, NEEDS_HOST, HOST_ACCESS),
+    (Worker, NEEDS_HOST, HOST_ACCESS),
+    (TopologyUpdater, NEEDS_HOST, HOST_ACCESS),
+    (Gc, NEEDS_HOST, HOST_ACCESS),
     (Gc, ALWAYS, Grant::cluster("", "nodes", &["list", "watch"])),
     (Gc, ALWAYS, Grant::cluster(NFD, "nodefeatures", &["list", "delete"])),
     (Gc, ALWAYS, Grant::cluster(TOPOLOGY, "noderesourcetopologies", &["list", "delete"])),
@@ -130,4 +138,9 @@ pub const PRUNE: &[Grant] = &[
 /// What this component needs, as it is configured.
 pub(crate) fn needed_by(valid: &ValidComponent) -> Vec<Grant> {
     OPERANDS.iter().filter(|(who, when, _)| *who == valid.component && when(valid)).map(|row| row.2).collect()
+}
+
+/// What the prune needs. It runs with the master's settings.
+pub(crate) fn needed_by_prune(master: &ValidComponent) -> Vec<Grant> {
+    PRUNE.iter().copied().chain(NEEDS_HOST(master).then_some(HOST_ACCESS)).collect()
 }

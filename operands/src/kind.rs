@@ -5,7 +5,7 @@ use std::fmt;
 macro_rules! kinds {
     ($($kind:ident: $api_version:literal, $plural:literal;)*) => {
         /// A kind of object. Those that are rendered come first, in the order in which they are applied.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Deserialize, serde::Serialize)]
         pub enum Kind {
             $(#[doc = concat!("`", $plural, "`")] $kind,)*
         }
@@ -51,6 +51,7 @@ kinds! {
     NodeFeatureDiscovery: "nfd.kubernetes.io/v1", "nodefeaturediscoveries";
     NodeFeature: "nfd.k8s-sigs.io/v1alpha1", "nodefeatures";
     NodeResourceTopology: "topology.node.k8s.io/v1alpha2", "noderesourcetopologies";
+    Service: "v1", "services";
     Namespace: "v1", "namespaces";
     Node: "v1", "nodes";
     Pod: "v1", "pods";

@@ -7,6 +7,7 @@ pub mod changes;
 mod component;
 mod diagnostic;
 pub mod grants;
+mod identity;
 mod kind;
 pub mod marks;
 mod object;
@@ -22,12 +23,14 @@ pub mod yaml;
 pub use args::Args;
 pub use component::Component;
 pub use diagnostic::{Diagnostic, Field, Severity};
+pub use identity::Identity;
 pub use kind::Kind;
 pub use object::{Key, Name, Object, Pace};
 pub use patterns::{DEFAULT_PREFIX, Patterns};
 pub use render::{RenderError, render};
 pub use revision::{Operand, Revision};
 pub use validate::{
-    Budget, Config, Context, Policy, ValidComponent, ValidSpec, Validation, is_subdomain, validate,
+    Budget, Config, Context, OrphanHandling, Policy, ValidComponent, ValidSpec, Validation, is_subdomain,
+    validate,
 };
 pub use version::{Version, retagged};

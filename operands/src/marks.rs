@@ -3,6 +3,9 @@
 /// The operator's name, as a field manager and as the value of [`MANAGED_BY`].
 pub const OPERATOR: &str = "nfd-operator";
 
+/// The Go operator's Lease. Sharing it keeps the two from running together.
+pub const OPERATOR_LEASE: &str = "39f5e5c3.nodefeaturediscoveries.nfd.kubernetes.io";
+
 /// Label on every object and pod that the operator makes.
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 /// Label: which component an object serves.

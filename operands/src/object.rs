@@ -14,7 +14,7 @@ use crate::{Kind, RenderError, marks};
 pub type Name = Arc<str>;
 
 /// Which object.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 pub struct Key {
     /// Its kind.
     pub kind: Kind,

@@ -65,6 +65,11 @@ impl Version {
         self >= v0(19, 0)
     }
 
+    /// Whether workers report over gRPC unless told otherwise. It matters only for a take-over.
+    pub fn defaults_to_grpc(self) -> bool {
+        self < v0(14, 0)
+    }
+
     /// Whether the worker runs hooks from `source.d`.
     pub fn has_hooks(self) -> bool {
         self < v0(17, 0)

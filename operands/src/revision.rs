@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::object::digest;
-use crate::{Args, Component, Name, Object, marks};
+use crate::release::OLDEST;
+use crate::{Args, Component, Name, Object, Version, marks};
 
 /// The objects of one NFD install.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -72,6 +73,11 @@ impl Operand {
         self.template()["metadata"]["annotations"][marks::TEMPLATE_HASH].as_str().unwrap_or_default()
     }
 
+    /// Whether another installer wrote its pod template.
+    pub fn is_predecessors(&self) -> bool {
+        self.template_hash().is_empty()
+    }
+
     /// The hash of what its config means, if it has one.
     pub fn config_hash(&self) -> Option<&str> {
         self.template()["metadata"]["annotations"][marks::CONFIG_HASH].as_str()
@@ -99,12 +105,20 @@ impl Operand {
         let args = self.args();
         let mut lists =
             args.iter().filter(|arg| arg.name == "feature-gates").filter_map(|arg| arg.value.as_deref());
-        args.get("enable-nodefeature-api").is_some() && !args.is_on("enable-nodefeature-api")
+        let by_default =
+            Version::of_tag(self.version()).map_or(args.get("server").is_some(), Version::defaults_to_grpc);
+        args.get("enable-nodefeature-api").map_or(by_default, |_| !args.is_on("enable-nodefeature-api"))
             || lists.any(|list| list.contains("NodeFeatureAPI=false"))
+    }
+
+    /// Whether it is a predecessor's worker whose NodeFeature goes with its pod, or that writes none.
+    pub fn loses_labels_with_its_pod(&self) -> bool {
+        self.is_predecessors()
+            && (Version::of_tag(self.version()).is_some_and(|version| version < OLDEST) || self.speaks_grpc())
     }
 
     /// Its command-line arguments.
     pub fn args(&self) -> Args {
-        Args::of_container(&self.template()["spec"]["containers"][0])
+        Args::of_workload(&self.workload.body)
     }
 }

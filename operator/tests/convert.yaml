@@ -68,12 +68,14 @@ helm-values/extra-args-leader-election.yaml:
 helm-values/flux-helmrelease-anchors.yaml:
   spec:
     operand: {version: v0.16.4}
+    adopt: {helmRelease: node-feature-discovery}
     components:
       master: =/spec/values/master
       worker: {resources: =/spec/values/worker/resources, tolerations: []}
 helm-values/flux-two-documents-oci.yaml:
   spec:
     operand: {version: v0.17.2}
+    adopt: {helmRelease: nfd}
     components: {master: {leaderElection: true}, worker: {config: =/spec/values/worker/config, tolerations: []}}
 helm-values/host-network-before-cni.yaml:
   spec:

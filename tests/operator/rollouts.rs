@@ -151,11 +151,14 @@ async fn a_pause_holds_and_a_dead_node_does_not(stage: &Stage<'_>) -> Result<()>
     stage.settle().await?;
     assert_eq!(stage.nfd.pods().await?.changed_since(&before), NOTHING);
 
-    stage.cluster.set_node_down("node-2", true).await?;
+    // Nothing moves the master off a dead node here.
+    let masters = stage.cluster.list(&path("v1", "pods?labelSelector=app=nfd-master")).await?;
+    let dead = if masters.iter().any(|pod| pod["spec"]["nodeName"] == "node-2") { "node-1" } else { "node-2" };
+    stage.cluster.set_node_down(dead, true).await?;
     spec["rollout"]["paused"] = false.into();
     stage.run(spec).await?;
-    assert_mentions(&stage.nfd.warnings().await?.join("\n"), &["NodesDown", "node-2"]);
-    stage.cluster.set_node_down("node-2", false).await?;
+    assert_mentions(&stage.nfd.warnings().await?.join("\n"), &["NodesDown", dead]);
+    stage.cluster.set_node_down(dead, false).await?;
     let workers = path("apps/v1", "daemonsets/nfd-worker");
     let is_whole = |workers: &Value| {
         ["updatedNumberScheduled", "numberReady"].iter().all(|count| workers["status"][count] == 4)

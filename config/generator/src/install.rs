@@ -29,6 +29,8 @@ pub fn namespace() -> Value {
 pub fn rbac() -> Vec<Value> {
     let mut objects = vec![object("v1", "ServiceAccount", ACCOUNT, Some(NAMESPACE))];
     objects.extend(bound_role("ClusterRole", ACCOUNT, None, permissions::rules(&permissions::cluster())));
+    let election = permissions::rules(&permissions::namespaced());
+    objects.extend(bound_role("Role", "nfd-leader-election-role", Some(NAMESPACE), election));
     objects
 }
 

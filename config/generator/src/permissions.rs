@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use nfd_crds::definitions::NfdCrd;
-use nfd_operands::Kind;
 use nfd_operands::grants::{self, Grant};
+use nfd_operands::{Kind, marks};
 use serde_json::{Value, json};
 
 const READ: &[&str] = &["get", "list", "watch"];
@@ -73,7 +73,7 @@ pub fn cluster() -> Vec<Permission> {
         (on(&[Kind::Node], READ), "Watches NFD's labels, and learns which nodes are down."),
         (
             on(&[Kind::Pod], &["get", "list", "watch", "delete"]),
-            "Learns why a pod fails and which labels pods select on, and replaces canaries.",
+            "Learns why a pod fails and which labels pods select on. Replaces canaries and stale topology updaters.",
         ),
         (
             vec![Grant::cluster(Kind::Lease.group(), "leases", READ).on(grants::MASTER_LEASE)],
@@ -85,7 +85,11 @@ pub fn cluster() -> Vec<Permission> {
         ),
         (
             on(&[Kind::NodeFeature, Kind::NodeResourceTopology], &["list", "watch", "delete"]),
-            "Removes them in a prune.",
+            "Removes them in a prune, and from nodes that NFD's pods have left.",
+        ),
+        (
+            vec![Grant::cluster("", "services", &["get", "list", "watch", "delete"]).on("nfd-master")],
+            "Removes the Service that operator 0.6.0 made.",
         ),
         (
             grants::OPERANDS.iter().map(|row| row.2).chain(grants::PRUNE.iter().copied()).collect(),
@@ -93,6 +97,13 @@ pub fn cluster() -> Vec<Permission> {
         ),
     ];
     rows.into_iter().map(|(grants, reason)| Permission { grants, reason }).collect()
+}
+
+/// What the operator may do in its own namespace.
+pub fn namespaced() -> Vec<Permission> {
+    let leases = |verbs| Grant::local(Kind::Lease.group(), Kind::Lease.plural(), verbs);
+    let grants = vec![leases(&["create"]), leases(&["get", "update"]).on(marks::OPERATOR_LEASE)];
+    vec![Permission { grants, reason: "Elects its leader." }]
 }
 
 /// RBAC rules, one for each resource and name.

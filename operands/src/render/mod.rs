@@ -54,7 +54,7 @@ fn operand(spec: &ValidSpec, valid: &ValidComponent) -> Result<Operand, RenderEr
 fn prune(spec: &ValidSpec) -> Result<Vec<Object>, RenderError> {
     let Some(master) = spec.component(Component::Master) else { return Ok(Vec::new()) };
     let owner = Owner { namespace: &spec.namespace, role: marks::PRUNE };
-    let mut manifests = access::of(owner, grants::PRUNE, &Default::default());
+    let mut manifests = access::of(owner, &grants::needed_by_prune(master), &Default::default());
     manifests.push(workload::prune_job(spec, master)?);
     objects(manifests)
 }

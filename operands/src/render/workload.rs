@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::skeleton::Skeleton;
 use super::{ConfigMap, Owner, RenderError, append, file_name, overlay, put};
 use crate::object::digest;
-use crate::{Kind, ValidComponent, ValidSpec, marks};
+use crate::{Component, Kind, ValidComponent, ValidSpec, marks};
 
 const CONFIG_DIR: &str = "/etc/kubernetes/node-feature-discovery";
 
@@ -27,6 +27,10 @@ pub fn of(
         let (surge, unavailable) = if given.host_network { (0, 1) } else { (1, 0) };
         let rolling = json!({"maxSurge": surge, "maxUnavailable": unavailable});
         workload["spec"]["strategy"] = json!({"type": "RollingUpdate", "rollingUpdate": rolling});
+    }
+
+    if let Some(identity) = &valid.identity {
+        identity.stamp(&mut workload);
     }
 
     let template = &mut workload["spec"]["template"];
@@ -99,6 +103,10 @@ fn add_security_context(context: &mut Value, valid: &ValidComponent) {
     let adds_admin =
         given["capabilities"]["add"].as_array().is_some_and(|added| added.contains(&json!("CAP_SYS_ADMIN")));
     let is_root = given.get("runAsUser").unwrap_or(&pod["runAsUser"]) == 0;
+    // SELinux lets only this type open the kubelet's socket. Other distributions may not have it.
+    if valid.is_openshift && valid.component == Component::TopologyUpdater {
+        context["seLinuxOptions"] = json!({"type": "container_runtime_t"});
+    }
     if let Some(defaults) = context.as_object_mut() {
         defaults.retain(|field, _| match field.as_str() {
             "allowPrivilegeEscalation" => given["privileged"] != true && !adds_admin,

@@ -19,11 +19,11 @@ use nfd_crds::{Spec, Workload};
 pub use self::config::Config;
 pub(crate) use self::host_paths::HostMount;
 pub(crate) use self::image::Image;
-pub use self::policy::{Budget, Policy};
+pub use self::policy::{Budget, OrphanHandling, Policy};
 use self::report::Report;
 pub use self::settings::is_subdomain;
 pub use self::valid::{ValidComponent, ValidSpec};
-use crate::{Component, Diagnostic, Field, Version, release};
+use crate::{Component, Diagnostic, Field, Identity, Version, release};
 
 /// What a spec's meaning depends on, besides the spec.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +36,10 @@ pub struct Context {
     pub config_maps: BTreeMap<String, BTreeMap<String, String>>,
     /// Whether a kubelet may be older than 1.33.
     pub old_kubelets: bool,
+    /// Whether the cluster has security context constraints.
+    pub is_openshift: bool,
+    /// The workloads that were taken over under other names or selectors than ours.
+    pub identities: BTreeMap<Component, Identity>,
 }
 
 impl Context {
@@ -46,6 +50,8 @@ impl Context {
             default_image: release::default_image(),
             config_maps: BTreeMap::new(),
             old_kubelets: true,
+            is_openshift: false,
+            identities: BTreeMap::new(),
         }
     }
 
@@ -140,6 +146,8 @@ fn resolve(
         host_mounts,
         ports,
         old_kubelets: context.old_kubelets,
+        is_openshift: context.is_openshift,
+        identity: context.identities.get(&component).cloned(),
     };
     flags::check_outcome(&valid, report);
     valid

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use nfd_crds::{OnFailure, Spec};
+use nfd_crds::{OnFailure, OrphanPolicy, Spec};
 
 use super::Report;
 use crate::{Field, Pace, Patterns};
@@ -32,6 +32,21 @@ pub struct Policy {
     pub protected_labels: Patterns,
     /// Labels that may go although pods select on them.
     pub allow_label_loss: Patterns,
+    /// What becomes of orphans.
+    pub orphans: OrphanHandling,
+    /// The Helm release whose workloads are on offer; empty for none.
+    pub helm_release: String,
+    /// Whether the master may start beside another with its instance.
+    pub allows_second_master: bool,
+}
+
+/// What becomes of what NFD published for a node that its pods have left.
+#[derive(Clone, Debug, PartialEq)]
+pub struct OrphanHandling {
+    /// Whether it is deleted, or only reported.
+    pub deletes: bool,
+    /// How long it is kept first.
+    pub grace_period: Duration,
 }
 
 impl Default for Policy {
@@ -116,6 +131,12 @@ pub fn resolve(spec: &Spec, report: &mut Report) -> Policy {
         halts_on_failure: rollout.on_failure == Some(OnFailure::Halt),
         protected_labels,
         allow_label_loss,
+        orphans: OrphanHandling {
+            deletes: spec.orphans.policy != Some(OrphanPolicy::Report),
+            grace_period: duration("orphans.gracePeriod", &spec.orphans.grace_period, 600, 0),
+        },
+        helm_release: spec.adopt.helm_release.clone(),
+        allows_second_master: spec.allow_second_master,
     }
 }
 

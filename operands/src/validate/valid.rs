@@ -5,7 +5,7 @@ use nfd_crds::{PodMonitor, Scale, Workload};
 
 use super::network::Ports;
 use super::{Config, HostMount, Image};
-use crate::{Args, Component, Version, release};
+use crate::{Args, Component, Identity, Version, release};
 
 /// A spec that can be rendered. Only [`super::validate`] makes one.
 #[derive(Clone, Debug)]
@@ -41,6 +41,8 @@ pub struct ValidComponent {
     pub(crate) host_mounts: Vec<HostMount>,
     pub(crate) ports: Ports,
     pub(crate) old_kubelets: bool,
+    pub(crate) is_openshift: bool,
+    pub(crate) identity: Option<Identity>,
 }
 
 impl ValidComponent {

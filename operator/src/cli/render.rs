@@ -40,7 +40,7 @@ pub fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
     anyhow::ensure!(!crds.is_empty(), "the input holds no NodeFeatureDiscovery");
     let mut out = std::io::stdout().lock();
     for manifest in crds.into_iter().map(|crd| crd.definition()).chain(manifests) {
-        write!(out, "---\n{}", serde_saphyr::to_string(&manifest)?)?;
+        write!(out, "---\n{}", nfd_operands::yaml::to_string(&manifest))?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -135,6 +135,20 @@ fn describe(resource: &Resource) -> String {
             ),
         ));
     }
+    if let Some((count, why)) =
+        status.nodes.as_ref().and_then(|nodes| Some((nodes.without_worker, nodes.why.as_ref()?)))
+    {
+        lines.push(format!("\n  Linux nodes without a worker: {count}, such as {}", paint(PLAIN, why)));
+    }
+    for found in &status.topology {
+        lines.push(paint(
+            PLAIN,
+            format_args!(
+                "  Topology Manager: {} nodes with policy {}, scope {}",
+                found.nodes, found.policy, found.scope
+            ),
+        ));
+    }
     for (index, warning) in status.warnings.iter().enumerate() {
         let gap = if index == 0 { "\n" } else { "" };
         lines.push(format!(

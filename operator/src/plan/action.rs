@@ -73,6 +73,8 @@ pub enum Cause {
     Change,
     /// Someone edited or deleted what the operator had set.
     Drift,
+    /// Another installer wrote the workload, and none of its fields is to stay by being its.
+    TakeOver,
 }
 
 impl Action {

@@ -19,21 +19,13 @@ pub struct Wanted<'a> {
     pub if_missing: Cause,
 }
 
-/// Whether the resource may write an object that is already there.
-pub fn is_ours(scene: Scene, live: &Live) -> bool {
-    match &live.controller {
-        // An owner that is gone is this resource's earlier self, deleted or restored from a backup.
-        Some(controller) => {
-            let owner = scene.world.resources.values().find(|resource| resource.uid == controller.uid);
-            controller.is_resource && owner.is_none_or(|owner| owner.uid == scene.resource.uid)
-        }
-        None => live.is_marked,
-    }
-}
-
 /// Says so if someone else's object has this one's name. An account of another's is simply used.
 pub fn name_taken(scene: Scene, key: &Key) -> Option<Verdict> {
-    scene.world.objects.get(key).filter(|live| key.kind != Kind::ServiceAccount && !is_ours(scene, live))?;
+    scene
+        .world
+        .objects
+        .get(key)
+        .filter(|live| key.kind != Kind::ServiceAccount && !scene.world.is_for(scene.resource, key, live))?;
     Some(Verdict::stalled(
         Reason::NameTaken,
         format!("{key} exists and is not this resource's; delete or rename it"),
@@ -46,7 +38,7 @@ pub fn apply(scene: Scene, &Wanted { object, pace, if_missing }: &Wanted, outcom
     let live = scene.world.objects.get(&object.key);
     let cause = match live {
         None => if_missing,
-        Some(live) if !is_ours(scene, live) => {
+        Some(live) if !scene.world.is_for(scene.resource, &object.key, live) => {
             if let Some(verdict) = name_taken(scene, &object.key) {
                 outcome.verdicts.push(verdict);
                 outcome.wake_at(after(scene.now, RECHECK_TAKEN_NAME));
@@ -57,7 +49,10 @@ pub fn apply(scene: Scene, &Wanted { object, pace, if_missing }: &Wanted, outcom
             let message = format!("{} is being deleted, and is made again once it is gone", object.key);
             return outcome.verdicts.push(Verdict::working(Reason::Recovering, message));
         }
-        Some(live) if live.digest.as_ref() != Some(&object.digest) => Cause::Change,
+        Some(live) if live.digest.as_ref() != Some(&object.digest) => {
+            let is_anothers = live.has_other_author || !live.is_marked && object.key.kind.is_workload();
+            if is_anothers { Cause::TakeOver } else { Cause::Change }
+        }
         Some(live) if live.pace.as_ref().is_some_and(|live| live != pace) => Cause::Change,
         Some(live) if is_owned && !live.is_controlled_by(&scene.resource.uid) => Cause::Change,
         Some(live) if !differences(object, live).is_empty() => Cause::Drift,
@@ -84,7 +79,11 @@ fn with_text(scene: Scene, object: &Object, exists: bool) -> Option<Object> {
 pub fn remove_others(scene: Scene, wanted: &[Wanted], outcome: &mut Outcome) {
     let is_the_resources = |key: &Key, live: &Live| match &*key.namespace {
         "" => live.is_marked && live.label(marks::NAMESPACE) == Some(scene.namespace()),
-        _ => key.namespace == *scene.namespace() && live.is_marked && is_ours(scene, live),
+        _ => {
+            key.namespace == *scene.namespace()
+                && live.is_marked
+                && scene.world.is_for(scene.resource, key, live)
+        }
     };
     for (key, live) in scene.world.objects.iter().rev() {
         let is_unwanted = !live.is_deleted && !wanted.iter().any(|wanted| wanted.object.key == *key);

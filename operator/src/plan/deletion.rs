@@ -7,11 +7,8 @@ use nfd_operands::{Component, Key, Kind, Object, Pace};
 use super::converge::{self, Wanted};
 use super::health::{fault_of, refusal_of};
 use super::verdict::{Reason, Verdict};
-use super::{Action, Cause, Outcome, Scene, finalizers};
+use super::{Action, Cause, DELETIONS_A_PASS, Outcome, Scene, finalizers, orphans};
 use crate::state::State;
-
-/// So many deletions go into one pass, which keeps it short on a large cluster.
-const DELETIONS_A_PASS: usize = 200;
 
 pub fn plan(scene: Scene) -> Outcome {
     let mut outcome = Outcome::new(scene);
@@ -79,7 +76,7 @@ fn run_job(
 ) -> Option<&'static str> {
     let job = &objects.iter().find(|object| object.key.kind == Kind::Job)?.key;
     outcome.basis.push(job.clone());
-    let live = scene.world.objects.get(job).filter(|live| converge::is_ours(scene, live));
+    let live = scene.world.objects.get(job).filter(|live| scene.world.is_for(scene.resource, job, live));
     match live {
         Some(earlier) if earlier.created < deleted => {
             outcome.actions.push(Action::Delete { key: job.clone(), uid: earlier.uid.clone() });
@@ -110,16 +107,9 @@ fn run_job(
 }
 
 fn delete_published(scene: Scene, outcome: &mut Outcome) -> Option<&'static str> {
-    let features = scene.world.features.iter().filter(|(key, _)| key.namespace == *scene.namespace());
-    let features = features.map(|(key, feature)| (key.clone(), &feature.uid));
-    let topologies =
-        scene.world.topologies.iter().filter(|(_, topology)| topology.namespace == *scene.namespace());
-    let topologies = topologies
-        .map(|(node, topology)| (Key::global(Kind::NodeResourceTopology, node.clone()), &topology.uid));
-    let deletions = features
-        .chain(topologies)
-        .take(DELETIONS_A_PASS)
-        .map(|(key, uid)| Action::Delete { key, uid: uid.clone() });
+    let published = Component::ALL.into_iter().flat_map(|component| orphans::published(scene, component));
+    let deletions =
+        published.take(DELETIONS_A_PASS).map(|(key, uid)| Action::Delete { key, uid: uid.clone() });
     outcome.actions.extend(deletions);
     (!outcome.actions.is_empty()).then_some("deleting NodeFeatures and topology objects")
 }

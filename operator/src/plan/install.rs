@@ -8,24 +8,40 @@ use nfd_operands::{Component, Diagnostic, Key, Kind, Pace};
 use super::converge::{self, Wanted};
 use super::health::{Health, describe};
 use super::verdict::{Reason, Verdict};
-use super::{Action, Cause, Outcome, Scene, crds, finalizers, rollout, surroundings};
-use crate::state::{Kept, Mode, State, Unreadable};
+use super::{
+    Action, Cause, Outcome, Scene, coverage, crds, finalizers, neighbours, orphans, rollout, takeover,
+    topology,
+};
+use crate::state::{Kept, Mode, Stage, State, Unreadable};
 use crate::text::some_of;
+use crate::world::POD_MONITOR_CRD;
 
 pub fn plan(scene: Scene) -> Outcome {
     let mut outcome = Outcome::new(scene);
     let Some(stored) = stored_state(scene, &mut outcome) else { return outcome };
     let mut state = State::clone(&stored);
 
+    // Decide what is to be.
     hold_for_prune(scene, &mut outcome);
     let goal = feasible_goal(scene, &state, &mut outcome);
-    let canaries = rollout::advance(scene, &mut state, goal, &mut outcome);
+    if let Some(goal) = goal {
+        takeover::begin(scene, &mut state, goal, &mut outcome);
+    }
+    let mut deletions = rollout::advance(scene, &mut state, goal, &mut outcome);
+    deletions.extend(takeover::clear_leftovers(scene, &stored, &mut state, &mut outcome));
+    deletions.extend(orphans::tend(scene, &mut state, &mut outcome));
+    deletions.extend(topology::tend(scene, &mut state, &mut outcome));
+
+    // Store that, and only then act on it.
     store(scene, &stored, &state, &mut outcome);
     converge(scene, &state, &mut outcome);
-    outcome.actions.extend(canaries);
+    outcome.actions.extend(deletions);
+
+    // Say how things stand.
     judge(scene, &state, &mut outcome);
     rollout::describe(scene, &state, &mut outcome);
-    surroundings::warn(scene, &state, &mut outcome);
+    neighbours::warn(scene, &state, &mut outcome);
+    outcome.nodes = coverage::without_worker(scene, &state, &mut outcome);
     outcome
 }
 
@@ -79,7 +95,10 @@ fn feasible_goal<'a>(scene: Scene<'a>, state: &State, outcome: &mut Outcome) -> 
     let goal = desired.revision.as_ref()?;
     let workloads = goal.revision.operands.values().map(|operand| &operand.workload.key);
     outcome.basis.extend(workloads.clone().cloned());
-    let taken = workloads.filter_map(|key| converge::name_taken(scene, key)).next();
+    let taken = workloads
+        .filter_map(|key| converge::name_taken(scene, key))
+        .next()
+        .or_else(|| neighbours::forbids_master(scene, state, goal));
     let is_feasible = are_crds_usable && taken.is_none();
     outcome.verdicts.extend(taken);
     is_feasible.then_some(goal)
@@ -121,7 +140,12 @@ fn converge(scene: Scene, state: &State, outcome: &mut Outcome) {
     wanted
         .extend(operands.iter().flatten().map(|(operand, pace)| Wanted { pace, ..want(&operand.workload) }));
     wanted.extend(operands.iter().flatten().flat_map(|(operand, _)| &operand.policies).map(want));
-    wanted.extend(current.revision.monitor.iter().filter(|_| scene.world.serves(Kind::PodMonitor)).map(want));
+    match &current.revision.monitor {
+        Some(_) if !scene.world.serves(Kind::PodMonitor) => {
+            outcome.warn("NoEffect", format!("spec.podMonitor: the cluster has no CRD {POD_MONITOR_CRD}; install the Prometheus Operator"));
+        }
+        monitor => wanted.extend(monitor.iter().map(want)),
+    }
 
     for wanted in &wanted {
         converge::apply(scene, wanted, outcome);
@@ -164,6 +188,13 @@ fn judge(scene: Scene, state: &State, outcome: &mut Outcome) {
                 Reason::Recovering,
                 format!("waiting for a Ready pod of {component}"),
             ));
+        }
+        let is_canary_stage = state.change.as_ref().is_some_and(|change| {
+            change.stage() == Some(Stage::Canary) && !change.waiting.contains_key(&Component::Master)
+        });
+        if component == Component::Master && is_canary_stage && health.ready() == 0 {
+            let message = "the canaries cannot be judged while nfd-master has no Ready pod";
+            outcome.verdicts.push(Verdict::degraded(Reason::Recovering, message));
         }
         down.extend(health.down);
     }

@@ -3,18 +3,22 @@
 mod action;
 mod contains;
 mod converge;
+mod coverage;
 mod crds;
 mod deletion;
 mod finalizers;
 mod health;
 mod install;
 mod memory;
+mod neighbours;
+mod orphans;
 mod outcome;
 mod rollout;
 mod standing;
 mod status;
-mod surroundings;
 mod sweep;
+pub mod takeover;
+mod topology;
 mod verdict;
 
 use std::time::Duration;
@@ -31,6 +35,9 @@ use self::standing::Standing;
 pub use self::status::{Event, Report};
 pub use self::verdict::Reason;
 use crate::world::{Resource, World};
+
+/// So many of NFD's own objects are deleted in one pass, which keeps it short on a large cluster.
+const DELETIONS_A_PASS: usize = 200;
 
 /// What to do now.
 #[derive(Debug, Default)]

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nfd_crds::{ComponentStatus, RolloutStatus, Warning};
-use nfd_operands::Key;
+use nfd_crds::{ComponentStatus, NodesStatus, RolloutStatus, TopologyStatus, Warning};
+use nfd_operands::{Component, Key};
 
 use super::verdict::{Reason, Verdict};
 use super::{Action, Reply, Scene, after};
@@ -25,6 +25,10 @@ pub struct Outcome {
     /// Whether a rollout or a rollback is making its way.
     pub is_moving: bool,
     pub rollout: Option<RolloutStatus>,
+    pub nodes: Option<NodesStatus>,
+    pub topology: Vec<TopologyStatus>,
+    pub orphans: BTreeMap<Component, usize>,
+    pub stale_topologies: usize,
     pub version: Option<String>,
     pub components: BTreeMap<String, ComponentStatus>,
 }

@@ -51,6 +51,8 @@ pub(super) fn report(scene: Scene, outcome: &mut Outcome) -> Option<Report> {
         observed_generation: resource.generation,
         conditions: conditions(&verdict, outcome.is_moving, scene),
         rollout: outcome.rollout.take(),
+        nodes: outcome.nodes.take(),
+        topology: std::mem::take(&mut outcome.topology),
         version: outcome.version.take(),
         components: std::mem::take(&mut outcome.components),
         warnings: bounded(std::mem::take(&mut outcome.warnings)),
@@ -123,7 +125,8 @@ fn bounded(mut warnings: Vec<Warning>) -> Vec<Warning> {
 /// Whether more has changed than how many pods are on their way.
 fn is_news(old: &Status, new: &Status) -> bool {
     let without_counts = |status: &Status| {
-        let mut status = status.clone();
+        let mut status = Status { nodes: None, ..status.clone() };
+        status.topology.iter_mut().for_each(|topology| topology.nodes = 0);
         for component in status.components.values_mut() {
             *component = ComponentStatus { desired: 0, updated: 0, ready: 0, ..std::mem::take(component) };
         }

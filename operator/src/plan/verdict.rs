@@ -45,6 +45,8 @@ reasons! {
     Conflict,
     /// Someone else's object has a name that the operator needs.
     NameTaken,
+    /// Another NFD's master has the same instance.
+    OtherMaster,
     /// A field is wrong.
     InvalidSpec,
     /// NFD would exit on a config.

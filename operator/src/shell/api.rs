@@ -8,7 +8,8 @@ use kube::Client;
 use nfd_operands::{Key, Kind, Name, marks};
 use serde_json::{Value, json};
 
-use crate::plan::{Action, Event, Owner, Report};
+use super::reset::Claims;
+use crate::plan::{Action, Cause, Event, Owner, Report};
 use crate::text::clipped;
 
 /// kube has no read timeout of its own. An admission webhook may take ten seconds by default.
@@ -63,6 +64,11 @@ impl Api {
         }
     }
 
+    /// Whether the cluster has security context constraints.
+    pub async fn is_openshift(&self) -> Result<bool, Failure> {
+        Ok(self.get_path("/apis/security.openshift.io/v1").await?.is_some())
+    }
+
     /// Makes a write, and returns the object as it then is; None if it is gone.
     pub async fn perform(&self, action: &Action) -> Result<Option<String>, Failure> {
         let key = action.key();
@@ -82,6 +88,11 @@ impl Api {
                     Some(_) => self.write(Method::PUT, &path(&key), JSON, &manifest).await?,
                     None => self.write(Method::POST, &collection(&key), JSON, &manifest).await?,
                 }
+            }
+            Action::Apply { object, pace, owner, over, cause: Cause::TakeOver } => {
+                let mut manifest = owned(object.manifest(pace), owner.as_ref());
+                manifest["metadata"]["uid"] = json!(over);
+                self.reset(&key, &manifest, Claims::DropAll).await?
             }
             Action::Apply { object, pace, owner, over, .. } => {
                 self.apply(&key, owned(object.manifest(pace), owner.as_ref()), over.as_ref()).await?
@@ -110,7 +121,7 @@ impl Api {
         }
         match self.force_apply(key, &manifest).await {
             Err(failure) if failure.is_invalid() && over.is_some() && manifest.get("spec").is_some() => {
-                self.reset(key, &manifest).await
+                self.reset(key, &manifest, Claims::Keep).await
             }
             answer => answer,
         }

@@ -48,8 +48,7 @@ impl Cache {
 
     /// Takes in a watch event. `json` is None for a deletion.
     pub(super) fn watched(&self, subject: Subject, key: &Key, version: Option<&str>, json: Option<&str>) {
-        if (subject == Subject::UserConfig || self.advance(key, version)) && self.observe(subject, key, json)
-        {
+        if (subject != Subject::Kind || self.advance(key, version)) && self.observe(subject, key, json) {
             self.wake(subject == Subject::UserConfig || key.kind == Kind::NodeFeatureDiscovery);
         }
     }
@@ -88,6 +87,9 @@ impl Cache {
         };
         if is_fresh {
             self.observe(Subject::Kind, key, json);
+            if json.is_none() {
+                self.observe(Subject::Leftover, key, None);
+            }
         }
     }
 

@@ -27,7 +27,7 @@ pub struct Reconciler {
     metrics: Rc<Metrics>,
     memory: Memory,
     failed_reports: u32,
-    surveyed: Instant,
+    surveyed: Timestamp,
 }
 
 impl Reconciler {
@@ -40,7 +40,7 @@ impl Reconciler {
             metrics,
             memory: Memory::default(),
             failed_reports: 0,
-            surveyed: Instant::now(),
+            surveyed: Timestamp::now(),
         }
     }
 
@@ -59,7 +59,9 @@ impl Reconciler {
     /// Returns when to run again, if nothing changes before.
     async fn pass(&mut self) -> Option<Timestamp> {
         self.cache.world.borrow_mut().forget_unwatched();
-        self.cache.world.borrow_mut().survey.take_if(|_| self.surveyed.elapsed() > survey::KEPT_FOR);
+        if Timestamp::now().duration_since(self.surveyed) > survey::KEPT_FOR {
+            self.retire_survey();
+        }
         let mut plan = self.confirmed_plan().await?;
         for _ in 0..ROUNDS {
             if plan.batches.is_empty() {
@@ -93,7 +95,7 @@ impl Reconciler {
             let plan = self.plan()?;
             if plan.needs_survey {
                 survey::take(&self.api, &self.cache).await;
-                self.surveyed = Instant::now();
+                self.surveyed = Timestamp::now();
                 continue;
             }
             let mut unread: Vec<_> = plan
@@ -151,11 +153,20 @@ impl Reconciler {
             self.remember(action, reply);
             if is_done {
                 // The next change must not rest on the survey that this one was laid out by.
-                self.cache.world.borrow_mut().survey.take_if(|_| matches!(action, Action::Store { .. }));
+                if matches!(action, Action::Store { .. }) {
+                    self.retire_survey();
+                }
                 self.announce_repair(action).await;
             } else if action.is_prerequisite() {
                 break;
             }
+        }
+    }
+
+    fn retire_survey(&self) {
+        let mut world = self.cache.world.borrow_mut();
+        if let Some(survey) = world.survey.take() {
+            world.last_survey = survey.ok().map(|survey| (self.surveyed, survey));
         }
     }
 

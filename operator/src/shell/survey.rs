@@ -1,7 +1,6 @@
 //! Lists the cluster's pods, a page at a time, to learn which labels they select on.
 
-use std::time::Duration;
-
+use jiff::SignedDuration;
 use kube::api::ListParams;
 use nfd_operands::marks;
 
@@ -10,7 +9,7 @@ use super::cache::Cache;
 use crate::world::Survey;
 
 /// While a write keeps failing, its retries share a survey for this long.
-pub const KEPT_FOR: Duration = Duration::from_secs(8);
+pub const KEPT_FOR: SignedDuration = SignedDuration::from_secs(8);
 const PAGE_SIZE: u32 = 100;
 
 pub async fn take(api: &Api, cache: &Cache) {

@@ -5,8 +5,9 @@
 
 mod baseline;
 mod change;
+mod topology;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use nfd_crds::{PastRollout, Warning};
@@ -16,6 +17,7 @@ use serde_json::{Value, json};
 
 pub use self::baseline::{Baseline, Group, Guarded, WantedBy};
 pub use self::change::{Canary, Change, Mode, Rejected, Soak, Stage, Stop};
+pub use self::topology::{Restarts, Staleness, Updaters};
 
 /// The ConfigMap's name.
 pub const NAME: &str = "nfd-operator-state";
@@ -36,6 +38,12 @@ pub struct State {
     pub history: Vec<PastRollout>,
     /// What the last change does to labels. It is shown until the next one.
     pub notices: Vec<Warning>,
+    /// What a predecessor may have made besides its workloads, until it is known to be gone.
+    pub leftovers: BTreeSet<Key>,
+    /// Since when each node has been without the pod that published for it, in seconds since 1970.
+    pub orphans: BTreeMap<Component, BTreeMap<Name, i64>>,
+    /// What the topology updaters have read, and their restarts.
+    pub updaters: Updaters,
 }
 
 /// A revision, with its id.

@@ -1,6 +1,5 @@
 //! What NFD's own objects say. A NodeFeature's body is never read.
 
-use jiff::Timestamp;
 use nfd_operands::{Kind, Name};
 use serde::Deserialize;
 
@@ -29,8 +28,6 @@ impl NodeFeature {
 pub struct Topology {
     /// Its uid.
     pub uid: Name,
-    /// When it was created.
-    pub created: Timestamp,
     /// The namespace of the NFD that writes it; empty for another program's.
     pub namespace: Name,
     /// The Topology Manager's policy.
@@ -61,7 +58,6 @@ impl Topology {
             namespace: names.text(owner.map_or("", |owner| &owner.name)),
             policy: names.text(attribute("topologyManagerPolicy")),
             scope: names.text(attribute("topologyManagerScope")),
-            created: metadata.creation_timestamp,
             uid: metadata.uid,
         })
     }

@@ -1,5 +1,6 @@
 //! An object of a kind that the operator renders, as it is in the cluster.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -8,7 +9,7 @@ use nfd_operands::{Component, Key, Kind, Name, Pace, marks};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::meta::{Condition, Parts, holds};
+use super::meta::{Condition, Parts, Skipped, holds};
 use super::pod::PodSpec;
 
 /// An object in the cluster.
@@ -28,6 +29,8 @@ pub struct Live {
     pub digest: Option<Name>,
     /// Whether the operator made it, going by its label or its digest.
     pub is_marked: bool,
+    /// Whether a workload's creator was another, and still has a claim on its fields.
+    pub has_other_author: bool,
     /// For a workload, the component that it runs.
     pub component: Option<Component>,
     /// For a DaemonSet, how it replaces pods.
@@ -56,6 +59,10 @@ pub struct Progress {
     pub desired: usize,
     /// Pods that have the current template.
     pub updated: usize,
+    /// Of the nodes that a DaemonSet wants, those that have a pod.
+    pub scheduled: usize,
+    /// Nodes that a DaemonSet does not want, and that still have a pod.
+    pub misscheduled: usize,
     /// Whether a Job has succeeded.
     pub has_succeeded: bool,
 }
@@ -94,6 +101,8 @@ struct Status {
     observed_generation: i64,
     desired_number_scheduled: usize,
     updated_number_scheduled: usize,
+    current_number_scheduled: usize,
+    number_misscheduled: usize,
     updated_replicas: usize,
     conditions: Option<Vec<Condition>>,
 }
@@ -120,6 +129,7 @@ impl Live {
             }),
             digest,
             is_marked,
+            has_other_author: key.kind.is_workload() && has_other_author(json)?,
             component,
             pace: spec.update_strategy.map(|strategy| match strategy.type_.as_str() {
                 "OnDelete" => Pace::OnDelete,
@@ -129,6 +139,8 @@ impl Live {
                 is_observed: status.observed_generation >= metadata.generation,
                 desired: spec.replicas.max(status.desired_number_scheduled),
                 updated: status.updated_replicas.max(status.updated_number_scheduled),
+                scheduled: status.current_number_scheduled,
+                misscheduled: status.number_misscheduled,
                 has_succeeded: holds(&status.conditions.unwrap_or_default(), "Complete"),
             },
             body: Arc::new(body(json)?),
@@ -146,6 +158,29 @@ impl Live {
     pub fn label(&self, key: &str) -> Option<&str> {
         self.body["metadata"]["labels"][key].as_str()
     }
+}
+
+/// Only who created a workload claims its selector, since nobody can change that.
+fn has_other_author(json: &str) -> serde_json::Result<bool> {
+    #[derive(Deserialize)]
+    struct Object {
+        metadata: Metadata,
+    }
+    #[derive(Deserialize)]
+    struct Metadata {
+        #[serde(default, rename = "managedFields")]
+        claims: Vec<Claim>,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Claim {
+        manager: String,
+        #[serde(rename = "fieldsV1")]
+        fields: BTreeMap<String, BTreeMap<String, Skipped>>,
+    }
+    let claims = serde_json::from_str::<Object>(json)?.metadata.claims;
+    let mut others = claims.iter().filter(|claim| claim.manager != marks::OPERATOR);
+    Ok(others.any(|claim| claim.fields.get("f:spec").is_some_and(|spec| spec.contains_key("f:selector"))))
 }
 
 /// Reads only the fields that the operator sets on some kind.

@@ -8,6 +8,7 @@ mod meta;
 mod names;
 mod node;
 mod observe;
+mod offer;
 mod pod;
 mod resource;
 mod survey;
@@ -23,7 +24,7 @@ pub use self::features::{NodeFeature, Topology};
 pub use self::live::{Controller, Live, Progress};
 pub use self::node::{Labels, Node, Taint};
 pub use self::pod::{Pod, PodFault, PodRefusal};
-pub use self::resource::{Desired, RETRY_ANNOTATION, Resource, decode_spec};
+pub use self::resource::{CONFIRM_ANNOTATION, Desired, RETRY_ANNOTATION, Resource, decode_spec};
 pub use self::survey::Survey;
 pub use self::watch::{Subject, Watch};
 use crate::state::{State, Unreadable};
@@ -40,6 +41,8 @@ pub struct Settings {
     pub watch_namespaces: Vec<String>,
     /// The NFD image for a resource that names none.
     pub default_image: String,
+    /// Whether the cluster has security context constraints.
+    pub is_openshift: bool,
 }
 
 /// A namespace that is allowed or terminating. Others are not kept.
@@ -60,6 +63,15 @@ pub struct Stored {
     pub owner: Option<Name>,
     /// What it holds.
     pub state: Result<Arc<State>, Unreadable>,
+}
+
+/// An object that a predecessor made.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Leftover {
+    /// Its uid.
+    pub uid: Name,
+    /// The uid of what controls it.
+    pub controller: Option<Name>,
 }
 
 /// The facts.
@@ -93,6 +105,10 @@ pub struct World {
     pub leaders: BTreeMap<Name, Name>,
     /// Which labels pods select on, or why that is not known, for a short while after a plan asked.
     pub survey: Option<Result<Survey, String>>,
+    /// The survey before, and when it was taken. It is enough to leave things as they are.
+    pub last_survey: Option<(jiff::Timestamp, Survey)>,
+    /// Those of the states' leftovers that exist.
+    pub leftovers: BTreeMap<Key, Leftover>,
     /// Whether a watch is failing, so that facts may be out of date.
     pub is_blind: bool,
     names: names::Names,
@@ -132,6 +148,8 @@ impl World {
             namespace: resource.key.namespace.to_string(),
             default_image: self.settings.default_image.clone(),
             config_maps: resource.config_maps().filter_map(data).collect(),
+            is_openshift: self.settings.is_openshift,
+            identities: self.identities(resource),
             old_kubelets: self.nodes.values().any(|node| node.has_old_kubelet),
         }
     }
@@ -146,7 +164,7 @@ impl World {
     }
 
     /// NFD's pods in a namespace.
-    pub fn pods_in<'a>(&'a self, namespace: &'a Name) -> impl Iterator<Item = (&'a Key, &'a Pod)> {
+    pub fn pods_in<'a>(&'a self, namespace: &'a Name) -> impl Iterator<Item = (&'a Key, &'a Pod)> + Clone {
         let from = Key::new(Kind::Pod, namespace.clone(), Name::default());
         self.pods.range(from..).take_while(move |(key, _)| key.namespace == *namespace)
     }

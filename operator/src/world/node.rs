@@ -25,12 +25,10 @@ pub struct Node {
     pub has_old_kubelet: bool,
     /// The labels that some NFD has put on it.
     pub labels: Labels,
-    /// The `-instance` of each NFD that has labels on it.
-    pub instances: Arc<[Name]>,
     /// The taints that keep new pods away.
     pub taints: Box<[Taint]>,
-    /// The names of its allocatable resources.
-    pub resources: Arc<[Name]>,
+    /// A checksum of the names of its allocatable resources.
+    pub resources: u32,
 }
 
 /// Labels as sorted `key=value`. Nodes with the same hardware share one.
@@ -64,6 +62,9 @@ pub struct Taint {
     pub value: Name,
     /// NoSchedule or NoExecute.
     pub effect: Name,
+    /// Whether an NFD master has put it there.
+    #[serde(skip)]
+    pub is_nfds: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -90,10 +91,8 @@ impl Node {
     pub(super) fn read(json: &str, names: &mut Names) -> serde_json::Result<Self> {
         let Parts::<Spec, Status> { metadata, spec, status } = serde_json::from_str(json)?;
         // Each master lists its labels in an annotation, leaving out the default prefix.
-        let lists = metadata.annotations.iter().filter(|(_, list)| !list.is_empty());
-        let lists =
-            lists.filter_map(|(key, list)| Some((key.strip_suffix(TRACKING)?.trim_end_matches('.'), list)));
-        let keys = lists.clone().flat_map(|(_, list)| list.split(','));
+        let lists = metadata.annotations.iter();
+        let keys = lists.filter(|(key, _)| key.ends_with(TRACKING)).flat_map(|(_, list)| list.split(','));
         let labels = keys.filter_map(|key| {
             let prefixed = (!key.contains('/')).then(|| format!("{DEFAULT_PREFIX}{key}"));
             let (key, value) = prefixed
@@ -107,24 +106,30 @@ impl Node {
             status.node_info.kubelet_version.split('.').nth(1).and_then(|minor| minor.parse::<u32>().ok());
         let taints = spec.taints.iter().filter(|taint| &*taint.effect != "PreferNoSchedule");
         // A device plugin that restarts sets its count to 0 for a while, which changes no name.
-        let resources = status.allocatable.into_keys();
+        let resources = checksum(status.allocatable.keys().flat_map(|name| name.bytes().chain([0])));
+        let own_taints = metadata.annotation("nfd.node.kubernetes.io/taints").unwrap_or_default().split(',');
         Ok(Self {
             created: metadata.creation_timestamp,
             is_ready: holds(&status.conditions, "Ready"),
             is_linux: metadata.label("kubernetes.io/os") == Some("linux"),
             has_old_kubelet: minor.is_none_or(|minor| minor < 33),
             labels: Labels(names.set(labels)),
-            instances: names.set(lists.map(|(instance, _)| instance)),
             taints: taints
                 .map(|taint| Taint {
                     key: names.text(&taint.key),
                     value: names.text(&taint.value),
                     effect: names.text(&taint.effect),
+                    is_nfds: own_taints.clone().any(|own| own.split(['=', ':']).next() == Some(&taint.key)),
                 })
                 .collect(),
-            resources: names.set(resources),
+            resources,
         })
     }
+}
+
+/// FNV-1a. Checksums are stored, so this must not change as the standard library's hash may.
+fn checksum(bytes: impl Iterator<Item = u8>) -> u32 {
+    bytes.fold(0x811c_9dc5, |sum, byte| (sum ^ u32::from(byte)).wrapping_mul(0x0100_0193))
 }
 
 #[cfg(test)]
@@ -140,6 +145,5 @@ mod tests {
         let node = Node::read(&json.to_string(), &mut Names::default()).unwrap();
         let expected = [("bare", "3"), ("feature.node.kubernetes.io/a", "1"), ("x.io/b", "2")];
         assert_eq!(Vec::from_iter(node.labels.iter()), expected);
-        assert_eq!(*node.instances, ["".into(), "fabric.team".into()]);
     }
 }

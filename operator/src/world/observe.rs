@@ -10,8 +10,8 @@ use serde::Deserialize;
 use super::meta::{Meta, Parts};
 use super::watch::WATCHED_BY_LABEL;
 use super::{
-    ALLOW_LABEL, Crd, Live, Namespace, Node, NodeFeature, Pod, PodRefusal, Resource, Stored, Subject,
-    Topology, Watch, World,
+    ALLOW_LABEL, Crd, Leftover, Live, Namespace, Node, NodeFeature, Pod, PodRefusal, Resource, Stored,
+    Subject, Topology, Watch, World,
 };
 use crate::state::{self, State};
 
@@ -30,6 +30,7 @@ impl World {
         let name = if is_node_name { names.text(&key.name) } else { key.name.clone() };
         let key = Key { kind: key.kind, namespace: names.text(&key.namespace), name: name.clone() };
         match key.kind {
+            _ if subject == Subject::Leftover => set(&mut self.leftovers, key, json, leftover),
             Kind::ConfigMap if subject == Subject::UserConfig => {
                 set(&mut self.user_configs, key, json, |json| {
                     Ok(Some(serde_json::from_str::<ConfigMap>(json)?.data))
@@ -66,6 +67,7 @@ impl World {
         let kind = watch.scope.kind;
         let global = |name: &Name| Key::global(kind, name.clone());
         let mut keys: Vec<Key> = match kind {
+            _ if watch.subject == Subject::Leftover => self.leftovers.keys().cloned().collect(),
             Kind::ConfigMap if watch.subject == Subject::UserConfig => {
                 self.user_configs.keys().cloned().collect()
             }
@@ -118,6 +120,11 @@ fn namespace(json: &str) -> serde_json::Result<Option<Namespace>> {
         is_terminating: metadata.deletion_timestamp.is_some(),
     };
     Ok((facts != Namespace::default()).then_some(facts))
+}
+
+fn leftover(json: &str) -> serde_json::Result<Option<Leftover>> {
+    let Parts { metadata, .. }: Parts = serde_json::from_str(json)?;
+    Ok(Some(Leftover { controller: metadata.controller().map(|owner| owner.uid.clone()), uid: metadata.uid }))
 }
 
 fn holder(json: &str) -> serde_json::Result<Option<Name>> {

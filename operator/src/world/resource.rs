@@ -14,6 +14,9 @@ use crate::state::Kept;
 /// A new value of this annotation makes the operator try a rejected revision again.
 pub const RETRY_ANNOTATION: &str = "nfd.kubernetes.io/retry";
 
+/// Confirms the removal of however many orphans had been found by the time that it names.
+pub const CONFIRM_ANNOTATION: &str = "nfd.kubernetes.io/confirm-orphans";
+
 /// A NodeFeatureDiscovery.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Resource {
@@ -33,6 +36,8 @@ pub struct Resource {
     pub finalizers: Vec<String>,
     /// Its [`RETRY_ANNOTATION`].
     pub retry: Option<String>,
+    /// Its [`CONFIRM_ANNOTATION`].
+    pub confirmed_until: Option<Timestamp>,
     /// Its spec, or why that cannot be read.
     pub spec: Result<Arc<Spec>, Box<Diagnostic>>,
     /// Its status; empty if a predecessor left one that cannot be read.
@@ -77,6 +82,25 @@ impl Desired {
 }
 
 impl Resource {
+    /// One with an empty spec that is in no cluster.
+    pub fn named(key: &Key) -> Self {
+        Self {
+            key: key.clone(),
+            uid: Name::default(),
+            version: Name::default(),
+            generation: 0,
+            created: Timestamp::UNIX_EPOCH,
+            deleted: None,
+            finalizers: Vec::new(),
+            retry: None,
+            confirmed_until: None,
+            spec: Ok(Arc::default()),
+            status: Arc::default(),
+            desired: Arc::default(),
+            context: None,
+        }
+    }
+
     pub(super) fn read(key: Key, json: &str, known: Option<&Self>) -> serde_json::Result<Self> {
         let Parts::<Value, Value> { metadata, spec, status } = serde_json::from_str(json)?;
         // Deletion raises the generation too.
@@ -85,6 +109,7 @@ impl Resource {
         Ok(Self {
             key,
             retry: metadata.annotation(RETRY_ANNOTATION).map(Into::into),
+            confirmed_until: metadata.annotation(CONFIRM_ANNOTATION).and_then(|time| time.parse().ok()),
             uid: metadata.uid,
             version: metadata.resource_version,
             generation: metadata.generation,

@@ -16,6 +16,8 @@ pub enum Subject {
     Kind,
     /// A ConfigMap that a spec refers to.
     UserConfig,
+    /// Something that a predecessor may have left.
+    Leftover,
 }
 
 /// One watch.
@@ -111,6 +113,9 @@ impl World {
                 Watch::of(Kind::Lease, namespace, MASTER_LEASE),
             ]);
             watches.extend(resource.config_maps().map(|scope| Watch { subject: Subject::UserConfig, scope }));
+            let state = self.states.get(namespace).and_then(|stored| stored.state.as_deref().ok());
+            let leftovers = state.into_iter().flat_map(|state| state.leftovers.iter().cloned());
+            watches.extend(leftovers.map(|scope| Watch { subject: Subject::Leftover, scope }));
         }
         watches
     }

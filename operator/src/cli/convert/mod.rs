@@ -97,17 +97,10 @@ fn manifest(converted: &Converted, flags: &Flags, cluster: &Cluster) -> Value {
         tree::put(&mut metadata, "namespace", namespace);
     }
     if let Some(release) = &flags.helm_release {
-        adopt(&mut spec, release);
+        tree::put(&mut spec, "adopt.helmRelease", release.as_str());
     }
     let kind = Kind::NodeFeatureDiscovery;
     json!({"apiVersion": kind.api_version(), "kind": kind.name(), "metadata": metadata, "spec": spec})
-}
-
-/// Has the operator take over the workloads of a Helm release, if this API has a field for that.
-fn adopt(spec: &mut Value, release: &str) {
-    if nfd_crds::definitions::spec_schema()["properties"].get("adopt").is_some() {
-        tree::put(spec, "adopt.helmRelease", release);
-    }
 }
 
 /// Rules in OpenShift's own API group stop making labels, and nothing else would say so.

@@ -6,9 +6,9 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use nfd_operands::{Key, Name};
-use serde_json::Value;
 
 use super::Run;
+use crate::plan::coverage::is_tolerated;
 use crate::plan::health::Health;
 use crate::plan::{Action, Outcome};
 use crate::state::Canary;
@@ -97,17 +97,4 @@ fn choose(Run { scene, change, .. }: Run, workers: &Health) -> Vec<Canary> {
         uncovered.take(room).map(|(_, node, labels)| Canary { node: node.clone(), labels: labels.clone() }),
     );
     canaries
-}
-
-/// A NoSchedule taint leaves a running pod alone but keeps its successor away, which the DaemonSet's
-/// controller does not show until the pod is gone.
-pub fn is_tolerated(taint: &crate::world::Taint, tolerations: &[Value]) -> bool {
-    // The controller adds tolerations for most of Kubernetes' own taints.
-    taint.key.starts_with("node.kubernetes.io/") && !taint.key.ends_with("network-unavailable")
-        || tolerations.iter().any(|toleration| {
-            let field = |name: &str| toleration[name].as_str().unwrap_or_default();
-            ["", &taint.effect].contains(&field("effect"))
-                && ["", &taint.key].contains(&field("key"))
-                && (field("operator") == "Exists" || *field("value") == *taint.value)
-        })
 }

@@ -57,7 +57,10 @@ pub fn check(
 
 fn is_complete(run: Run, component: Component) -> bool {
     if let Some(health) = run.health(component) {
-        return health.is_complete();
+        // A worker that reports over gRPC cannot be well before its master is back.
+        let needs_master =
+            component == Component::Worker && run.change.mode == Mode::Return && health.operand.speaks_grpc();
+        return health.is_complete() || needs_master && health.observed.is_some() && health.old.is_empty();
     }
     // It is switched off, and keeps its rights until its pods are gone.
     let was = run.good.and_then(|good| good.operands.get(&component));

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use nfd_operands::release::OLDEST;
-use nfd_operands::{Component, Name, Operand, Version, changes};
+use nfd_operands::{Component, Name, Operand, changes};
 
 use super::{guard, is_proven};
 use crate::plan::health::Health;
@@ -116,10 +115,7 @@ fn failing_nodes(scene: Scene, component: Component, good: &Operand) -> BTreeSet
 fn stop_master_for_old_workers(state: &State, change: &mut Change) {
     let workers = [state.good.as_ref(), Some(&change.goal)].into_iter().flatten();
     let mut workers = workers.filter_map(|kept| kept.revision.operands.get(&Component::Worker));
-    let is_old = |worker: &Arc<Operand>| {
-        Version::of_tag(worker.version()).is_some_and(|version| version < OLDEST) || worker.speaks_grpc()
-    };
-    if !workers.any(is_old) || !change.stages.contains(&Stage::Workers) {
+    if !workers.any(|worker| worker.loses_labels_with_its_pod()) || !change.stages.contains(&Stage::Workers) {
         return;
     }
     change.waiting.insert(

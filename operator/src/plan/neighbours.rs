@@ -1,0 +1,82 @@
+//! Other NFDs, and what earlier ones left. GPU and network operators each bring one.
+
+use std::collections::BTreeSet;
+
+use nfd_operands::{Args, Component, Key, Kind};
+
+use super::verdict::{Reason, Verdict};
+use super::{Outcome, Scene};
+use crate::state::{Kept, State};
+use crate::text::some_of;
+use crate::world::Live;
+
+/// Two masters with one instance undo each other's labels. Ours never stops for one that comes later.
+pub fn forbids_master(scene: Scene, state: &State, goal: &Kept) -> Option<Verdict> {
+    let master = goal.revision.operands.get(&Component::Master)?;
+    let has_one =
+        state.current().is_some_and(|current| current.revision.operands.contains_key(&Component::Master))
+            || scene.world.objects.contains_key(&master.workload.key);
+    if has_one || scene.policy().allows_second_master {
+        return None;
+    }
+    let (key, live, _) = others(scene, goal).find(|(_, live, component)| {
+        *component == Component::Master
+            && Args::of_workload(&live.body).instance() == scene.resource.desired.instance
+    })?;
+    let take_over = match live.helm_release() {
+        Some(release) => format!(
+            "To take it over, put this resource in namespace {} and set spec.adopt.helmRelease to {release}",
+            key.namespace
+        ),
+        None => "Remove it".into(),
+    };
+    let message = format!(
+        "{key} is another nfd-master with the same instance, and two would undo each other's labels. {take_over}; to run beside it, set spec.instance or spec.allowSecondMaster"
+    );
+    Some(Verdict::stalled(Reason::OtherMaster, message))
+}
+
+/// Masters and workers that are not this revision's. One that is scaled to nothing does no harm.
+fn others<'a>(scene: Scene<'a>, ours: &'a Kept) -> impl Iterator<Item = (&'a Key, &'a Live, Component)> {
+    scene.world.workloads().filter(move |(key, live, component)| {
+        let is_listed =
+            ours.revision.operands.get(component).is_none_or(|operand| operand.workload.key == **key);
+        let is_ours =
+            key.namespace == *scene.namespace() && is_listed && scene.world.is_for(scene.resource, key, live);
+        let is_running = !live.is_deleted && (key.kind == Kind::DaemonSet || live.progress.desired > 0);
+        *component <= Component::Worker && is_running && !is_ours
+    })
+}
+
+pub fn warn(scene: Scene, state: &State, outcome: &mut Outcome) {
+    let Some(current) = state.current() else { return };
+    let mut found = others(scene, current).map(|(key, ..)| key).peekable();
+    if found.peek().is_some() {
+        let message = format!(
+            "another NFD runs here, and each can overwrite or remove the other's labels: {}; keep one NFD",
+            some_of(found)
+        );
+        outcome.warn("OtherNfd", message);
+    }
+    leftover_features(scene, outcome);
+}
+
+/// The master merges NodeFeatures of all namespaces, and those of others win over its own.
+fn leftover_features(scene: Scene, outcome: &mut Outcome) {
+    let in_use: BTreeSet<_> =
+        scene.world.workloads().map(|(key, ..)| &key.namespace).chain([scene.namespace()]).collect();
+    let left: BTreeSet<_> = scene
+        .world
+        .features
+        .keys()
+        .map(|key| &key.namespace)
+        .filter(|namespace| !in_use.contains(namespace))
+        .collect();
+    if let Some(first) = left.first() {
+        let message = format!(
+            "an earlier NFD left NodeFeatures in {}, and their labels override ours; remove them with `kubectl -n {first} delete nodefeatures --all`",
+            some_of(&left)
+        );
+        outcome.warn("LeftoverNodeFeatures", message);
+    }
+}

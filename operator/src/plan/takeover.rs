@@ -1,0 +1,179 @@
+//! Takes over a running NFD in place. What runs becomes the last good revision, and an ordinary
+//! rollout does the rest. The same serves an install whose state was lost.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use nfd_operands::{Component, Identity, Key, Kind, Object, Operand, Revision, Version, marks};
+use serde_json::{Value, json};
+
+use super::{Action, Outcome, Scene};
+use crate::state::{Kept, State};
+use crate::text::clipped;
+use crate::world::{Live, Resource, World};
+
+/// Kubernetes' and kubectl's own notes on an object, which are no part of what it is to be.
+const BOOKKEEPING: [&str; 4] = [
+    marks::DIGEST,
+    "deployment.kubernetes.io/revision",
+    "deprecated.daemonset.template.generation",
+    "kubectl.kubernetes.io/last-applied-configuration",
+];
+
+/// Gives an install that has no revision yet the one that runs, if one does.
+pub(super) fn begin(scene: Scene, state: &mut State, goal: &Kept, outcome: &mut Outcome) {
+    if state.current().is_some() {
+        return;
+    }
+    let running = running(scene.world, scene.resource, &goal.revision);
+    if running.operands.is_empty() {
+        let release = &scene.policy().helm_release;
+        if !release.is_empty() {
+            outcome.warn(
+                "NoEffect",
+                format!("spec.adopt.helmRelease: release {release:?} runs no NFD in this namespace"),
+            );
+        }
+        return;
+    }
+    outcome.basis.extend(running.operands.values().map(|operand| operand.workload.key.clone()));
+    state.leftovers = running
+        .operands
+        .values()
+        .filter(|operand| operand.is_predecessors())
+        .flat_map(|operand| companions(operand))
+        .collect();
+    state.good = Some(running.into());
+}
+
+/// The revision that a resource's live workloads amount to, and those that are on offer to it.
+pub fn running(world: &World, resource: &Resource, goal: &Revision) -> Revision {
+    let workloads = world.workloads_of(resource).into_iter().filter(|(_, (_, live))| !live.is_deleted);
+    let operands = workloads.filter_map(|(component, (key, live))| {
+        let rendered = goal
+            .operands
+            .get(&component)
+            .filter(|wanted| live.digest.as_ref() == Some(&wanted.workload.digest));
+        Some((component, rendered.cloned().or_else(|| operand(world, component, key, live).map(Arc::new))?))
+    });
+    Revision {
+        operands: operands.collect(),
+        crds: goal.crds.clone(),
+        monitor: goal.monitor.clone(),
+        prune: Vec::new(),
+    }
+}
+
+fn operand(world: &World, component: Component, key: &Key, live: &Live) -> Option<Operand> {
+    let mut workload = manifest(key, live);
+    workload["spec"].as_object_mut()?.remove("updateStrategy");
+    workload["metadata"]["labels"][marks::MANAGED_BY] = marks::OPERATOR.into();
+    let image = workload["spec"]["template"]["spec"]["containers"][0]["image"].as_str();
+    if let Some(version) = image.and_then(Version::of_image).filter(|_| !live.is_marked) {
+        workload["metadata"]["annotations"][marks::VERSION] = version.to_string().into();
+    }
+    if live.helm_release().is_some() {
+        Identity::of(&key.name, &live.body).stamp(&mut workload);
+    }
+    let serves_it = |(other, live): &(&Key, &Live)| {
+        let home =
+            if other.namespace.is_empty() { live.label(marks::NAMESPACE) } else { Some(&*other.namespace) };
+        other.kind <= Kind::ConfigMap
+            && live.is_marked
+            && home == Some(&key.namespace)
+            && live.label(marks::COMPONENT) == Some(component.role())
+    };
+    let needs = world
+        .objects
+        .iter()
+        .filter(serves_it)
+        .filter_map(|(key, live)| Object::try_from(manifest(key, live)).ok());
+    Some(Operand { workload: workload.try_into().ok()?, needs: needs.collect(), policies: Vec::new() })
+}
+
+/// A live object as a manifest that would leave it as it is.
+fn manifest(key: &Key, live: &Live) -> Value {
+    let mut manifest = Value::clone(&live.body);
+    manifest["apiVersion"] = key.kind.api_version().into();
+    manifest["kind"] = key.kind.name().into();
+    let metadata = &mut manifest["metadata"];
+    metadata["name"] = json!(key.name);
+    metadata["namespace"] = json!(key.namespace);
+    if let Some(annotations) = metadata["annotations"].as_object_mut() {
+        annotations.retain(|key, _| !BOOKKEEPING.contains(&key.as_str()));
+    }
+    let is_set = |_: &String, value: &mut Value| ![Value::Null, json!(""), json!({})].contains(value);
+    metadata.as_object_mut().into_iter().for_each(|fields| fields.retain(is_set));
+    manifest.as_object_mut().into_iter().for_each(|fields| fields.retain(is_set));
+    manifest
+}
+
+/// What a predecessor may have made for a workload. All of them name roles after the account.
+fn companions(operand: &Operand) -> BTreeSet<Key> {
+    let (Key { namespace, name, .. }, pod) = (&operand.workload.key, &operand.template()["spec"]);
+    let local = |kind, name: &str| Key::new(kind, namespace.clone(), name);
+    let mounted = pod["volumes"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(|volume| volume["configMap"]["name"].as_str());
+    let mut keys: BTreeSet<_> = mounted.map(|name| local(Kind::ConfigMap, name)).collect();
+    if let Some(account) = pod["serviceAccountName"].as_str().filter(|account| *account != "default") {
+        keys.extend([Kind::ServiceAccount, Kind::Role, Kind::RoleBinding].map(|kind| local(kind, account)));
+        keys.extend([Kind::ClusterRole, Kind::ClusterRoleBinding].map(|kind| Key::global(kind, account)));
+    }
+    keys.extend([
+        local(Kind::PodDisruptionBudget, name),
+        local(Kind::NetworkPolicy, &format!("{name}-network-policy")),
+    ]);
+    keys.extend((**name == *Component::Master.name()).then(|| local(Kind::Service, name)));
+    keys
+}
+
+/// Once the rollout has succeeded, deletes the leftovers that the resource controls and lists the others.
+pub(super) fn clear_leftovers(
+    scene: Scene,
+    stored: &State,
+    state: &mut State,
+    outcome: &mut Outcome,
+) -> Vec<Action> {
+    // Leftovers are watched from when they are stored.
+    if stored.leftovers.is_empty() {
+        return Vec::new();
+    }
+    let Some(good) = state.good.as_ref().filter(|_| state.change.is_none()) else { return Vec::new() };
+    if good.revision.operands.values().any(|operand| operand.is_predecessors()) {
+        return Vec::new();
+    }
+    let (in_use, found) = (good.revision.objects(), &scene.world.leftovers);
+    let referenced: Vec<_> = scene.resource.config_maps().collect();
+    state.leftovers.retain(|key| {
+        found.contains_key(key)
+            && !referenced.contains(key)
+            && !in_use.iter().any(|object| object.key == *key)
+    });
+
+    let (mut deletions, mut listed) = (Vec::new(), Vec::new());
+    for (key, leftover) in state.leftovers.iter().filter_map(|key| found.get_key_value(key)) {
+        match &leftover.controller {
+            Some(controller) if *controller == scene.resource.uid => {
+                deletions.push(Action::Delete { key: key.clone(), uid: leftover.uid.clone() })
+            }
+            _ => listed.push(format!("{}/{}", key.kind.plural(), key.name)),
+        }
+    }
+    if !listed.is_empty() {
+        let message = format!(
+            "NFD no longer needs what its predecessor made; unless something else does, run `kubectl -n {} delete",
+            scene.namespace()
+        );
+        // A command that is cut short could name the wrong object, so the rest waits for the next round.
+        let fits = |command: &String| clipped(command, 950) == *command;
+        let commands = listed.iter().scan(message, |command, object| {
+            *command = format!("{command} {object}");
+            Some(command.clone())
+        });
+        outcome.warn("Leftovers", commands.take_while(fits).last().unwrap_or_default() + "`");
+    }
+    deletions
+}

@@ -1,0 +1,179 @@
+//! Restarts a topology updater whose data is not true. Its own health endpoint ignores its scans.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use nfd_config::duration;
+use nfd_crds::TopologyStatus;
+use nfd_operands::{Args, Component, Key, Name};
+
+use super::health::Health;
+use super::{Action, Outcome, Scene, after};
+use crate::state::{Restarts, Staleness, State, Updaters};
+use crate::text::some_of;
+use crate::world::Pod;
+
+/// An updater does not scan when it starts, so its first object takes one interval.
+const INTERVALS: u32 = 3;
+const SHORTEST_PATIENCE: Duration = Duration::from_secs(10);
+const MOST_RESTARTS: u32 = 3;
+/// A node's budget is whole again after it has been well for this long.
+const FORGIVEN_AFTER: Duration = Duration::from_secs(3600);
+/// Bounds the state.
+const MOST_NODES: usize = 1000;
+const MOST_POLICIES: usize = 12;
+
+/// Returns the pods to delete.
+pub fn tend(scene: Scene, state: &mut State, outcome: &mut Outcome) -> Vec<Action> {
+    let Some(operand) = state.operand(Component::TopologyUpdater).cloned() else {
+        state.updaters = Updaters::default();
+        return Vec::new();
+    };
+    outcome.topology = summary(scene);
+    if state.change.is_some() || scene.world.is_blind {
+        return Vec::new();
+    }
+    let (health, args, updaters) = (Health::of(scene, &operand), operand.args(), &mut state.updaters);
+    let ready = health.new.iter().filter(|(_, pod)| pod.is_ready);
+    let ready: BTreeMap<_, _> =
+        ready.filter_map(|(key, pod)| Some((pod.node.as_ref()?, (*key, *pod)))).collect();
+    note_resources(scene, updaters, &ready);
+
+    let stale: BTreeMap<_, _> = ready
+        .iter()
+        .filter_map(|(node, (_, pod))| Some((*node, staleness(scene, updaters, &args, node, pod, outcome)?)))
+        .collect();
+    updaters.restarts.retain(|node, restarts| {
+        scene.world.nodes.contains_key(node)
+            && (stale.contains_key(node) || !outcome.has_passed(scene, restarts.last, FORGIVEN_AFTER))
+    });
+    let budget = scene.policy().max_unavailable.of(health.desired).max(1);
+    let mut room = budget.saturating_sub(health.expected().saturating_sub(ready.len()));
+    let mut deletions = Vec::new();
+    for (node, cause) in &stale {
+        let Some((key, pod)) = ready.get(node).filter(|_| room > 0) else { break };
+        if may_restart(scene, updaters, node, pod, *cause, patience(&args), outcome) {
+            deletions.push(Action::Delete { key: Key::clone(key), uid: pod.uid.clone() });
+            room -= 1;
+        }
+    }
+    report(updaters, &stale, outcome);
+    deletions
+}
+
+/// Where no updater runs, or one has just been replaced, the next reads the resources as they are now.
+fn note_resources(scene: Scene, updaters: &mut Updaters, ready: &BTreeMap<&Name, (&Key, &Pod)>) {
+    let nodes = &scene.world.nodes;
+    let is_first_look = updaters.usual_resources.is_none();
+    if is_first_look {
+        let mut counts = BTreeMap::new();
+        nodes.values().for_each(|node| *counts.entry(node.resources).or_insert(0) += 1);
+        updaters.usual_resources =
+            counts.into_iter().max_by_key(|(_, count)| *count).map(|(resources, _)| resources);
+    }
+    updaters.resources.retain(|node, _| nodes.contains_key(node));
+    for (name, node) in nodes.iter().filter(|(_, node)| node.is_ready) {
+        let running = ready.get(name).map(|(_, pod)| &pod.uid);
+        let restarts = updaters.restarts.get_mut(name);
+        let is_replaced = restarts
+            .and_then(|restarts| restarts.pod.take_if(|old| running.is_some_and(|uid| uid != old)))
+            .is_some();
+        if is_first_look || is_replaced || running.is_none() {
+            if Some(node.resources) == updaters.usual_resources {
+                updaters.resources.remove(name);
+            } else {
+                updaters.resources.insert(name.clone(), node.resources);
+            }
+        }
+    }
+}
+
+fn staleness(
+    scene: Scene,
+    updaters: &Updaters,
+    args: &Args,
+    node: &Name,
+    pod: &Pod,
+    outcome: &mut Outcome,
+) -> Option<Staleness> {
+    let read = updaters.resources.get(node).copied().or(updaters.usual_resources);
+    if scene.world.nodes.get(node).map(|node| node.resources) != read {
+        return Some(Staleness::ResourcesChanged);
+    }
+    let is_missing = !scene.world.topologies.contains_key(node) && !args.is_on("no-publish");
+    (is_missing && outcome.has_passed(scene, pod.since, patience(args)?)).then_some(Staleness::NoObject)
+}
+
+/// How long an updater may take to publish. With its timer off, it promises nothing.
+fn patience(args: &Args) -> Option<Duration> {
+    let interval = duration::parse(args.get("sleep-interval")?).filter(|nanoseconds| *nanoseconds > 0)?;
+    Some(SHORTEST_PATIENCE.max(Duration::from_nanos(interval.unsigned_abs()).saturating_mul(INTERVALS)))
+}
+
+/// Counts the restart, if the node's back-off and budget allow one.
+fn may_restart(
+    scene: Scene,
+    updaters: &mut Updaters,
+    node: &Name,
+    pod: &Pod,
+    cause: Staleness,
+    patience: Option<Duration>,
+    outcome: &mut Outcome,
+) -> bool {
+    let count = match updaters.restarts.get(node) {
+        Some(decided) if decided.pod.as_ref() == Some(&pod.uid) => return true,
+        Some(earlier) => {
+            let pause =
+                patience.unwrap_or(SHORTEST_PATIENCE).saturating_mul(1 << earlier.count.min(MOST_RESTARTS))
+                    / 2;
+            // A spent budget holds for an updater that never publishes, but not against new hardware.
+            let is_spent = earlier.count >= MOST_RESTARTS;
+            let pause = if is_spent { FORGIVEN_AFTER } else { pause };
+            if is_spent && cause == Staleness::NoObject || !outcome.has_passed(scene, earlier.last, pause) {
+                return false;
+            }
+            earlier.count
+        }
+        None if updaters.restarts.len() >= MOST_NODES => return false,
+        None => 0,
+    };
+    let restarts = Restarts { count: count + 1, last: scene.now, pod: Some(pod.uid.clone()), cause };
+    outcome.wake_at(after(scene.now, FORGIVEN_AFTER));
+    updaters.restarts.insert(node.clone(), restarts);
+    true
+}
+
+fn report(updaters: &Updaters, stale: &BTreeMap<&Name, Staleness>, outcome: &mut Outcome) {
+    let describe = |node: &Name, cause: Staleness| match cause {
+        Staleness::NoObject => format!("{node} (it published nothing)"),
+        Staleness::ResourcesChanged => format!("{node} (its allocatable resources changed)"),
+    };
+    if !updaters.restarts.is_empty() {
+        let nodes = some_of(updaters.restarts.iter().map(|(node, restarts)| describe(node, restarts.cause)));
+        outcome.warn("TopologyUpdaterRestarted", format!("the topology updater was restarted on {nodes}"));
+    }
+    if !stale.is_empty() {
+        let nodes = some_of(stale.iter().map(|(node, cause)| describe(node, *cause)));
+        let message = format!(
+            "the topology data is not true on {nodes}; an updater gets {MOST_RESTARTS} restarts, and after that see its log"
+        );
+        outcome.warn("StaleTopology", message);
+    }
+    outcome.stale_topologies = stale.len();
+}
+
+/// How many nodes report each Topology Manager policy and scope.
+fn summary(scene: Scene) -> Vec<TopologyStatus> {
+    let mut counts: BTreeMap<_, i32> = BTreeMap::new();
+    for topology in
+        scene.world.topologies.values().filter(|topology| topology.namespace == *scene.namespace())
+    {
+        *counts.entry((&topology.policy, &topology.scope)).or_default() += 1;
+    }
+    let entry = |((policy, scope), nodes): ((&Name, &Name), i32)| TopologyStatus {
+        policy: crate::text::clipped(policy, 63),
+        scope: crate::text::clipped(scope, 63),
+        nodes,
+    };
+    counts.into_iter().take(MOST_POLICIES).map(entry).collect()
+}

@@ -1,0 +1,75 @@
+//! Which running workloads a resource may take over, and under which names its components run.
+
+use std::collections::BTreeMap;
+
+use nfd_operands::{Component, Identity, Key};
+
+use super::{Live, Resource, World};
+
+impl World {
+    /// Whether a resource may write an object that is already there.
+    pub fn is_for(&self, resource: &Resource, key: &Key, live: &Live) -> bool {
+        match &live.controller {
+            // An owner that is gone is this resource's earlier self, deleted or restored from a backup.
+            Some(controller) => {
+                let owner = self.resources.values().find(|resource| resource.uid == controller.uid);
+                controller.is_resource && owner.is_none_or(|owner| owner.uid == resource.uid)
+            }
+            None => live.is_marked || is_offered(resource, key, live),
+        }
+    }
+
+    /// The live workload of each component that is the resource's, or on offer to it.
+    pub fn workloads_of<'a>(&'a self, resource: &Resource) -> BTreeMap<Component, (&'a Key, &'a Live)> {
+        let own = self.workloads().filter(|(key, live, component)| {
+            key.namespace == resource.key.namespace
+                && key.kind == component.kind()
+                && self.is_for(resource, key, live)
+        });
+        let mut found = BTreeMap::new();
+        for (key, live, component) in own {
+            let first = found.entry(component).or_insert((key, live));
+            if live.is_marked && !first.1.is_marked {
+                *first = (key, live);
+            }
+        }
+        found
+    }
+
+    /// The names and selectors that a resource's workloads keep for good, where they are not the usual.
+    pub(super) fn identities(&self, resource: &Resource) -> BTreeMap<Component, Identity> {
+        let state = self.states.get(&resource.key.namespace).and_then(|stored| stored.state.as_deref().ok());
+        let stored = state.into_iter().flat_map(|state| state.good.iter().chain(state.current()));
+        let stored = stored.flat_map(|kept| &kept.revision.operands).map(|(component, operand)| {
+            (*component, Identity::of(&operand.workload.key.name, &operand.workload.body))
+        });
+        // Only an install that has yet to start takes anything over.
+        let live = state.and_then(|state| state.current()).is_none().then(|| self.workloads_of(resource));
+        let live = live
+            .into_iter()
+            .flatten()
+            .map(|(component, (key, live))| (component, Identity::of(&key.name, &live.body)));
+        live.chain(stored).filter(|(component, identity)| *identity != Identity::usual(*component)).collect()
+    }
+}
+
+/// A workload is on offer if it has our name and selector, or belongs to the Helm release that the spec names.
+fn is_offered(resource: &Resource, key: &Key, live: &Live) -> bool {
+    let Some(component) = live.component.filter(|_| key.namespace == resource.key.namespace) else {
+        return false;
+    };
+    // Not from `desired`, which is rendered for the workloads that this finds.
+    let named = resource.spec.as_ref().map_or("", |spec| &spec.adopt.helm_release);
+    Identity::of(&key.name, &live.body) == Identity::usual(component) && live.helm_release().is_none()
+        || live.helm_release() == Some(named)
+}
+
+impl Live {
+    /// The Helm release that made it. Argo CD renders charts itself, and leaves only the labels.
+    pub fn helm_release(&self) -> Option<&str> {
+        let labelled =
+            || self.label("app.kubernetes.io/instance").filter(|_| self.label("helm.sh/chart").is_some());
+        let annotated = self.body["metadata"]["annotations"]["meta.helm.sh/release-name"].as_str();
+        annotated.or_else(labelled).filter(|release| !release.is_empty())
+    }
+}
