@@ -52,6 +52,16 @@ spec:
           spec:
             description: "The NFD to run. Every field is optional: an empty spec runs the master, the workers and gc."
             properties:
+              adopt:
+                description: A running NFD to take over in place, with no loss of labels.
+                properties:
+                  helmRelease:
+                    description: "The Helm release, in this namespace, whose NFD workloads become this resource's. For a subchart, the parent's release. Never run helm uninstall on it: see the migration guide. The Go operator's and kustomize's workloads are taken over without this."
+                    type: string
+                type: object
+              allowSecondMaster:
+                description: "Starts the master although another NFD's master has the same instance. The two then undo each other's labels wherever their configs differ. Default: false."
+                type: boolean
               components:
                 description: "Settings of each component: config, resources, scheduling, ports and more."
                 properties:
@@ -6011,6 +6021,21 @@ spec:
                       type: object
                     type: array
                 type: object
+              orphans:
+                description: >-
+                  What becomes of the labels and topology objects of a node that NFD's pods have
+                  left.
+                properties:
+                  gracePeriod:
+                    description: "How long to wait for the pod to come back. Default: 10m."
+                    type: string
+                  policy:
+                    description: "Delete removes it, unless the labels are in use or over a tenth of the nodes are concerned. Report only names the nodes. Default: Delete."
+                    enum:
+                    - Delete
+                    - Report
+                    type: string
+                type: object
               podMonitor:
                 description: A Prometheus Operator PodMonitor for all components.
                 properties:
@@ -6172,6 +6197,17 @@ spec:
                   - type
                   type: object
                 type: array
+              nodes:
+                description: The nodes that NFD does not cover.
+                properties:
+                  why:
+                    description: The first few, each with what keeps the worker away.
+                    type: string
+                  withoutWorker:
+                    description: How many Linux nodes have no worker.
+                    format: int32
+                    type: integer
+                type: object
               observedGeneration:
                 description: >-
                   The generation that this status describes; -1 until the operator has seen the
@@ -6221,6 +6257,23 @@ spec:
                       change is under way.
                     type: string
                 type: object
+              topology:
+                description: The Topology Manager settings that the nodes report.
+                items:
+                  description: One combination of Topology Manager settings.
+                  properties:
+                    nodes:
+                      description: How many nodes report it.
+                      format: int32
+                      type: integer
+                    policy:
+                      description: The policy.
+                      type: string
+                    scope:
+                      description: The scope.
+                      type: string
+                  type: object
+                type: array
               version:
                 description: The NFD release that last ran in full.
                 type: string

@@ -91,6 +91,17 @@ rules:
   - patch
   - watch
 - apiGroups:
+  - ""
+  resourceNames:
+  - nfd-master
+  resources:
+  - services
+  verbs:
+  - delete
+  - get
+  - list
+  - watch
+- apiGroups:
   - apiextensions.k8s.io
   resources:
   - customresourcedefinitions
@@ -337,6 +348,14 @@ rules:
   - patch
   - watch
 - apiGroups:
+  - security.openshift.io
+  resourceNames:
+  - privileged
+  resources:
+  - securitycontextconstraints
+  verbs:
+  - use
+- apiGroups:
   - topology.node.k8s.io
   resources:
   - noderesourcetopologies
@@ -358,6 +377,46 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: nfd-manager
+subjects:
+- kind: ServiceAccount
+  name: nfd-manager
+  namespace: node-feature-discovery-operator
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/name: nfd-operator
+  name: nfd-leader-election-role
+  namespace: node-feature-discovery-operator
+rules:
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - create
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - 39f5e5c3.nodefeaturediscoveries.nfd.kubernetes.io
+  resources:
+  - leases
+  verbs:
+  - get
+  - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: nfd-operator
+  name: nfd-leader-election-role
+  namespace: node-feature-discovery-operator
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: nfd-leader-election-role
 subjects:
 - kind: ServiceAccount
   name: nfd-manager

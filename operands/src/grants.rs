@@ -74,9 +74,11 @@ const CACHED_PODS: When = |updater| Version::updater_watches_pods(updater.versio
 const CONFIGZ: When =
     |updater| !updater.args.get("kubelet-config-uri").is_some_and(|uri| uri.starts_with("file:"));
 
-const NEEDS_HOST: When = |valid| valid.is_openshift && (valid.workload.host_network || !valid.host_mounts.is_empty());
+const NEEDS_HOST: When =
+    |valid| valid.is_openshift && (valid.workload.host_network || !valid.host_mounts.is_empty());
 /// No narrower built-in constraint allows host paths beside a seccomp profile in every OpenShift release.
-const HOST_ACCESS: Grant = Grant::local("security.openshift.io", "securitycontextconstraints", &["use"]).on("privileged");
+const HOST_ACCESS: Grant =
+    Grant::local("security.openshift.io", "securitycontextconstraints", &["use"]).on("privileged");
 
 /// Who needs what, and when.
 pub const OPERANDS: &[(Component, When, Grant)] = &[

@@ -153,7 +153,8 @@ async fn a_pause_holds_and_a_dead_node_does_not(stage: &Stage<'_>) -> Result<()>
 
     // Nothing moves the master off a dead node here.
     let masters = stage.cluster.list(&path("v1", "pods?labelSelector=app=nfd-master")).await?;
-    let dead = if masters.iter().any(|pod| pod["spec"]["nodeName"] == "node-2") { "node-1" } else { "node-2" };
+    let dead =
+        if masters.iter().any(|pod| pod["spec"]["nodeName"] == "node-2") { "node-1" } else { "node-2" };
     stage.cluster.set_node_down(dead, true).await?;
     spec["rollout"]["paused"] = false.into();
     stage.run(spec).await?;

@@ -60,7 +60,7 @@ pub async fn run(flags: Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
         namespace: client.default_namespace().into(),
         watch_namespaces: listed.filter(|name| !name.is_empty()).collect(),
         default_image: super::default_image(),
- is_openshift: false,
+        is_openshift: false,
     };
     let options = Options {
         metrics_address: flags.metrics_bind_address,
