@@ -11,7 +11,8 @@ use sha2::{Digest, Sha256};
 
 use crate::process::run;
 
-/// Where a release keeps a program. Fields may hold `{name}`, `{version}`, `{os}` and `{arch}`.
+/// Where a release keeps a program. Fields may hold `{name}`, `{version}`, Go's `{os}` and `{arch}`,
+/// and Rust's `{triple}`.
 #[derive(Clone, Copy)]
 pub struct Release<'a> {
     pub base: &'a str,
@@ -28,8 +29,15 @@ impl Release<'_> {
         let version = if version.matches('.').count() == 1 { &format!("{version}.0") } else { version };
         let os = OS.replace("macos", "darwin");
         let arch = ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64");
+        let triple = format!("{ARCH}-{}", if OS == "macos" { "apple-darwin" } else { "unknown-linux-musl" });
         let fill = |template: &str| {
-            let values = [("{name}", name), ("{version}", version), ("{os}", &os), ("{arch}", &arch)];
+            let values = [
+                ("{name}", name),
+                ("{version}", version),
+                ("{os}", &os),
+                ("{arch}", &arch),
+                ("{triple}", &triple),
+            ];
             values.iter().fold(template.to_owned(), |text, (key, value)| text.replace(key, value))
         };
         let curl = |file: &str| {

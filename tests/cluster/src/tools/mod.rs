@@ -32,17 +32,38 @@ const KUSTOMIZE: Release = Release {
     checksums: "checksums.txt",
     member: Some("kustomize"),
 };
+const HELM: Release = Release {
+    base: "https://get.helm.sh",
+    file: "helm-v{version}-{os}-{arch}.tar.gz",
+    checksums: "helm-v{version}-{os}-{arch}.tar.gz.sha256sum",
+    member: Some("{os}-{arch}/helm"),
+};
+const ACTIONLINT: Release = Release {
+    base: "https://github.com/rhysd/actionlint/releases/download/v{version}",
+    file: "actionlint_{version}_{os}_{arch}.tar.gz",
+    checksums: "actionlint_{version}_checksums.txt",
+    member: Some("actionlint"),
+};
+const CARGO_DENY: Release = Release {
+    base: "https://github.com/EmbarkStudios/cargo-deny/releases/download/{version}",
+    file: "cargo-deny-{version}-{triple}.tar.gz",
+    checksums: "cargo-deny-{version}-{triple}.tar.gz.sha256",
+    member: Some("cargo-deny-{version}-{triple}/cargo-deny"),
+};
 
 /// Name, conda package, version, arguments that print the version, and the project's own release.
 type Tool = (&'static str, &'static str, &'static str, &'static str, Release<'static>);
 
-const TOOLS: [Tool; 6] = [
+const TOOLS: &[Tool] = &[
     ("kube-apiserver", "kubernetes-server", KUBERNETES_VERSION, "--version", KUBERNETES),
     ("kube-controller-manager", "kubernetes-server", KUBERNETES_VERSION, "--version", KUBERNETES),
     ("kube-scheduler", "kubernetes-server", KUBERNETES_VERSION, "--version", KUBERNETES),
     ("kubectl", "kubernetes-client", KUBERNETES_VERSION, "version --client", KUBERNETES),
     ("etcd", "etcd", "3.4.16", "--version", ETCD),
     ("kustomize", "kustomize", "5.8.1", "version", KUSTOMIZE),
+    ("helm", "kubernetes-helm", "4.2.0", "version --short", HELM),
+    ("actionlint", "actionlint", "1.7.12", "--version", ACTIONLINT),
+    ("cargo-deny", "cargo-deny", "0.19.0", "--version", CARGO_DENY),
 ];
 
 /// The path of a pinned program: from `PATH` if the minor version there is right, else installed into
