@@ -3,7 +3,7 @@
 use nfd_operands::{Diagnostic, Field, Version};
 use serde_json::{Value, json};
 
-use super::{Converted, adopt, chart, dropped, tree};
+use super::{Converted, chart, dropped, tree};
 use crate::cli::check;
 use crate::cli::finding::Finding;
 use crate::cli::input::{Document, Input};
@@ -102,7 +102,7 @@ impl Release {
             metadata["namespace"] = namespace.into();
         }
         if let Some(name) = &self.name {
-            adopt(&mut spec, name);
+            tree::put(&mut spec, "adopt.helmRelease", name.as_str());
         }
         Converted { metadata, spec, notes: self.notes }
     }
