@@ -100,6 +100,12 @@ pub struct NodesStatus {
     /// The first few, each with what keeps the worker away.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub why: Option<String>,
+    /// How many nodes have labels from a worker that has left them.
+    pub orphaned_labels: i32,
+    /// How many nodes have a topology object from an updater that has left them.
+    pub orphaned_topology: i32,
+    /// How many nodes' topology data is known not to be true.
+    pub stale_topology: i32,
 }
 
 /// One combination of Topology Manager settings.

@@ -4,6 +4,7 @@
 //! the shell makes them. Only the shell and the [`cli`] do I/O.
 
 pub mod cli;
+mod election;
 pub mod plan;
 pub mod shell;
 pub mod state;

@@ -4,6 +4,7 @@
 
 mod config;
 mod drift;
+mod election;
 mod faults;
 mod labels;
 mod neighbours;

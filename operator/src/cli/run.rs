@@ -51,9 +51,6 @@ fn level(text: &str) -> Result<Level, String> {
 
 pub async fn run(flags: Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
     start_log(flags.zap_log_level, flags.zap_encoder);
-    if flags.leader_elect {
-        tracing::warn!("this build has no leader election; run one replica");
-    }
     let client = cluster.connect().await?;
     let listed = flags.watch_namespace.iter().map(|name| name.trim().to_owned());
     let settings = Settings {
@@ -65,6 +62,8 @@ pub async fn run(flags: Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
     let options = Options {
         metrics_address: flags.metrics_bind_address,
         health_address: flags.health_probe_bind_address,
+ elects_leader: flags.leader_elect,
+ operator_condition: std::env::var("OPERATOR_CONDITION_NAME").ok().filter(|name| !name.is_empty()),
         settings,
     };
     shell::run(client, options).await?;

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nfd_crds::{ComponentStatus, Condition, Status, Warning};
-use nfd_operands::{Key, Name};
+use nfd_crds::{ComponentStatus, Condition, NodesStatus, Status, Warning};
+use nfd_operands::{Component, Key, Name};
 
 use super::verdict::{Severity, Verdict};
 use super::{Outcome, Scene};
@@ -51,7 +51,7 @@ pub(super) fn report(scene: Scene, outcome: &mut Outcome) -> Option<Report> {
         observed_generation: resource.generation,
         conditions: conditions(&verdict, outcome.is_moving, scene),
         rollout: outcome.rollout.take(),
-        nodes: outcome.nodes.take(),
+        nodes: nodes(outcome),
         topology: std::mem::take(&mut outcome.topology),
         version: outcome.version.take(),
         components: std::mem::take(&mut outcome.components),
@@ -71,6 +71,17 @@ pub(super) fn report(scene: Scene, outcome: &mut Outcome) -> Option<Report> {
         version: resource.version.clone(),
         status,
         events,
+    })
+}
+
+fn nodes(outcome: &mut Outcome) -> Option<NodesStatus> {
+    let count = |nodes: usize| i32::try_from(nodes).unwrap_or(i32::MAX);
+    let orphans = |component| count(outcome.orphans.get(&component).copied().unwrap_or(0));
+    Some(NodesStatus {
+        orphaned_labels: orphans(Component::Worker),
+        orphaned_topology: orphans(Component::TopologyUpdater),
+        stale_topology: count(outcome.stale_topologies),
+        ..outcome.nodes.take()?
     })
 }
 

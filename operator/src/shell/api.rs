@@ -1,5 +1,6 @@
 //! The requests that carry out a plan. Objects stay JSON text, to be read once, as facts.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use http::Method;
@@ -8,13 +9,14 @@ use kube::Client;
 use nfd_operands::{Key, Kind, Name, marks};
 use serde_json::{Value, json};
 
+use super::lease::Leadership;
 use super::reset::Claims;
 use crate::plan::{Action, Cause, Event, Owner, Report};
 use crate::text::clipped;
 
 /// kube has no read timeout of its own. An admission webhook may take ten seconds by default.
 const TIMEOUT: Duration = Duration::from_secs(15);
-const JSON: &str = "application/json";
+pub(super) const JSON: &str = "application/json";
 pub(super) const MERGE_PATCH: &str = "application/merge-patch+json";
 const APPLY: &str = "application/apply-patch+yaml";
 
@@ -26,6 +28,12 @@ pub struct Failure {
     pub code: u16,
     /// The API server's words.
     pub message: String,
+}
+
+impl Failure {
+    pub(super) fn unanswered(within: Duration) -> Self {
+        Self { code: 0, message: format!("the API server did not answer within {within:?}") }
+    }
 }
 
 impl From<&kube::Error> for Failure {
@@ -43,12 +51,18 @@ impl From<&kube::Error> for Failure {
 #[derive(Clone)]
 pub struct Api {
     pub(super) client: Client,
+    leadership: Rc<Leadership>,
 }
 
 impl Api {
     /// Wraps a client.
     pub fn new(client: Client) -> Self {
-        Self { client }
+        Self::fenced(client, Rc::default())
+    }
+
+    /// One that writes only while this process leads.
+    pub(super) fn fenced(client: Client, leadership: Rc<Leadership>) -> Self {
+        Self { client, leadership }
     }
 
     /// An object as it is now, or None if there is none.
@@ -177,17 +191,20 @@ impl Api {
         type_: &str,
         body: Option<&Value>,
     ) -> Result<String, Failure> {
-        let unanswered = |message: String| Failure { code: 0, message };
+        let unsent = |message: String| Failure { code: 0, message };
+        if method != Method::GET && !self.leadership.is_held() {
+            return Err(unsent("this process no longer leads".into()));
+        }
         let body = body.map(|body| escape_for_yaml(&body.to_string()).into_bytes()).unwrap_or_default();
         let request = http::Request::builder()
             .method(method)
             .uri(url)
             .header(http::header::CONTENT_TYPE, type_)
             .body(body);
-        let request = request.map_err(|error| unanswered(error.to_string()))?;
+        let request = request.map_err(|error| unsent(error.to_string()))?;
         match tokio::time::timeout(TIMEOUT, self.client.request_text(request)).await {
             Ok(answer) => answer.map_err(|error| Failure::from(&error)),
-            Err(_) => Err(unanswered(format!("the API server did not answer within {TIMEOUT:?}"))),
+            Err(_) => Err(Failure::unanswered(TIMEOUT)),
         }
     }
 }

@@ -1,56 +1,195 @@
-//! Prometheus metrics. Label values come from fixed sets, so the number of series is bounded.
+//! Prometheus metrics. Label values come from fixed sets and from the names of a bounded number of
+//! resources; no node or pod is ever a label.
 
 use std::time::Duration;
 
-use nfd_operands::Kind;
+use nfd_crds::Status;
+use nfd_operands::{Component, Kind, Object, marks};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 
-use crate::plan::Reply;
+use crate::plan::{Action, Cause, Reply};
+use crate::world::{Resource, World};
 
-type Labels<const N: usize> = [(&'static str, &'static str); N];
+const PREFIX: &str = "nfd_operator";
+/// Anyone who may create a resource could otherwise add series without end.
+const MOST_RESOURCES: usize = 20;
+const RESULTS: [&str; 3] = ["Succeeded", "RolledBack", "Halted"];
+const CAUSES: [&str; 3] = ["version", "config", "settings"];
 
-pub struct Metrics {
-    registry: Registry,
-    passes: Histogram,
-    writes: Family<Labels<3>, Counter>,
+type Labels = Vec<(&'static str, String)>;
+
+fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
+    // The encoder does not escape, and a status can be written by others.
+    let safe = |value: &str| value.chars().filter(|c| c.is_ascii_alphanumeric() || "-_.".contains(*c)).take(253).collect();
+    pairs.into_iter().map(|(name, value)| (name, safe(value))).collect()
 }
+
+/// What is counted as it happens. Gauges are read from the resources' status when they are scraped.
+pub struct Metrics {
+    passes: Histogram,
+    writes: Family<Labels, Counter>,
+    repairs: Family<Labels, Counter>,
+    restarts: Family<Labels, Counter>,
+    rollouts: Family<Labels, Counter>,
+}
+
+/// A component's pods being replaced, and why.
+pub struct Restart(Component, &'static str);
 
 impl Metrics {
     pub fn new() -> Self {
-        let mut registry = Registry::with_prefix("nfd_operator");
-        let (passes, writes) = (Histogram::new(exponential_buckets(0.001, 4.0, 8)), Family::default());
-        registry.register(
-            "build",
-            "The operator's version",
-            Info::new([("version", env!("CARGO_PKG_VERSION"))]),
-        );
-        registry.register("reconcile_duration_seconds", "How long passes take", passes.clone());
-        registry.register("api_writes", "Writes to the API server", writes.clone());
-        Self { registry, passes, writes }
+        let metrics = Self {
+            passes: Histogram::new(exponential_buckets(0.001, 4.0, 8)),
+            writes: Family::default(),
+            repairs: Family::default(),
+            restarts: Family::default(),
+            rollouts: Family::default(),
+        };
+        // `increase` misses the first count of a series that was not there before.
+        for result in RESULTS {
+            metrics.rollouts.get_or_create(&labels([("result", result)])).inc_by(0);
+        }
+        let causes = Component::ALL.into_iter().flat_map(|component| CAUSES.map(|cause| (component, cause)));
+        for (component, cause) in causes.chain([(Component::TopologyUpdater, "stale_topology")]) {
+            metrics.restarts.get_or_create(&labels([("component", component.field()), ("cause", cause)])).inc_by(0);
+        }
+        metrics
     }
 
     pub fn passed(&self, duration: Duration) {
         self.passes.observe(duration.as_secs_f64());
     }
 
-    pub fn wrote(&self, kind: Kind, verb: &'static str, reply: &Reply) {
+    pub fn wrote(&self, kind: Kind, verb: &str, reply: &Reply) {
         let result = match reply {
             Reply::Done => "success",
             Reply::Stale => "conflict",
             Reply::Failed { .. } => "error",
         };
-        self.writes.get_or_create(&[("kind", kind.name()), ("verb", verb), ("result", result)]).inc();
+        self.writes.get_or_create(&labels([("kind", kind.name()), ("verb", verb), ("result", result)])).inc();
+    }
+
+    /// Counts what a write that succeeded has brought about.
+    pub fn performed(&self, action: &Action, restart: Option<Restart>) {
+        if let Action::Apply { object, cause: Cause::Drift, .. } = action {
+            self.repairs.get_or_create(&labels([("kind", object.key.kind.name())])).inc();
+        }
+        if let Some(Restart(component, cause)) = restart {
+            self.restarts.get_or_create(&labels([("component", component.field()), ("cause", cause)])).inc();
+        }
+    }
+
+    /// Counts the rollouts that have ended between two statuses.
+    pub fn reported(&self, old: &Status, new: &Status) {
+        let known = old.rollout.as_ref().and_then(|rollout| rollout.history.first());
+        let history = new.rollout.iter().flat_map(|rollout| &rollout.history);
+        for ended in history.take_while(|ended| Some(*ended) != known).filter(|ended| RESULTS.contains(&ended.result.as_str())) {
+            self.rollouts.get_or_create(&labels([("result", &ended.result)])).inc();
+        }
     }
 
     /// All metrics, as OpenMetrics text.
-    pub fn encode(&self) -> String {
+    pub fn encode(&self, world: &World, is_leader: bool, failing_watches: usize) -> String {
+        let mut registry = Registry::with_prefix(PREFIX);
+        registry.register("build", "The operator's version", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
+        registry.register("reconcile_duration_seconds", "How long passes take", self.passes.clone());
+        registry.register("api_writes", "Writes to the API server", self.writes.clone());
+        registry.register("drift_repairs", "Objects restored after an edit or a deletion", self.repairs.clone());
+        registry.register("restarts", "Times that a component's pods were replaced", self.restarts.clone());
+        registry.register("rollouts", "Rollouts that have ended", self.rollouts.clone());
+        let mut gauge = |name, help, series: &mut dyn Iterator<Item = (Labels, i64)>| {
+            let family = Family::<Labels, Gauge>::default();
+            series.for_each(|(labels, value)| drop(family.get_or_create(&labels).inc_by(value)));
+            registry.register(name, help, family);
+        };
+        gauge("leader", "Whether this process acts", &mut [(Labels::new(), is_leader.into())].into_iter());
+        gauge("watches_failing", "Watches that fail", &mut [(Labels::new(), failing_watches as i64)].into_iter());
+
+        let mut resources: Vec<_> = world.resources.values().filter(|_| is_leader).collect();
+        resources.sort_by_key(|resource| !world.allows(&resource.key.namespace));
+        resources.truncate(MOST_RESOURCES);
+        for (name, help, read) in STATUS_GAUGES {
+            gauge(name, help, &mut resources.iter().flat_map(|resource| of_resource(resource, read(&resource.status))));
+        }
         let mut text = String::new();
         // Writing to a String cannot fail.
-        let _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
-        text
+        let _ = prometheus_client::encoding::text::encode(&mut text, &registry);
+        text.replace("{} ", " ")
+    }
+}
+
+type Series = Vec<(Labels, i32)>;
+type StatusGauge = (&'static str, &'static str, fn(&Status) -> Series);
+
+const STATUS_GAUGES: [StatusGauge; 7] = [
+    ("condition", "Whether a condition is True", |status| {
+        let conditions = status.conditions.iter();
+        conditions.map(|c| (labels([("type", &c.type_), ("reason", &c.reason)]), (c.status == "True").into())).collect()
+    }),
+    ("rollout_stage", "The stage of a change that is under way", |status| {
+        let stage = status.rollout.iter().filter_map(|rollout| rollout.stage.as_deref());
+        stage.map(|stage| (labels([("stage", stage)]), 1)).collect()
+    }),
+    ("pods", "Each component's pods", |status| {
+        let counts = status.components.iter().flat_map(|(name, pods)| {
+            let states = [("desired", pods.desired), ("updated", pods.updated), ("ready", pods.ready)];
+            states.map(|(state, count)| (labels([("component", name), ("state", state)]), count))
+        });
+        counts.collect()
+    }),
+    ("warnings", "Warnings in status", |status| {
+        status.warnings.iter().map(|warning| (labels([("reason", &warning.reason)]), 1)).collect()
+    }),
+    ("orphans", "Nodes that a component has left, and whose data is still there", |status| {
+        let counts = status.nodes.iter().flat_map(|nodes| {
+            [(Component::Worker, nodes.orphaned_labels), (Component::TopologyUpdater, nodes.orphaned_topology)]
+        });
+        counts.map(|(component, count)| (labels([("component", component.field())]), count)).collect()
+    }),
+    ("stale_topologies", "Nodes whose topology data is known not to be true", |status| {
+        status.nodes.iter().map(|nodes| (Labels::new(), nodes.stale_topology)).collect()
+    }),
+    ("nodes_without_worker", "Linux nodes that have no worker", |status| {
+        status.nodes.iter().map(|nodes| (Labels::new(), nodes.without_worker)).collect()
+    }),
+];
+
+fn of_resource(resource: &Resource, series: Series) -> impl Iterator<Item = (Labels, i64)> {
+    let whose = labels([("resource_namespace", &resource.key.namespace), ("resource", &resource.key.name)]);
+    series.into_iter().map(move |(labels, value)| ([whose.clone(), labels].concat(), value.into()))
+}
+
+impl Restart {
+    /// The restart that a write will cause. A canary's belongs to the new template's.
+    pub fn by(action: &Action, world: &World) -> Option<Self> {
+        match action {
+            Action::Apply { object, .. } => Self::by_template(object, world),
+            Action::Delete { key, .. } => {
+                let workload = &world.pods.get(key)?.workload;
+                let mut workloads = world.workloads().filter(|(found, ..)| found.namespace == key.namespace && found.name == *workload);
+                let (_, _, component) = workloads.next()?;
+                (component == Component::TopologyUpdater).then_some(Self(component, "stale_topology"))
+            }
+            _ => None,
+        }
+    }
+
+    fn by_template(object: &Object, world: &World) -> Option<Self> {
+        let live = world.objects.get(&object.key)?;
+        let (old, new) = (&live.body["spec"]["template"], &object.body["spec"]["template"]);
+        let differs = |annotation| old["metadata"]["annotations"][annotation] != new["metadata"]["annotations"][annotation];
+        let [version, config, settings] = CAUSES;
+        let cause = match () {
+            () if !differs(marks::TEMPLATE_HASH) => return None,
+            () if old["spec"]["containers"][0]["image"] != new["spec"]["containers"][0]["image"] => version,
+            () if differs(marks::CONFIG_HASH) => config,
+            () => settings,
+        };
+        Some(Self(live.component?, cause))
     }
 }

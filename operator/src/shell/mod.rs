@@ -3,14 +3,17 @@
 pub mod api;
 mod cache;
 pub mod client;
+mod lease;
 mod metrics;
+mod olm;
 mod pass;
 pub(crate) mod raw;
 mod reset;
 mod server;
 mod survey;
-pub mod watches;
+pub(crate) mod watches;
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -18,8 +21,11 @@ use anyhow::Context;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::spawn_local;
 
-pub use self::cache::Cache;
+use self::api::Api;
+use self::cache::Cache;
+use self::lease::{Elector, Leadership};
 use self::metrics::Metrics;
+use self::olm::OperatorCondition;
 use self::pass::Reconciler;
 use crate::world::{Settings, World};
 
@@ -29,34 +35,67 @@ pub struct Options {
     pub metrics_address: String,
     /// Where `/healthz` and `/readyz` listen; `0` for nowhere.
     pub health_address: String,
+    /// Whether to act only while holding the Lease.
+    pub elects_leader: bool,
+    /// The name of the OperatorCondition, under OLM.
+    pub operator_condition: Option<String>,
     /// What the plan needs to know.
     pub settings: Settings,
+}
+
+/// What the loop, the election and the HTTP server all look at.
+struct Shared {
+    cache: Rc<Cache>,
+    leadership: Rc<Leadership>,
+    metrics: Metrics,
 }
 
 /// Runs until SIGTERM or SIGINT. Stopping in mid-pass is as harmless as a crash.
 pub async fn run(client: kube::Client, options: Options) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate()).context("cannot listen for SIGTERM")?;
     let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for SIGINT")?;
-    let cache = Rc::new(Cache::new(World::new(options.settings)));
-    let metrics = Rc::new(Metrics::new());
-    let same_address = options.metrics_address == options.health_address;
-    for address in
-        [&options.health_address].into_iter().chain((!same_address).then_some(&options.metrics_address))
-    {
-        if let Some(listener) = server::bind(address).await? {
-            spawn_local(server::serve(listener, cache.clone(), metrics.clone()));
+    let olm = options.operator_condition.map(|name| OperatorCondition::new(&options.settings.namespace, &name));
+    let shared = Rc::new(Shared {
+        cache: Rc::new(Cache::new(World::new(options.settings))),
+        leadership: Rc::new(Leadership::new(options.elects_leader)),
+        metrics: Metrics::new(),
+    });
+    for address in BTreeSet::from([options.health_address, options.metrics_address]) {
+        if let Some(listener) = server::bind(&address).await? {
+            spawn_local(server::serve(listener, shared.clone()));
         }
     }
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "started");
 
-    let reconciler = Reconciler::new(api::Api::new(client), cache, metrics);
+    let api = Api::fenced(client.clone(), shared.leadership.clone());
+    let mut elector = Elector::new(client, shared.leadership.clone());
+    let operate = async {
+        // This also opens the connection, which the first watches would otherwise each do for themselves.
+        let is_openshift = discover_openshift(&api).await;
+        shared.cache.world.borrow_mut().settings.is_openshift = is_openshift;
+        tokio::join!(elector.run(&shared.cache), Reconciler::new(api, shared.clone(), olm).run())
+    };
     tokio::select! {
-        () = reconciler.run() => {}
+        _ = operate => {}
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
+    elector.step_down().await;
     tracing::info!("stopped");
     Ok(())
+}
+
+/// A guess would restart pods when it was put right, so this waits for an answer.
+async fn discover_openshift(api: &Api) -> bool {
+    let mut failures = 0u32;
+    loop {
+        match api.is_openshift().await {
+            Ok(is_openshift) => return is_openshift,
+            Err(error) => tracing::warn!(%error, "cannot reach the API server; retrying"),
+        }
+        failures = failures.saturating_add(1);
+        tokio::time::sleep(back_off(failures)).await;
+    }
 }
 
 /// The pause after so many failures in a row. It stays short, to act soon after an outage ends.

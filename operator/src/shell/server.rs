@@ -11,8 +11,7 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::TcpListener;
 
-use super::cache::Cache;
-use super::metrics::Metrics;
+use super::Shared;
 
 const TEXT: &str = "text/plain; charset=utf-8";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -30,16 +29,16 @@ pub async fn bind(address: &str) -> anyhow::Result<Option<TcpListener>> {
     listener.map(Some).with_context(|| format!("cannot listen on {address}"))
 }
 
-pub async fn serve(listener: TcpListener, cache: Rc<Cache>, metrics: Rc<Metrics>) {
+pub async fn serve(listener: TcpListener, shared: Rc<Shared>) {
     loop {
         let Ok((stream, _)) = listener.accept().await else {
             // Out of file descriptors, most likely.
             tokio::time::sleep(Duration::from_millis(100)).await;
             continue;
         };
-        let (cache, metrics) = (cache.clone(), metrics.clone());
+        let shared = shared.clone();
         let service = service_fn(move |request: Request<_>| {
-            std::future::ready(Ok::<_, Infallible>(answer(request.uri().path(), &cache, &metrics)))
+            std::future::ready(Ok::<_, Infallible>(answer(request.uri().path(), &shared)))
         });
         tokio::task::spawn_local(async move {
             let mut server = http1::Builder::new();
@@ -49,16 +48,16 @@ pub async fn serve(listener: TcpListener, cache: Rc<Cache>, metrics: Rc<Metrics>
     }
 }
 
-fn answer(path: &str, cache: &Cache, metrics: &Metrics) -> Response<String> {
+fn answer(path: &str, Shared { cache, leadership, metrics }: &Shared) -> Response<String> {
     let (status, type_, body) = match path {
-        "/metrics" => (StatusCode::OK, OPEN_METRICS, metrics.encode()),
+        "/metrics" => (StatusCode::OK, OPEN_METRICS, metrics.encode(&cache.world.borrow(), leadership.is_held(), cache.failures().len())),
         "/healthz" => (StatusCode::OK, TEXT, "ok\n".into()),
-        "/readyz" => match cache.failures() {
+        "/readyz" => match Vec::from_iter(cache.failures().into_iter().chain(leadership.failure.borrow().clone())) {
             failures if !failures.is_empty() => {
                 (StatusCode::SERVICE_UNAVAILABLE, TEXT, failures.join("\n") + "\n")
             }
             _ if !cache.is_filled() => {
-                (StatusCode::SERVICE_UNAVAILABLE, TEXT, "reading the cluster\n".into())
+                (StatusCode::SERVICE_UNAVAILABLE, TEXT, "the cluster has not been read yet; if this lasts, see the log\n".into())
             }
             _ => (StatusCode::OK, TEXT, "ok\n".into()),
         },

@@ -9,7 +9,7 @@ use kube::runtime::watcher::{self, Event};
 use nfd_operands::{Key, Kind};
 use tokio::task::{JoinHandle, spawn_local};
 
-use super::api::{Api, Failure};
+use super::api::Failure;
 use super::cache::{Cache, WatchHealth};
 use super::client::CONNECT_TIMEOUT;
 use super::raw::Raw;
@@ -20,15 +20,15 @@ const PAGE_SIZE: u32 = 50;
 
 /// The running watches.
 pub struct Watches {
-    api: Api,
+    client: kube::Client,
     cache: Rc<Cache>,
     tasks: BTreeMap<Watch, JoinHandle<()>>,
 }
 
 impl Watches {
     /// None is running yet.
-    pub fn new(api: Api, cache: Rc<Cache>) -> Self {
-        Self { api, cache, tasks: BTreeMap::new() }
+    pub fn new(client: kube::Client, cache: Rc<Cache>) -> Self {
+        Self { client, cache, tasks: BTreeMap::new() }
     }
 
     /// Starts and stops watches to match the world. Returns whether it can be planned on.
@@ -43,10 +43,10 @@ impl Watches {
         for watch in wanted {
             self.tasks.entry(watch).or_insert_with_key(|watch| {
                 self.cache.health.borrow_mut().insert(watch.clone(), WatchHealth::default());
-                let (api, cache, watch) = (self.api.clone(), self.cache.clone(), watch.clone());
+                let (client, cache, watch) = (self.client.clone(), self.cache.clone(), watch.clone());
                 match watch.scope.kind {
-                    Kind::NodeFeature => spawn_local(follow::<true>(api, cache, watch)),
-                    _ => spawn_local(follow::<false>(api, cache, watch)),
+                    Kind::NodeFeature => spawn_local(follow::<true>(client, cache, watch)),
+                    _ => spawn_local(follow::<false>(client, cache, watch)),
                 }
             });
         }
@@ -73,8 +73,8 @@ pub(crate) fn stream<const METADATA_ONLY: bool>(
     watcher::watcher(objects, config).boxed()
 }
 
-async fn follow<const METADATA_ONLY: bool>(api: Api, cache: Rc<Cache>, watch: Watch) {
-    let mut events = stream::<METADATA_ONLY>(api.client, &watch);
+async fn follow<const METADATA_ONLY: bool>(client: kube::Client, cache: Rc<Cache>, watch: Watch) {
+    let mut events = stream::<METADATA_ONLY>(client, &watch);
     let mut follower = Follower { cache: &cache, watch: &watch, unlisted: HashSet::new(), failures: 0 };
     loop {
         // A watch that has resumed says nothing, so a while without a new failure counts as health.

@@ -92,6 +92,11 @@ impl<'a> Operator<'a> {
         self.process.as_mut().context("the operator was never started")?.terminate().await
     }
 
+    /// Sends a signal, such as `STOP`.
+    pub fn signal(&mut self, name: &str) -> Result<()> {
+        self.process.as_mut().context("the operator was never started")?.signal(name)
+    }
+
     /// The output of all its starts.
     pub fn log(&self) -> String {
         self.process.as_ref().map(Process::log).unwrap_or_default()

@@ -35,12 +35,18 @@ impl Process {
 
     /// Sends SIGTERM and waits for the exit.
     pub async fn terminate(&mut self) -> Result<ExitStatus> {
+        self.signal("TERM")?;
+        self.wait().await
+    }
+
+    /// Sends a signal, such as `STOP`.
+    pub fn signal(&mut self, name: &str) -> Result<()> {
         // Once the child has been reaped, its id may be someone else's.
         if self.child.try_wait()?.is_none() {
             // The standard library sends only SIGKILL, and `kill` is not always more than a built-in.
-            run(Command::new("sh").arg("-c").arg(format!("kill -TERM {}", self.id())))?;
+            run(Command::new("sh").arg("-c").arg(format!("kill -{name} {}", self.id())))?;
         }
-        self.wait().await
+        Ok(())
     }
 
     /// Waits for the process to exit by itself.

@@ -53,6 +53,7 @@ async fn play() -> Result<()> {
     install(&demo).await?;
     cosmetic_edit(&demo).await?;
     real_edit(&demo).await?;
+    failed_upgrade(&demo).await?;
     finish(&demo).await
 }
 
@@ -74,6 +75,7 @@ async fn cosmetic_edit(demo: &Demo<'_>) -> Result<()> {
 
 async fn real_edit(demo: &Demo<'_>) -> Result<()> {
     heading("A real edit restarts the workers alone, and no label is lost");
+    say("A canary for each kind of hardware goes first, and soaks for 15 seconds.");
     let labels = demo.cluster.watch_labels().await?;
     demo.edit_config(WITH_A_RULE, &["nfd-worker"]).await?;
     say("");
@@ -82,6 +84,23 @@ async fn real_edit(demo: &Demo<'_>) -> Result<()> {
     ensure!(lost.is_empty(), "labels were lost: {lost:?}");
     say("\nLabels lost, even for a moment: none");
     Ok(())
+}
+
+async fn failed_upgrade(demo: &Demo<'_>) -> Result<()> {
+    heading("A failed upgrade is rolled back before it reaches a worker");
+    let (labels, before) = (demo.cluster.watch_labels().await?, demo.nfd.pods().await?);
+    let image = "example.com/crashing-nfd:v0.19.0";
+    say(&format!("spec.operand.image becomes {image}"));
+    demo.cluster.patch(&demo.nfd.path(), json!({"spec": {"operand": {"image": image}}})).await?;
+    let message = demo.nfd.stalled("RolledBack").await?;
+    demo.show_kubectl("get nfd").await?;
+    say(&format!("\n{}", message.replace(". ", ".\n")));
+    let (restarted, lost) = (demo.nfd.pods().await?.changed_since(&before), labels.lost().await?);
+    ensure!(restarted.is_empty() && lost.is_empty(), "restarted {restarted:?}, lost {lost:?}");
+    say("\nRunning pods restarted: none. Labels lost: none.\nPutting the spec right makes it Ready again:");
+    demo.cluster.patch(&demo.nfd.path(), json!({"spec": {"operand": {"image": null}}})).await?;
+    demo.nfd.ready().await?;
+    demo.show_kubectl("get nfd").await
 }
 
 async fn finish(demo: &Demo<'_>) -> Result<()> {

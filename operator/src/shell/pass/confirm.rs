@@ -1,0 +1,82 @@
+//! Plans from the cache. If that yields writes, reads what they rest on live and plans again, since
+//! the caches of different kinds lag separately.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::future::join_all;
+use jiff::Timestamp;
+use nfd_operands::Key;
+
+use super::Reconciler;
+use crate::plan::{self, Batch, Plan, Reply};
+use crate::shell::api::Failure;
+use crate::shell::survey;
+
+/// The objects that have been read live, each with the failure if there was one.
+type Reads = BTreeMap<Key, Option<Failure>>;
+
+impl Reconciler {
+    /// None while this process may not act yet. The loop is woken when it may.
+    pub(super) async fn confirmed_plan(&mut self) -> Option<Plan> {
+        let mut reads = Reads::new();
+        loop {
+            let plan = self.plan()?;
+            let basis = plan.batches.iter().flat_map(|batch| &batch.basis);
+            let unread: BTreeSet<_> = basis.filter(|key| !reads.contains_key(key)).collect();
+            if plan.needs_survey {
+                survey::take(&self.api, &self.shared.cache).await;
+                self.surveyed = Timestamp::now();
+            } else if !unread.is_empty() {
+                reads.extend(self.read_live(unread).await);
+            } else if !self.fail_unconfirmed(&plan.batches, &reads) {
+                return Some(plan);
+            }
+        }
+    }
+
+    /// A standby keeps its cache warm, and plans nothing.
+    fn plan(&mut self) -> Option<Plan> {
+        let (cache, is_filled) = (&self.shared.cache, self.watches.follow_world());
+        (is_filled && self.shared.leadership.is_held()).then(|| {
+            let mut world = cache.world.borrow_mut();
+            world.is_blind = !cache.failures().is_empty();
+            world.render_specs();
+            plan::plan(&world, &self.memory, Timestamp::now())
+        })
+    }
+
+    async fn read_live(&self, keys: BTreeSet<&Key>) -> Reads {
+        let cache = &self.shared.cache;
+        let asked = keys.into_iter().map(async |key| (key, cache.asking(key), self.api.get(key).await));
+        let take_in = |(key, ticket, answer): (&Key, _, Result<Option<String>, _>)| {
+            (key.clone(), answer.map(|json| cache.answered(key, ticket, json.as_deref())).err())
+        };
+        join_all(asked).await.into_iter().map(take_in).collect()
+    }
+
+    /// A write whose basis cannot be read counts as failed, and so backs off and shows in status.
+    fn fail_unconfirmed(&mut self, batches: &[Batch], reads: &Reads) -> bool {
+        let failure = |batch: &Batch| batch.basis.iter().find_map(|key| reads.get(key)?.clone());
+        let Some((batch, failure)) = batches.iter().find_map(|batch| Some((batch, failure(batch)?))) else { return false };
+        tracing::warn!(error = %failure, "cannot read before writing; retrying");
+        for action in &batch.actions {
+            self.remember(action, Reply::Failed { code: failure.code, message: failure.message.clone() });
+        }
+        true
+    }
+
+    /// Drops what was read once and has no watch to keep it true.
+    pub(super) fn forget_stale_reads(&self) {
+        self.shared.cache.world.borrow_mut().forget_unwatched();
+        if Timestamp::now().duration_since(self.surveyed) > survey::KEPT_FOR {
+            self.retire_survey();
+        }
+    }
+
+    pub(super) fn retire_survey(&self) {
+        let mut world = self.shared.cache.world.borrow_mut();
+        if let Some(survey) = world.survey.take() {
+            world.last_survey = survey.ok().map(|survey| (self.surveyed, survey));
+        }
+    }
+}
