@@ -64,7 +64,11 @@ impl Candidate {
 
     /// The record that lets another take over at once; None if this process does not lead.
     pub fn release(&self, live: &Record) -> Option<Record> {
-        self.holds(live).then(|| Record { holder_identity: Some(String::new()), lease_duration_seconds: 1, ..live.clone() })
+        self.holds(live).then(|| Record {
+            holder_identity: Some(String::new()),
+            lease_duration_seconds: 1,
+            ..live.clone()
+        })
     }
 
     fn holds(&self, record: &Record) -> bool {
@@ -83,13 +87,16 @@ mod tests {
         for skew in [-86_400, 0, 86_400] {
             let (mut leader, mut standby) = (Candidate::new("a".into()), Candidate::new("b".into()));
             let (start, mut record) = (Instant::now(), None);
-            let wall = |second: u32, skew: i64| Timestamp::from_second(1_000_000 + i64::from(second) + skew).unwrap();
+            let wall = |second: u32, skew: i64| {
+                Timestamp::from_second(1_000_000 + i64::from(second) + skew).unwrap()
+            };
             for second in 0..60 {
                 record = leader.claim(record.as_ref(), start + SECOND * second, wall(second, skew));
                 assert_eq!(standby.claim(record.as_ref(), start + SECOND * second, wall(second, 0)), None);
             }
             // The leader has frozen at second 59.
-            let mut takes_over_at = |second| standby.claim(record.as_ref(), start + SECOND * second, wall(second, 0)).is_some();
+            let mut takes_over_at =
+                |second| standby.claim(record.as_ref(), start + SECOND * second, wall(second, 0)).is_some();
             assert!(!takes_over_at(73) && takes_over_at(74));
         }
     }

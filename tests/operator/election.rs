@@ -38,7 +38,9 @@ fn lease() -> String {
 }
 
 async fn await_leader(operator: &Operator<'_>, leads: bool) -> Result<()> {
-    let check = async || Ok((operator.metric("nfd_operator_leader").await? == f64::from(u8::from(leads))).then_some(()));
+    let check = async || {
+        Ok((operator.metric("nfd_operator_leader").await? == f64::from(u8::from(leads))).then_some(()))
+    };
     eventually("the leader is as expected", check).await
 }
 
@@ -62,7 +64,10 @@ async fn a_holder_with_a_skewed_clock_is_respected(stage: &mut Stage<'_>) -> Res
     stage.nfd.ready().await
 }
 
-async fn a_frozen_leader_writes_nothing_when_it_wakes(stage: &mut Stage<'_>, other: &Operator<'_>) -> Result<()> {
+async fn a_frozen_leader_writes_nothing_when_it_wakes(
+    stage: &mut Stage<'_>,
+    other: &Operator<'_>,
+) -> Result<()> {
     stage.settle().await?;
     let before = stage.operator.metric(WRITES).await?;
     stage.operator.signal("STOP")?;
@@ -85,14 +90,27 @@ async fn it_holds_olm_only_while_a_rollout_moves_and_knows_openshift() -> Result
         ("OperatorCondition", "operators.coreos.com/v2", "Namespaced"),
         ("SecurityContextConstraint", "security.openshift.io/v1", "Cluster"),
     ] {
-        let crd = cluster.create("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", stub_crd(kind, api_version, scope)).await?;
+        let crd = cluster
+            .create(
+                "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
+                stub_crd(kind, api_version, scope),
+            )
+            .await?;
         cluster.await_crd(crd.name()).await?;
     }
     // What OLM does for an operator that it installs.
     let object = json!({"apiVersion": "operators.coreos.com/v2", "kind": "OperatorCondition", "metadata": {"name": "csv"}});
     cluster.create(&path("operators.coreos.com/v2", "operatorconditions"), object).await?;
-    stage.kubectl("create role csv --verb=get,update,patch --resource=operatorconditions --resource-name=csv").await?;
-    stage.kubectl(&format!("create rolebinding csv --role=csv --serviceaccount={}:{}", Operator::NAMESPACE, Operator::ACCOUNT)).await?;
+    stage
+        .kubectl("create role csv --verb=get,update,patch --resource=operatorconditions --resource-name=csv")
+        .await?;
+    stage
+        .kubectl(&format!(
+            "create rolebinding csv --role=csv --serviceaccount={}:{}",
+            Operator::NAMESPACE,
+            Operator::ACCOUNT
+        ))
+        .await?;
     stage.operator.env.push(("OPERATOR_CONDITION_NAME", "csv"));
     stage.operator.start().await?;
     let condition = path("operators.coreos.com/v2", "operatorconditions/csv");
@@ -100,7 +118,10 @@ async fn it_holds_olm_only_while_a_rollout_moves_and_knows_openshift() -> Result
 
     stage.run(json!({})).await?;
     cluster.await_object(&condition, says("True")).await?;
-    let role = cluster.get(&path("rbac.authorization.k8s.io/v1", "roles/nfd-operator:worker")).await?.unwrap_or_default();
+    let role = cluster
+        .get(&path("rbac.authorization.k8s.io/v1", "roles/nfd-operator:worker"))
+        .await?
+        .unwrap_or_default();
     assert_mentions(&role["rules"].to_string(), &["securitycontextconstraints", "privileged"]);
 
     stage.nfd.apply(json!({"enableTaints": true, "rollout": {"soak": "1h"}})).await?;

@@ -62,8 +62,8 @@ pub async fn run(flags: Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
     let options = Options {
         metrics_address: flags.metrics_bind_address,
         health_address: flags.health_probe_bind_address,
- elects_leader: flags.leader_elect,
- operator_condition: std::env::var("OPERATOR_CONDITION_NAME").ok().filter(|name| !name.is_empty()),
+        elects_leader: flags.leader_elect,
+        operator_condition: std::env::var("OPERATOR_CONDITION_NAME").ok().filter(|name| !name.is_empty()),
         settings,
     };
     shell::run(client, options).await?;

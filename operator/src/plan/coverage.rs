@@ -86,7 +86,7 @@ pub(super) fn without_worker(scene: Scene, state: &State, outcome: &mut Outcome)
     Some(NodesStatus {
         without_worker: i32::try_from(bare.len()).unwrap_or(i32::MAX),
         why: (!bare.is_empty()).then(|| some_of(bare.iter().map(why))),
- ..NodesStatus::default()
+        ..NodesStatus::default()
     })
 }
 

@@ -93,13 +93,15 @@ impl Elector {
             if std::mem::replace(&mut was_leading, is_leading) != is_leading {
                 tracing::info!("{}", if is_leading { "leading" } else { "no longer leading; standing by" });
             }
-            tokio::time::sleep_until((started + if is_leading { RENEW_EVERY } else { LOOK_EVERY }).into()).await;
+            tokio::time::sleep_until((started + if is_leading { RENEW_EVERY } else { LOOK_EVERY }).into())
+                .await;
         }
     }
 
     async fn try_to_lead(&mut self) -> Result<bool, Failure> {
         let live = self.read().await?;
-        let claim = self.candidate.claim(live.as_ref().map(|lease| &lease.spec), Instant::now(), Timestamp::now());
+        let claim =
+            self.candidate.claim(live.as_ref().map(|lease| &lease.spec), Instant::now(), Timestamp::now());
         let Some(record) = claim else { return Ok(false) };
         self.write(live, &record).await.map(|()| true)
     }

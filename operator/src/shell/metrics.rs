@@ -7,7 +7,7 @@ use nfd_crds::Status;
 use nfd_operands::{Component, Kind, Object, marks};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
@@ -25,7 +25,9 @@ type Labels = Vec<(&'static str, String)>;
 
 fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
     // The encoder does not escape, and a status can be written by others.
-    let safe = |value: &str| value.chars().filter(|c| c.is_ascii_alphanumeric() || "-_.".contains(*c)).take(253).collect();
+    let safe = |value: &str| {
+        value.chars().filter(|c| c.is_ascii_alphanumeric() || "-_.".contains(*c)).take(253).collect()
+    };
     pairs.into_iter().map(|(name, value)| (name, safe(value))).collect()
 }
 
@@ -56,7 +58,10 @@ impl Metrics {
         }
         let causes = Component::ALL.into_iter().flat_map(|component| CAUSES.map(|cause| (component, cause)));
         for (component, cause) in causes.chain([(Component::TopologyUpdater, "stale_topology")]) {
-            metrics.restarts.get_or_create(&labels([("component", component.field()), ("cause", cause)])).inc_by(0);
+            metrics
+                .restarts
+                .get_or_create(&labels([("component", component.field()), ("cause", cause)]))
+                .inc_by(0);
         }
         metrics
     }
@@ -88,7 +93,10 @@ impl Metrics {
     pub fn reported(&self, old: &Status, new: &Status) {
         let known = old.rollout.as_ref().and_then(|rollout| rollout.history.first());
         let history = new.rollout.iter().flat_map(|rollout| &rollout.history);
-        for ended in history.take_while(|ended| Some(*ended) != known).filter(|ended| RESULTS.contains(&ended.result.as_str())) {
+        for ended in history
+            .take_while(|ended| Some(*ended) != known)
+            .filter(|ended| RESULTS.contains(&ended.result.as_str()))
+        {
             self.rollouts.get_or_create(&labels([("result", &ended.result)])).inc();
         }
     }
@@ -96,30 +104,39 @@ impl Metrics {
     /// All metrics, as OpenMetrics text.
     pub fn encode(&self, world: &World, is_leader: bool, failing_watches: usize) -> String {
         let mut registry = Registry::with_prefix(PREFIX);
-        registry.register("build", "The operator's version", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
+        registry.register(
+            "build",
+            "The operator's version",
+            Info::new([("version", env!("CARGO_PKG_VERSION"))]),
+        );
         registry.register("reconcile_duration_seconds", "How long passes take", self.passes.clone());
         registry.register("api_writes", "Writes to the API server", self.writes.clone());
-        registry.register("drift_repairs", "Objects restored after an edit or a deletion", self.repairs.clone());
+        registry.register(
+            "drift_repairs",
+            "Objects restored after an edit or a deletion",
+            self.repairs.clone(),
+        );
         registry.register("restarts", "Times that a component's pods were replaced", self.restarts.clone());
         registry.register("rollouts", "Rollouts that have ended", self.rollouts.clone());
-        let mut gauge = |name, help, series: &mut dyn Iterator<Item = (Labels, i64)>| {
-            let family = Family::<Labels, Gauge>::default();
-            series.for_each(|(labels, value)| drop(family.get_or_create(&labels).inc_by(value)));
-            registry.register(name, help, family);
-        };
-        gauge("leader", "Whether this process acts", &mut [(Labels::new(), is_leader.into())].into_iter());
-        gauge("watches_failing", "Watches that fail", &mut [(Labels::new(), failing_watches as i64)].into_iter());
+        registry.register("leader", "Whether this process acts", ConstGauge::new(i64::from(is_leader)));
+        registry.register("watches_failing", "Watches that fail", ConstGauge::new(failing_watches as i64));
 
         let mut resources: Vec<_> = world.resources.values().filter(|_| is_leader).collect();
         resources.sort_by_key(|resource| !world.allows(&resource.key.namespace));
         resources.truncate(MOST_RESOURCES);
         for (name, help, read) in STATUS_GAUGES {
-            gauge(name, help, &mut resources.iter().flat_map(|resource| of_resource(resource, read(&resource.status))));
+            let family = Family::<Labels, Gauge>::default();
+            for (labels, value) in
+                resources.iter().flat_map(|resource| of_resource(resource, read(&resource.status)))
+            {
+                family.get_or_create(&labels).inc_by(value);
+            }
+            registry.register(name, help, family);
         }
         let mut text = String::new();
         // Writing to a String cannot fail.
         let _ = prometheus_client::encoding::text::encode(&mut text, &registry);
-        text.replace("{} ", " ")
+        text
     }
 }
 
@@ -129,7 +146,9 @@ type StatusGauge = (&'static str, &'static str, fn(&Status) -> Series);
 const STATUS_GAUGES: [StatusGauge; 7] = [
     ("condition", "Whether a condition is True", |status| {
         let conditions = status.conditions.iter();
-        conditions.map(|c| (labels([("type", &c.type_), ("reason", &c.reason)]), (c.status == "True").into())).collect()
+        conditions
+            .map(|c| (labels([("type", &c.type_), ("reason", &c.reason)]), (c.status == "True").into()))
+            .collect()
     }),
     ("rollout_stage", "The stage of a change that is under way", |status| {
         let stage = status.rollout.iter().filter_map(|rollout| rollout.stage.as_deref());
@@ -147,7 +166,10 @@ const STATUS_GAUGES: [StatusGauge; 7] = [
     }),
     ("orphans", "Nodes that a component has left, and whose data is still there", |status| {
         let counts = status.nodes.iter().flat_map(|nodes| {
-            [(Component::Worker, nodes.orphaned_labels), (Component::TopologyUpdater, nodes.orphaned_topology)]
+            [
+                (Component::Worker, nodes.orphaned_labels),
+                (Component::TopologyUpdater, nodes.orphaned_topology),
+            ]
         });
         counts.map(|(component, count)| (labels([("component", component.field())]), count)).collect()
     }),
@@ -171,7 +193,9 @@ impl Restart {
             Action::Apply { object, .. } => Self::by_template(object, world),
             Action::Delete { key, .. } => {
                 let workload = &world.pods.get(key)?.workload;
-                let mut workloads = world.workloads().filter(|(found, ..)| found.namespace == key.namespace && found.name == *workload);
+                let mut workloads = world
+                    .workloads()
+                    .filter(|(found, ..)| found.namespace == key.namespace && found.name == *workload);
                 let (_, _, component) = workloads.next()?;
                 (component == Component::TopologyUpdater).then_some(Self(component, "stale_topology"))
             }
@@ -182,7 +206,9 @@ impl Restart {
     fn by_template(object: &Object, world: &World) -> Option<Self> {
         let live = world.objects.get(&object.key)?;
         let (old, new) = (&live.body["spec"]["template"], &object.body["spec"]["template"]);
-        let differs = |annotation| old["metadata"]["annotations"][annotation] != new["metadata"]["annotations"][annotation];
+        let differs = |annotation| {
+            old["metadata"]["annotations"][annotation] != new["metadata"]["annotations"][annotation]
+        };
         let [version, config, settings] = CAUSES;
         let cause = match () {
             () if !differs(marks::TEMPLATE_HASH) => return None,

@@ -54,7 +54,8 @@ struct Shared {
 pub async fn run(client: kube::Client, options: Options) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate()).context("cannot listen for SIGTERM")?;
     let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for SIGINT")?;
-    let olm = options.operator_condition.map(|name| OperatorCondition::new(&options.settings.namespace, &name));
+    let olm =
+        options.operator_condition.map(|name| OperatorCondition::new(&options.settings.namespace, &name));
     let shared = Rc::new(Shared {
         cache: Rc::new(Cache::new(World::new(options.settings))),
         leadership: Rc::new(Leadership::new(options.elects_leader)),

@@ -24,7 +24,9 @@ impl OperatorCondition {
     /// Whether no resource's status says that a rollout is moving.
     pub fn may_upgrade(world: &World) -> bool {
         let resources = world.resources.values().filter(|resource| resource.deleted.is_none());
-        resources.filter_map(|resource| resource.status.condition("Upgradeable")).all(|condition| condition.status != "False")
+        resources
+            .filter_map(|resource| resource.status.condition("Upgradeable"))
+            .all(|condition| condition.status != "False")
     }
 
     /// The entry is never removed: OLM would keep its stale copy, and take that as a hold.
@@ -40,7 +42,8 @@ impl OperatorCondition {
         if live.is_none_or(|live| live["spec"]["conditions"][0]["status"] != status) {
             let now = Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
             let condition = json!({"type": "Upgradeable", "status": status, "reason": reason, "message": message, "lastTransitionTime": now});
-            api.write(Method::PATCH, &self.path, MERGE_PATCH, &json!({"spec": {"conditions": [condition]}})).await?;
+            api.write(Method::PATCH, &self.path, MERGE_PATCH, &json!({"spec": {"conditions": [condition]}}))
+                .await?;
         }
         self.is_upgradeable = Some(is_upgradeable);
         Ok(())

@@ -50,17 +50,25 @@ pub async fn serve(listener: TcpListener, shared: Rc<Shared>) {
 
 fn answer(path: &str, Shared { cache, leadership, metrics }: &Shared) -> Response<String> {
     let (status, type_, body) = match path {
-        "/metrics" => (StatusCode::OK, OPEN_METRICS, metrics.encode(&cache.world.borrow(), leadership.is_held(), cache.failures().len())),
+        "/metrics" => (
+            StatusCode::OK,
+            OPEN_METRICS,
+            metrics.encode(&cache.world.borrow(), leadership.is_held(), cache.failures().len()),
+        ),
         "/healthz" => (StatusCode::OK, TEXT, "ok\n".into()),
-        "/readyz" => match Vec::from_iter(cache.failures().into_iter().chain(leadership.failure.borrow().clone())) {
-            failures if !failures.is_empty() => {
-                (StatusCode::SERVICE_UNAVAILABLE, TEXT, failures.join("\n") + "\n")
+        "/readyz" => {
+            match Vec::from_iter(cache.failures().into_iter().chain(leadership.failure.borrow().clone())) {
+                failures if !failures.is_empty() => {
+                    (StatusCode::SERVICE_UNAVAILABLE, TEXT, failures.join("\n") + "\n")
+                }
+                _ if !cache.is_filled() => (
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    TEXT,
+                    "the cluster has not been read yet; if this lasts, see the log\n".into(),
+                ),
+                _ => (StatusCode::OK, TEXT, "ok\n".into()),
             }
-            _ if !cache.is_filled() => {
-                (StatusCode::SERVICE_UNAVAILABLE, TEXT, "the cluster has not been read yet; if this lasts, see the log\n".into())
-            }
-            _ => (StatusCode::OK, TEXT, "ok\n".into()),
-        },
+        }
         _ => (StatusCode::NOT_FOUND, TEXT, "not found\n".into()),
     };
     let mut response = Response::new(body);

@@ -55,7 +55,8 @@ impl Reconciler {
             // The next change must not rest on the survey that this one was laid out by.
             Action::Store { .. } => self.retire_survey(),
             Action::Apply { object, owner: Some(owner), cause: Cause::Drift, .. } => {
-                let resource = Key::new(Kind::NodeFeatureDiscovery, object.key.namespace.clone(), owner.name.clone());
+                let resource =
+                    Key::new(Kind::NodeFeatureDiscovery, object.key.namespace.clone(), owner.name.clone());
                 let message = format!("restored {}, which someone had edited or deleted", object.key);
                 let event = Event { is_warning: true, reason: "DriftRepaired".into(), message };
                 self.announce(&resource, &owner.uid, &event).await;

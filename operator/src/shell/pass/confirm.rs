@@ -57,7 +57,9 @@ impl Reconciler {
     /// A write whose basis cannot be read counts as failed, and so backs off and shows in status.
     fn fail_unconfirmed(&mut self, batches: &[Batch], reads: &Reads) -> bool {
         let failure = |batch: &Batch| batch.basis.iter().find_map(|key| reads.get(key)?.clone());
-        let Some((batch, failure)) = batches.iter().find_map(|batch| Some((batch, failure(batch)?))) else { return false };
+        let Some((batch, failure)) = batches.iter().find_map(|batch| Some((batch, failure(batch)?))) else {
+            return false;
+        };
         tracing::warn!(error = %failure, "cannot read before writing; retrying");
         for action in &batch.actions {
             self.remember(action, Reply::Failed { code: failure.code, message: failure.message.clone() });

@@ -33,7 +33,15 @@ pub struct Reconciler {
 impl Reconciler {
     pub fn new(api: Api, shared: Rc<Shared>, olm: Option<OperatorCondition>) -> Self {
         let watches = Watches::new(api.client.clone(), shared.cache.clone());
-        Self { api, shared, watches, olm, memory: Memory::default(), failed_reports: 0, surveyed: Timestamp::MIN }
+        Self {
+            api,
+            shared,
+            watches,
+            olm,
+            memory: Memory::default(),
+            failed_reports: 0,
+            surveyed: Timestamp::MIN,
+        }
     }
 
     /// Never returns.
@@ -43,7 +51,8 @@ impl Reconciler {
             let wake = self.pass().await;
             self.shared.metrics.passed(started.elapsed());
             let sleep = wake.map(|wake| Timestamp::now().duration_until(wake).try_into().unwrap_or_default());
-            let _ = tokio::time::timeout(sleep.unwrap_or(Duration::MAX), self.shared.cache.changed(CALM)).await;
+            let _ =
+                tokio::time::timeout(sleep.unwrap_or(Duration::MAX), self.shared.cache.changed(CALM)).await;
         }
     }
 
