@@ -1,4 +1,13 @@
-.PHONY: build run demo test lint generate
+.PHONY: build run demo test lint generate static image test-image
+
+TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
+# The image's processor: x86_64 or aarch64.
+CPU ?= $(subst arm64,aarch64,$(shell uname -m))
+ARCH := $(subst x86_64,amd64,$(subst aarch64,arm64,$(CPU)))
+TRIPLE := $(CPU)-unknown-linux-gnu
+ARCHIVE := dist/nfd-operator-$(ARCH).tar
+# With --workspace, a helper shares the dependencies that the tests are built with.
+HELPER := cargo build --locked --workspace --bin
 
 ## The release binary, target/release/nfd-operator.
 build:
@@ -12,7 +21,7 @@ run:
 ## Shows the operator on a throw-away cluster with simulated nodes. KEEP=1 leaves it up for kubectl.
 demo:
 	cargo build --locked -p nfd-operator -p nfd-test-cluster
-	@$(or $(CARGO_TARGET_DIR),target)/debug/demo $(or $(CARGO_TARGET_DIR),target)/debug/nfd-operator
+	@$(TARGET_DIR)/debug/demo $(TARGET_DIR)/debug/nfd-operator
 
 ## Everything that CI runs.
 test: lint
@@ -21,7 +30,27 @@ test: lint
 lint:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
+	$(HELPER) tool
+	"$$($(TARGET_DIR)/debug/tool actionlint)" .github/workflows/*.yaml
+	"$$($(TARGET_DIR)/debug/tool cargo-deny)" --locked check licenses bans sources
 
-## Rewrites the generated files.
+## Rewrites the generated files. A release sets OPERATOR_IMAGE, NFD_IMAGE and BUNDLE_IMAGE.
 generate:
-	cargo run --locked -p nfd-generator
+	$(HELPER) nfd-generator
+	$(TARGET_DIR)/debug/nfd-generator
+
+## A static binary, dist/nfd-operator, that holds no path of this machine.
+static:
+	RUSTFLAGS="-C target-feature=+crt-static --remap-path-prefix=$(or $(CARGO_HOME),$(HOME)/.cargo)=/cargo" \
+		cargo build --release --locked --target $(TRIPLE)
+	mkdir -p dist
+	cp $(TARGET_DIR)/$(TRIPLE)/release/nfd-operator dist/
+
+## The image, as an OCI archive under dist/. Needs no container engine.
+image: static
+	$(HELPER) nfd-generator
+	$(TARGET_DIR)/debug/nfd-generator image dist/nfd-operator $(ARCH) $(ARCHIVE)
+
+## Unpacks the image and runs its binary on a test cluster. Too slow a build for `make test`.
+test-image: image
+	IMAGE_ARCHIVE=$(abspath $(ARCHIVE)) cargo test --workspace --locked --test packages -- --ignored

@@ -4,6 +4,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     api-approved.kubernetes.io: unapproved, experimental-only
+  labels:
+    app.kubernetes.io/version: "0.7.0"
   name: nodefeaturediscoveries.nfd.kubernetes.io
 spec:
   group: nfd.kubernetes.io

@@ -4,3 +4,5 @@ resources:
   - ../../crds
   - operator.yaml
   - rbac.yaml
+configurations:
+  - image-fields.yaml

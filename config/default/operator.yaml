@@ -30,6 +30,9 @@ spec:
         - --leader-elect
         command:
         - /nfd-operator
+        env:
+        - name: RELATED_IMAGE_NFD
+          value: registry.k8s.io/nfd/node-feature-discovery:v0.19.0
         image: localhost/nfd-operator:v0.7.0
         imagePullPolicy: IfNotPresent
         livenessProbe:

@@ -8,6 +8,7 @@ mod election;
 mod faults;
 mod labels;
 mod neighbours;
+mod packaging;
 mod process;
 mod releases;
 mod rollouts;

@@ -1,18 +1,19 @@
 //! The operator's own objects. Names and selector are the Go operator's, so that these replace it.
 
+use nfd_crds::definitions;
+use nfd_operands::marks::OPERATOR;
 use serde_json::{Value, json};
 
-use crate::permissions;
+use crate::release::{Images, VERSION};
+use crate::{image, permissions};
 
 pub const NAMESPACE: &str = "node-feature-discovery-operator";
 pub const DEPLOYMENT: &str = "nfd-controller-manager";
 pub const ACCOUNT: &str = "nfd-manager";
-/// What `make image` builds. A release replaces the repository.
-pub const IMAGE: &str = concat!("localhost/nfd-operator:v", env!("CARGO_PKG_VERSION"));
 const RBAC: &str = "rbac.authorization.k8s.io";
 
 fn object(api_version: &str, kind: &str, name: &str, namespace: Option<&str>) -> Value {
-    let mut metadata = json!({"name": name, "labels": {"app.kubernetes.io/name": "nfd-operator"}});
+    let mut metadata = json!({"name": name, "labels": {"app.kubernetes.io/name": OPERATOR}});
     if let Some(namespace) = namespace {
         metadata["namespace"] = namespace.into();
     }
@@ -24,6 +25,13 @@ pub fn namespace() -> Value {
     let mut namespace = object("v1", "Namespace", NAMESPACE, None);
     namespace["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] = "privileged".into();
     namespace
+}
+
+/// The label lets the chart tell a CRD that is older than itself.
+pub fn crd() -> Value {
+    let mut crd = definitions::node_feature_discovery();
+    crd["metadata"]["labels"]["app.kubernetes.io/version"] = VERSION.into();
+    crd
 }
 
 pub fn rbac() -> Vec<Value> {
@@ -44,14 +52,15 @@ fn bound_role(kind: &str, name: &str, namespace: Option<&str>, rules: Vec<Value>
     [role, binding]
 }
 
-pub fn deployment() -> Value {
+pub fn deployment(images: &Images) -> Value {
     let probe = |path| json!({"httpGet": {"path": path, "port": "health"}, "timeoutSeconds": 5});
     let container = json!({
         "name": "manager",
-        "image": IMAGE,
+        "image": images.operator,
         "imagePullPolicy": "IfNotPresent",
-        "command": ["/nfd-operator"],
+        "command": [image::ENTRYPOINT],
         "args": ["--leader-elect"],
+        "env": [{"name": "RELATED_IMAGE_NFD", "value": images.nfd}],
         "ports": [{"name": "metrics", "containerPort": 8080}, {"name": "health", "containerPort": 8081}],
         "livenessProbe": probe("/healthz"),
         "readinessProbe": probe("/readyz"),
@@ -70,9 +79,9 @@ pub fn deployment() -> Value {
     let mut deployment = object("apps/v1", "Deployment", DEPLOYMENT, Some(NAMESPACE));
     deployment["spec"] = json!({
         "replicas": 1,
-        "selector": {"matchLabels": {"control-plane": DEPLOYMENT}},
+        "selector": selector(),
         "template": {
-            "metadata": {"labels": {"control-plane": DEPLOYMENT, "app.kubernetes.io/name": "nfd-operator"}},
+            "metadata": {"labels": {"control-plane": DEPLOYMENT, "app.kubernetes.io/name": OPERATOR}},
             "spec": {
                 "serviceAccountName": ACCOUNT,
                 "nodeSelector": {"kubernetes.io/os": "linux"},
@@ -82,4 +91,32 @@ pub fn deployment() -> Value {
         },
     });
     deployment
+}
+
+/// Keeps replicas apart where it can, so that a small cluster can still run and upgrade them.
+pub fn spread() -> Value {
+    json!([{
+        "topologyKey": "kubernetes.io/hostname",
+        "maxSkew": 1,
+        "whenUnsatisfiable": "ScheduleAnyway",
+        "labelSelector": selector(),
+    }])
+}
+
+/// A patch of the Deployment that adds a standby.
+pub fn standby() -> Value {
+    let mut patch = object("apps/v1", "Deployment", DEPLOYMENT, Some(NAMESPACE));
+    patch["spec"] = json!({"replicas": 2, "template": {"spec": {"topologySpreadConstraints": spread()}}});
+    patch
+}
+
+pub fn disruption_budget() -> Value {
+    let mut budget = object("policy/v1", "PodDisruptionBudget", DEPLOYMENT, Some(NAMESPACE));
+    budget["spec"] =
+        json!({"maxUnavailable": 1, "unhealthyPodEvictionPolicy": "AlwaysAllow", "selector": selector()});
+    budget
+}
+
+fn selector() -> Value {
+    json!({"matchLabels": {"control-plane": DEPLOYMENT}})
 }

@@ -13,7 +13,6 @@ const MANAGE: &[&str] = &["get", "list", "watch", "create", "patch", "delete"];
 /// Rights that share a reason.
 pub struct Permission {
     pub grants: Vec<Grant>,
-    #[expect(dead_code)]
     pub reason: &'static str,
 }
 

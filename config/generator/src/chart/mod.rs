@@ -1,0 +1,82 @@
+//! The Helm chart: the objects of `install`, with values put in. What needs logic is written by hand,
+//! in the chart's other templates.
+
+pub mod values;
+
+use anyhow::Result;
+use nfd_operands::marks::OPERATOR;
+use serde_json::{Value, json};
+
+use crate::files::{self, Files, NOTICE, yaml};
+use crate::install::{self, NAMESPACE};
+use crate::release::{Images, KEYWORDS, OLDEST_KUBERNETES, SUMMARY, VERSION};
+
+pub fn files(images: &Images) -> Result<Files> {
+    let chart = json!({
+        "apiVersion": "v2", "name": OPERATOR, "description": SUMMARY, "keywords": KEYWORDS,
+        "version": VERSION, "appVersion": VERSION, "kubeVersion": format!(">={OLDEST_KUBERNETES}-0"),
+    });
+    let values = values::all(images);
+    let monitoring = |name| files::read(&format!("config/components/monitoring/{name}"));
+    let files = [
+        ("Chart.yaml", yaml(&[chart])?),
+        ("values.yaml", values::defaults(&values)),
+        ("values.schema.json", format!("{:#}\n", values::schema(&values))),
+        // Among the templates, it would come too late for a resource in the same release.
+        ("crds/nodefeaturediscoveries.yaml", yaml(&[install::crd()])?),
+        ("templates/rbac.yaml", template(&install::rbac())),
+        ("templates/deployment.yaml", template(&[deployment(images)])),
+        (
+            "templates/budget.yaml",
+            when("gt (int .Values.replicas) 1", &template(&[install::disruption_budget()])),
+        ),
+        ("monitoring/alerts.yaml", monitoring("alerts.yaml")?),
+        ("monitoring/dashboard.json", monitoring("dashboard.json")?),
+        ("monitoring/pod-monitor.yaml", monitoring("pod-monitor.yaml")?),
+    ];
+    Ok(files.into_iter().map(|(path, text)| (format!("config/chart/{path}"), text)).collect())
+}
+
+fn deployment(images: &Images) -> Value {
+    let mut deployment = install::deployment(images);
+    deployment["spec"]["replicas"] = json_of(".Values.replicas");
+
+    let metadata = &mut deployment["spec"]["template"]["metadata"];
+    metadata["labels"] = json_of(&format!("merge (fromJson `{}`) .Values.podLabels", metadata["labels"]));
+    metadata["annotations"] = json_of(".Values.podAnnotations");
+
+    let pod = &mut deployment["spec"]["template"]["spec"];
+    pod["topologySpreadConstraints"] = install::spread();
+    for field in ["imagePullSecrets", "nodeSelector", "tolerations", "affinity", "priorityClassName"] {
+        pod[field] = json_of(&format!(".Values.{field}"));
+    }
+
+    let container = &mut pod["containers"][0];
+    container["image"] = json_of("include `nfd-operator.image` (list .Values.registry .Values.image)");
+    container["args"] = json_of(&format!("concat (fromJsonArray `{}`) .Values.extraArgs", container["args"]));
+    container["env"] = json_of("concat (include `nfd-operator.env` . | fromYamlArray) .Values.extraEnvs");
+    for field in ["imagePullPolicy", "resources"] {
+        container[field] = json_of(&format!(".Values.{field}"));
+    }
+    deployment
+}
+
+/// JSON is YAML that needs no indenting.
+fn json_of(pipeline: &str) -> Value {
+    format!("{{{{ {pipeline} | toJson }}}}").into()
+}
+
+/// The objects in the release's namespace, with the quotes taken off each [`json_of`].
+fn template(objects: &[Value]) -> String {
+    let documents: Vec<_> = objects.iter().map(nfd_operands::yaml::to_string).collect();
+    let unquote = |line: &str| match line.strip_suffix("| toJson }}\"") {
+        Some(start) => start.replacen("\"{{", "{{", 1).replace("\\\"", "\"") + "| toJson }}\n",
+        None => format!("{line}\n"),
+    };
+    let text: String = documents.join("---\n").lines().map(unquote).collect();
+    format!("# {NOTICE}\n{}", text.replace(NAMESPACE, "{{ .Release.Namespace | quote }}"))
+}
+
+fn when(condition: &str, text: &str) -> String {
+    format!("{{{{- if {condition} }}}}\n{text}{{{{- end }}}}\n")
+}

@@ -1,0 +1,120 @@
+//! What `helm template` makes of the chart.
+
+use std::process::Command;
+
+use anyhow::Result;
+use nfd_operands::release::NEWEST;
+use nfd_test_cluster::{Json, Operator, tool};
+use serde_json::{Value, json};
+
+use crate::common::{documents, images, of_kind, overlay, run};
+
+fn render(namespace: &str, values: Value) -> Result<Vec<Value>> {
+    let file = tempfile::NamedTempFile::new()?;
+    std::fs::write(&file, values.to_string())?;
+    let args = ["template", "config/chart", "--include-crds", "--namespace", namespace, "--values"];
+    documents(&run(Command::new(tool("helm")?).args(args).arg(file.path()))?)
+}
+
+/// As the API server stores it.
+fn without_empty_fields(value: &Value) -> Value {
+    let Some(fields) = value.as_object() else { return value.clone() };
+    let kept = fields.iter().filter(|(_, field)| ![json!([]), json!({}), json!("")].contains(field));
+    kept.map(|(name, field)| (name.clone(), without_empty_fields(field))).collect()
+}
+
+#[test]
+fn it_passes_helm_lint() -> Result<()> {
+    let output = run(Command::new(tool("helm")?).args(["lint", "--strict", "config/chart"]))?;
+    assert!(output.contains("0 chart(s) failed"), "{output}");
+    Ok(())
+}
+
+#[test]
+fn it_installs_what_kustomize_does() -> Result<()> {
+    let chart = render(Operator::NAMESPACE, json!({"replicas": 2, "monitoring": {"enabled": true}}))?;
+    let mut expected =
+        overlay("components: [config/components/high-availability, config/components/monitoring]")?;
+    expected.retain(|object| object["kind"] != "Namespace");
+    assert_eq!(chart.len(), expected.len());
+    for (ours, theirs) in chart.iter().zip(&expected) {
+        assert_eq!(without_empty_fields(ours), without_empty_fields(theirs));
+    }
+    Ok(())
+}
+
+#[test]
+fn by_default_it_holds_only_the_operator() -> Result<()> {
+    let objects = render("nfd", json!({}))?;
+    let kinds = Vec::from_iter(objects.iter().map(|object| object["kind"].text())).join(" ");
+    assert_eq!(
+        kinds,
+        "ClusterRole ClusterRoleBinding CustomResourceDefinition Deployment Role RoleBinding ServiceAccount"
+    );
+    Ok(())
+}
+
+#[test]
+fn everything_follows_the_releases_namespace() -> Result<()> {
+    let values = json!({"replicas": 2, "monitoring": {"enabled": true}, "resource": {"enabled": true}});
+    let objects = render("123", values)?;
+    assert!(!json!(objects).to_string().contains(Operator::NAMESPACE));
+    assert_eq!(of_kind(&objects, "ClusterRoleBinding")?["subjects"][0]["namespace"], "123");
+    Ok(())
+}
+
+#[test]
+fn one_registry_moves_both_images() -> Result<()> {
+    let nfd = format!("m.test:5000/k8s/nfd/node-feature-discovery:{NEWEST}");
+    for image in ["localhost/team/op:v1", "r.test:443/team/op:v1", "team/op:v1"] {
+        let objects = render("nfd", json!({"registry": "m.test:5000/k8s/", "image": image}))?;
+        assert_eq!(images(of_kind(&objects, "Deployment")?), ["m.test:5000/k8s/team/op:v1", &nfd]);
+    }
+    Ok(())
+}
+
+#[test]
+fn values_reach_the_pod_and_the_resource() -> Result<()> {
+    let objects = render(
+        "nfd",
+        json!({
+            "imagePullSecrets": [{"name": "a"}],
+            "watchNamespaces": ["x", "y"],
+            "extraEnvs": [{"name": "NO_PROXY", "value": "*"}],
+            "extraArgs": ["--zap-encoder=json"],
+            "tolerations": [{"operator": "Exists"}],
+            "podLabels": {"team": "gpu", "control-plane": "other"},
+            "monitoring": {"enabled": true, "labels": {"release": "prometheus"}},
+            "resource": {"enabled": true, "spec": {"operand": {"imagePullSecrets": [{"name": "b"}, {"name": "a"}]}}},
+        }),
+    )?;
+    let template = &of_kind(&objects, "Deployment")?["spec"]["template"];
+    let (labels, pod) = (&template["metadata"]["labels"], &template["spec"]);
+    assert_eq!([&labels["team"], &labels["control-plane"]], ["gpu", "nfd-controller-manager"]);
+    assert_eq!(pod["imagePullSecrets"], json!([{"name": "a"}]));
+    assert_eq!(pod["tolerations"], json!([{"operator": "Exists"}]));
+    assert_eq!(pod["containers"][0]["args"], json!(["--leader-elect", "--zap-encoder=json"]));
+    assert_eq!(
+        pod["containers"][0]["env"].items()[1..],
+        [json!({"name": "WATCH_NAMESPACE", "value": "x,y"}), json!({"name": "NO_PROXY", "value": "*"})]
+    );
+    let operand = &of_kind(&objects, "NodeFeatureDiscovery")?["spec"]["operand"];
+    assert_eq!(operand["imagePullSecrets"], json!([{"name": "a"}, {"name": "b"}]));
+    assert_eq!(of_kind(&objects, "PrometheusRule")?["metadata"]["labels"]["release"], "prometheus");
+    Ok(())
+}
+
+#[test]
+fn the_schema_refuses_mistakes() {
+    let mistakes = [
+        json!({"replicaCount": 2}),
+        json!({"resource": {"enable": true}}),
+        json!({"registry": "https://m.test"}),
+        json!({"imagePullSecrets": ["a"]}),
+        json!({"watchNamespaces": "a,b"}),
+    ];
+    for values in mistakes {
+        let error = render("nfd", values).unwrap_err().to_string();
+        assert!(error.contains("don't meet the specifications of the schema"), "{error}");
+    }
+}

@@ -1,0 +1,120 @@
+//! Installing, upgrading and uninstalling with the real kubectl and helm.
+
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use nfd_test_cluster::{Cluster, Json, Operator, Resource, repository, tool};
+use serde_json::json;
+use tokio::task::spawn_blocking;
+
+use crate::stage::{GPU, Stage, assert_mentions, path};
+
+const CRD: &str =
+    "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/nodefeaturediscoveries.nfd.kubernetes.io";
+const UPGRADE: &str = "upgrade nfd config/chart --reuse-values --wait";
+
+#[tokio::test]
+async fn packages() -> Result<()> {
+    let cluster = Cluster::start(2).await?;
+    install_yaml_replaces_the_bundles_crd_and_goes_in_the_wrong_order(&cluster).await?;
+
+    let mut stage = helm_waits_for_a_resource_in_its_first_release(&cluster).await?;
+    an_upgrade_moves_every_pod_to_a_mirror(&mut stage).await?;
+    waiting_for_a_broken_resource_fails(&stage).await?;
+    an_old_crd_stops_an_upgrade_until_it_is_applied(&stage).await?;
+    helm_uninstall_needs_no_operator_and_keeps_the_crd(&mut stage).await
+}
+
+async fn install_yaml_replaces_the_bundles_crd_and_goes_in_the_wrong_order(cluster: &Cluster) -> Result<()> {
+    let file = |path| repository().join(path).display().to_string();
+    // OLM's validators skip the schema, so only an API server can judge it.
+    cluster.kubectl(&["apply", "-f", &file("bundle/manifests/nodefeaturediscoveries.crd.yaml")]).await?;
+    cluster.kubectl(&["apply", "-f", &file("config/install.yaml")]).await?;
+    let mut stage = start_operator(cluster).await?;
+    stage.nfd.apply(json!({})).await?;
+    stage.kubectl("wait nfd/nfd --for=condition=Ready --timeout=60s").await?;
+
+    stage.operator.kill();
+    stage.kubectl(&format!("delete namespace {} --timeout=60s", Operator::NAMESPACE)).await?;
+    cluster
+        .kubectl(&["delete", "--ignore-not-found", "--timeout=60s", "-f", &file("config/install.yaml")])
+        .await?;
+    assert_eq!(cluster.get(CRD).await?, None);
+    Ok(())
+}
+
+async fn helm_waits_for_a_resource_in_its_first_release(cluster: &Cluster) -> Result<Stage<'_>> {
+    let values = "resource.enabled=true,resource.spec.rollout.soak=0s";
+    let install = format!("install nfd config/chart --create-namespace --wait --timeout=60s --set={values}");
+    let ((), stage) = tokio::try_join!(helm(cluster, &install), start_operator(cluster))?;
+    assert!(stage.nfd.get().await?.is("Ready"));
+    cluster.await_label("node-0", GPU).await?;
+    Ok(stage)
+}
+
+async fn an_upgrade_moves_every_pod_to_a_mirror(stage: &mut Stage<'_>) -> Result<()> {
+    const MIRRORED: &str = "mirror.test/nfd/node-feature-discovery:v0.19.0";
+    let values =
+        format!("registry=mirror.test,nfdImage={MIRRORED},imagePullSecrets[0].name=mirror,replicas=2");
+    // What the upgrade does to the operator's pod, which is only simulated.
+    stage.operator.env.push(("RELATED_IMAGE_NFD", MIRRORED));
+    stage.operator.start().await?;
+    helm(stage.cluster, &format!("{UPGRADE} --timeout=60s --set={values}")).await?;
+
+    let mut pods = stage.cluster.list(&path("v1", "pods")).await?;
+    pods.retain(|pod| pod["metadata"]["deletionTimestamp"].is_null());
+    assert_eq!(pods.len(), 6, "two operators, two workers, the master and gc");
+    for pod in pods {
+        assert!(pod["spec"]["containers"][0]["image"].text().starts_with("mirror.test/"), "{}", pod.name());
+        assert_eq!(pod["spec"]["imagePullSecrets"], json!([{"name": "mirror"}]), "{}", pod.name());
+    }
+    let budget = path("policy/v1", "poddisruptionbudgets/nfd-controller-manager");
+    stage.cluster.await_object(&budget, |budget| budget["status"]["disruptionsAllowed"] == 1).await.map(drop)
+}
+
+async fn waiting_for_a_broken_resource_fails(stage: &Stage<'_>) -> Result<()> {
+    let broken = format!("{UPGRADE} --timeout=3s --set=resource.spec.operand.version=v0.10.0");
+    assert_mentions(&helm(stage.cluster, &broken).await.unwrap_err().to_string(), &["NodeFeatureDiscovery"]);
+    stage.nfd.stalled("UnsupportedVersion").await?;
+    let error = stage.kubectl("wait nfd/nfd --for=condition=Ready --timeout=1s").await.unwrap_err();
+    assert_mentions(&error.to_string(), &["timed out"]);
+    Ok(())
+}
+
+async fn an_old_crd_stops_an_upgrade_until_it_is_applied(stage: &Stage<'_>) -> Result<()> {
+    stage.cluster.patch(CRD, json!({"metadata": {"labels": null}})).await?;
+    let mended = format!("{UPGRADE} --timeout=60s");
+    assert_mentions(&helm(stage.cluster, &mended).await.unwrap_err().to_string(), &["helm show crds"]);
+    let crds = repository().join("config/chart/crds").display().to_string();
+    stage.cluster.kubectl(&["apply", "--server-side", "--force-conflicts", "-f", &crds]).await?;
+    helm(stage.cluster, &mended).await?;
+    assert!(stage.nfd.get().await?.is("Ready"));
+    Ok(())
+}
+
+async fn helm_uninstall_needs_no_operator_and_keeps_the_crd(stage: &mut Stage<'_>) -> Result<()> {
+    stage.operator.kill();
+    helm(stage.cluster, "uninstall nfd --wait --timeout=60s").await?;
+    assert_eq!(stage.cluster.get(&stage.nfd.path()).await?, None);
+    assert!(stage.cluster.get(CRD).await?.is_some());
+    Ok(())
+}
+
+/// Runs the operator in place of its pod, once a package has made that.
+async fn start_operator(cluster: &Cluster) -> Result<Stage<'_>> {
+    let deployment = path("apps/v1", "deployments/nfd-controller-manager");
+    cluster.await_object(&deployment, |deployment| deployment.is("Available")).await?;
+    let mut operator = Operator::new(cluster, env!("CARGO_BIN_EXE_nfd-operator")).await?;
+    operator.start().await?;
+    Ok(Stage { cluster, operator, nfd: Resource::new(cluster, Operator::NAMESPACE, "nfd") })
+}
+
+/// Runs helm in the operator's namespace. Arguments are split at spaces.
+async fn helm(cluster: &Cluster, line: &str) -> Result<()> {
+    let mut command = Command::new(spawn_blocking(|| tool("helm")).await??);
+    command.args(line.split(' ')).args(["--namespace", Operator::NAMESPACE]).current_dir(repository());
+    command.env("KUBECONFIG", cluster.kubeconfig()).env("KUBECACHEDIR", cluster.dir().join("helm-cache"));
+    let output = spawn_blocking(move || command.output()).await??;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    Ok(())
+}
