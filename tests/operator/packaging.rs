@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use nfd_test_cluster::{Cluster, Json, Operator, Resource, repository, tool};
 use serde_json::json;
 use tokio::task::spawn_blocking;
@@ -74,17 +74,17 @@ async fn an_upgrade_moves_every_pod_to_a_mirror(stage: &mut Stage<'_>) -> Result
 
 async fn waiting_for_a_broken_resource_fails(stage: &Stage<'_>) -> Result<()> {
     let broken = format!("{UPGRADE} --timeout=3s --set=resource.spec.operand.version=v0.10.0");
-    assert_mentions(&helm(stage.cluster, &broken).await.unwrap_err().to_string(), &["NodeFeatureDiscovery"]);
+    assert_mentions(&complaint(helm(stage.cluster, &broken).await)?, &["NodeFeatureDiscovery"]);
     stage.nfd.stalled("UnsupportedVersion").await?;
-    let error = stage.kubectl("wait nfd/nfd --for=condition=Ready --timeout=1s").await.unwrap_err();
-    assert_mentions(&error.to_string(), &["timed out"]);
+    let waited = stage.kubectl("wait nfd/nfd --for=condition=Ready --timeout=1s").await;
+    assert_mentions(&complaint(waited)?, &["timed out"]);
     Ok(())
 }
 
 async fn an_old_crd_stops_an_upgrade_until_it_is_applied(stage: &Stage<'_>) -> Result<()> {
     stage.cluster.patch(CRD, json!({"metadata": {"labels": null}})).await?;
     let mended = format!("{UPGRADE} --timeout=60s");
-    assert_mentions(&helm(stage.cluster, &mended).await.unwrap_err().to_string(), &["helm show crds"]);
+    assert_mentions(&complaint(helm(stage.cluster, &mended).await)?, &["helm show crds"]);
     let crds = repository().join("config/chart/crds").display().to_string();
     stage.cluster.kubectl(&["apply", "--server-side", "--force-conflicts", "-f", &crds]).await?;
     helm(stage.cluster, &mended).await?;
@@ -117,4 +117,9 @@ async fn helm(cluster: &Cluster, line: &str) -> Result<()> {
     let output = spawn_blocking(move || command.output()).await??;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     Ok(())
+}
+
+/// The error of a command that must fail.
+fn complaint(result: Result<()>) -> Result<String> {
+    Ok(result.err().context("the command succeeded")?.to_string())
 }
