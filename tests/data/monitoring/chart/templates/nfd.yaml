@@ -1,0 +1,5 @@
+apiVersion: nfd.kubernetes.io/v1
+kind: NodeFeatureDiscovery
+metadata:
+  name: nfd
+spec: {{ toJson .Values.spec }}
