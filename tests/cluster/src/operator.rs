@@ -115,9 +115,14 @@ impl<'a> Operator<'a> {
         http_get(self.health_port, path).await
     }
 
+    /// The body of `/metrics`.
+    pub async fn metrics(&self) -> Result<String> {
+        Ok(http_get(self.metrics_port, "/metrics").await?.1)
+    }
+
     /// The sum of the series that start with `prefix`, such as `nfd_operator_api_writes_total{kind="Job"`.
     pub async fn metric(&self, prefix: &str) -> Result<f64> {
-        let (_, text) = http_get(self.metrics_port, "/metrics").await?;
+        let text = self.metrics().await?;
         let values =
             text.lines().filter(|line| line.starts_with(prefix)).filter_map(|line| line.rsplit_once(' '));
         let values = values.map(|(_, value)| value.parse()).collect::<Result<Vec<f64>, _>>()?;

@@ -1,5 +1,6 @@
 //! The pinned programs that the tests run, and where to get them.
 
+mod debian;
 mod download;
 
 use std::fs::{self, File};
@@ -50,24 +51,38 @@ const CARGO_DENY: Release = Release {
     checksums: "cargo-deny-{version}-{triple}.tar.gz.sha256",
     member: Some("cargo-deny-{version}-{triple}/cargo-deny"),
 };
+const PROMETHEUS: Release = Release {
+    base: "https://github.com/prometheus/prometheus/releases/download/v{version}",
+    file: "prometheus-{version}.{os}-{arch}.tar.gz",
+    checksums: "sha256sums.txt",
+    member: Some("prometheus-{version}.{os}-{arch}/promtool"),
+};
 
-/// Name, conda package, version, arguments that print the version, and the project's own release.
-type Tool = (&'static str, &'static str, &'static str, &'static str, Release<'static>);
+/// conda-forge's `prometheus` has only the server.
+const FROM_DEBIAN: [&str; 1] = ["promtool"];
+
+/// Name, package, version, arguments that print the version, and the project's own release.
+type Tool = (&'static str, &'static str, &'static str, &'static str, Option<Release<'static>>);
 
 const TOOLS: &[Tool] = &[
-    ("kube-apiserver", "kubernetes-server", KUBERNETES_VERSION, "--version", KUBERNETES),
-    ("kube-controller-manager", "kubernetes-server", KUBERNETES_VERSION, "--version", KUBERNETES),
-    ("kube-scheduler", "kubernetes-server", KUBERNETES_VERSION, "--version", KUBERNETES),
-    ("kubectl", "kubernetes-client", KUBERNETES_VERSION, "version --client", KUBERNETES),
-    ("etcd", "etcd", "3.4.16", "--version", ETCD),
-    ("kustomize", "kustomize", "5.8.1", "version", KUSTOMIZE),
-    ("helm", "kubernetes-helm", "4.2.0", "version --short", HELM),
-    ("actionlint", "actionlint", "1.7.12", "--version", ACTIONLINT),
-    ("cargo-deny", "cargo-deny", "0.19.0", "--version", CARGO_DENY),
+    ("kube-apiserver", "kubernetes-server", KUBERNETES_VERSION, "--version", Some(KUBERNETES)),
+    ("kube-controller-manager", "kubernetes-server", KUBERNETES_VERSION, "--version", Some(KUBERNETES)),
+    ("kube-scheduler", "kubernetes-server", KUBERNETES_VERSION, "--version", Some(KUBERNETES)),
+    ("kubectl", "kubernetes-client", KUBERNETES_VERSION, "version --client", Some(KUBERNETES)),
+    ("etcd", "etcd", "3.4.16", "--version", Some(ETCD)),
+    ("kustomize", "kustomize", "5.8.1", "version", Some(KUSTOMIZE)),
+    ("helm", "kubernetes-helm", "4.2.0", "version --short", Some(HELM)),
+    ("actionlint", "actionlint", "1.7.12", "--version", Some(ACTIONLINT)),
+    ("cargo-deny", "cargo-deny", "0.19.0", "--version", Some(CARGO_DENY)),
+    ("promtool", "prometheus", "2.42.0", "--version", Some(PROMETHEUS)),
+    // Argo CD's interpreter implements 5.1.
+    ("lua", "lua", "5.1.5", "-e print(_VERSION)", None),
+    ("selene", "selene", "0.29.0", "--version", None),
 ];
 
 /// The path of a pinned program: from `PATH` if the minor version there is right, else installed into
-/// `.tools/` from conda-forge, else downloaded from the project's release. Blocks while it installs.
+/// `.tools/` from conda-forge or Debian, else downloaded from the project's release.
+/// Blocks while it installs.
 pub fn tool(name: &str) -> Result<PathBuf> {
     let &(_, package, pinned, version_args, release) =
         TOOLS.iter().find(|tool| tool.0 == name).with_context(|| format!("{name} is not a pinned tool"))?;
@@ -108,7 +123,7 @@ fn has_version(output: &str, wanted: &str) -> bool {
     first.is_some_and(|found| format!("{found}.").starts_with(&format!("{wanted}.")))
 }
 
-fn install(name: &str, package: &str, version: &str, release: Release) -> Result<PathBuf> {
+fn install(name: &str, package: &str, version: &str, release: Option<Release>) -> Result<PathBuf> {
     let repository =
         Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).context("no repository root")?;
     let tools = repository.join(".tools");
@@ -124,12 +139,17 @@ fn install(name: &str, package: &str, version: &str, release: Release) -> Result
         return Ok(binary);
     }
     eprintln!("installing {name} {version} into {}", prefix.display());
+    let download = || release.context("it has no binary release")?.download(name, version, &binary);
     if complete.exists() {
-        release.download(name, version, &binary)?;
-    } else if let Err(conda) = conda_install(&prefix, package, version) {
-        release
-            .download(name, version, &binary)
-            .with_context(|| format!("{conda:#}; the download failed too"))?;
+        download()?;
+    } else {
+        let packaged = if FROM_DEBIAN.contains(&name) {
+            debian::unpack(&prefix, name, package)
+        } else {
+            conda_install(&prefix, package, version)
+        };
+        packaged
+            .or_else(|error| download().with_context(|| format!("{error:#}; the download failed too")))?;
     }
     File::create(complete)?;
     Ok(binary)
