@@ -7,6 +7,7 @@ mod drift;
 mod election;
 mod faults;
 mod labels;
+mod monitoring;
 mod neighbours;
 mod packaging;
 mod process;
