@@ -83,7 +83,7 @@ fn what_the_api_server_would_drop_or_refuse_is_reported() {
         ("spec: {enableTaints: \"true\"}", "4:22 error InvalidValue"),
         ("spec: {rollout: {onFailure: rollback}}", "4:29 error InvalidValue"),
         ("spec: {instance: a, instance: b}", "4:21 warning DuplicateKey"),
-        ("spec: [", "5:1 error InvalidYaml"),
+        ("spec: [", "4:7 error InvalidYaml"),
     ] {
         assert_eq!(findings(format!("{HEAD}{spec}\n")), [expected], "{spec}");
     }
