@@ -1,4 +1,4 @@
-.PHONY: build run demo test lint generate static image test-image
+.PHONY: build run demo bench test test-oldest lint generate static image test-image
 
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 # The image's processor: x86_64 or aarch64.
@@ -20,8 +20,17 @@ run:
 
 ## Shows the operator on a throw-away cluster with simulated nodes. KEEP=1 leaves it up for kubectl.
 demo:
-	cargo build --locked -p nfd-operator -p nfd-test-cluster
+	$(HELPER) demo --bin nfd-operator
 	@$(TARGET_DIR)/debug/demo $(TARGET_DIR)/debug/nfd-operator
+
+## Measures the release binary. BENCH takes the flags of `bench --help`.
+bench: build
+	$(HELPER) bench
+	@$(TARGET_DIR)/debug/bench $(TARGET_DIR)/release/nfd-operator $(BENCH)
+
+## The cluster tests on the oldest Kubernetes that we claim.
+test-oldest:
+	KUBERNETES_VERSION=1.29 cargo test --workspace --locked --test cluster
 
 ## Everything that CI runs.
 test: lint

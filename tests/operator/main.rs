@@ -10,6 +10,7 @@ mod labels;
 mod monitoring;
 mod neighbours;
 mod packaging;
+mod outages;
 mod process;
 mod releases;
 mod rollouts;

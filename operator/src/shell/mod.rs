@@ -13,6 +13,7 @@ mod server;
 mod survey;
 pub(crate) mod watches;
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Duration;
@@ -48,6 +49,16 @@ struct Shared {
     cache: Rc<Cache>,
     leadership: Rc<Leadership>,
     metrics: Metrics,
+    /// Why the last pass could not write status, if it lacked the right.
+    report_failure: RefCell<Option<String>>,
+}
+
+impl Shared {
+    /// What keeps the operator from working and cannot be told in a resource's status.
+    fn failures(&self) -> Vec<String> {
+        let others = [&self.leadership.failure, &self.report_failure].map(|failure| failure.borrow().clone());
+        self.cache.failures().into_iter().chain(others.into_iter().flatten()).collect()
+    }
 }
 
 /// Runs until SIGTERM or SIGINT. Stopping in mid-pass is as harmless as a crash.
@@ -60,6 +71,7 @@ pub async fn run(client: kube::Client, options: Options) -> anyhow::Result<()> {
         cache: Rc::new(Cache::new(World::new(options.settings))),
         leadership: Rc::new(Leadership::new(options.elects_leader)),
         metrics: Metrics::new(),
+        report_failure: RefCell::default(),
     });
     for address in BTreeSet::from([options.health_address, options.metrics_address]) {
         if let Some(listener) = server::bind(&address).await? {

@@ -48,7 +48,8 @@ pub async fn serve(listener: TcpListener, shared: Rc<Shared>) {
     }
 }
 
-fn answer(path: &str, Shared { cache, leadership, metrics }: &Shared) -> Response<String> {
+fn answer(path: &str, shared: &Shared) -> Response<String> {
+    let Shared { cache, leadership, metrics, .. } = shared;
     let (status, type_, body) = match path {
         "/metrics" => (
             StatusCode::OK,
@@ -56,19 +57,17 @@ fn answer(path: &str, Shared { cache, leadership, metrics }: &Shared) -> Respons
             metrics.encode(&cache.world.borrow(), leadership.is_held(), cache.failures().len()),
         ),
         "/healthz" => (StatusCode::OK, TEXT, "ok\n".into()),
-        "/readyz" => {
-            match Vec::from_iter(cache.failures().into_iter().chain(leadership.failure.borrow().clone())) {
-                failures if !failures.is_empty() => {
-                    (StatusCode::SERVICE_UNAVAILABLE, TEXT, failures.join("\n") + "\n")
-                }
-                _ if !cache.is_filled() => (
-                    StatusCode::SERVICE_UNAVAILABLE,
-                    TEXT,
-                    "the cluster has not been read yet; if this lasts, see the log\n".into(),
-                ),
-                _ => (StatusCode::OK, TEXT, "ok\n".into()),
+        "/readyz" => match shared.failures() {
+            failures if !failures.is_empty() => {
+                (StatusCode::SERVICE_UNAVAILABLE, TEXT, failures.join("\n") + "\n")
             }
-        }
+            _ if !cache.is_filled() => (
+                StatusCode::SERVICE_UNAVAILABLE,
+                TEXT,
+                "the cluster has not been read yet; if this lasts, see the log\n".into(),
+            ),
+            _ => (StatusCode::OK, TEXT, "ok\n".into()),
+        },
         _ => (StatusCode::NOT_FOUND, TEXT, "not found\n".into()),
     };
     let mut response = Response::new(body);

@@ -24,6 +24,8 @@ pub struct AuditEntry {
     pub code: u16,
     /// Whether the request asked that nothing be stored.
     pub dry_run: bool,
+    /// When the API server received it.
+    pub received: jiff::Timestamp,
 }
 
 impl AuditEntry {
@@ -63,6 +65,7 @@ pub fn read(log: &Path, account: &str) -> Result<Vec<AuditEntry>> {
             namespace: target("namespace"),
             name: target("name"),
             code: event["responseStatus"]["code"].as_u64().unwrap_or_default().try_into()?,
+            received: event["requestReceivedTimestamp"].text().parse()?,
             dry_run: event["requestURI"].text().contains("dryRun="),
         });
     }

@@ -90,6 +90,16 @@ impl Cluster {
         self.dir.0.path()
     }
 
+    /// Where the API server listens.
+    pub fn url(&self) -> &str {
+        &self.control_plane.endpoint.url
+    }
+
+    /// Stops etcd, starts it again with its data, and waits until the API server can reach it.
+    pub async fn restart_etcd(&self) -> Result<()> {
+        self.control_plane.restart_etcd().await
+    }
+
     /// The administrator's kubeconfig.
     pub fn kubeconfig(&self) -> PathBuf {
         self.dir().join("kubeconfig")

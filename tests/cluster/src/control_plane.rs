@@ -95,7 +95,7 @@ pub struct ControlPlane {
     _scheduler: Server,
     controller_manager: Mutex<Server>,
     api_server: Mutex<Server>,
-    _etcd: Server,
+    etcd: Mutex<Server>,
 }
 
 impl ControlPlane {
@@ -141,7 +141,7 @@ impl ControlPlane {
             _scheduler: scheduler,
             controller_manager: Mutex::new(controllers),
             api_server: Mutex::new(api_server),
-            _etcd: etcd,
+            etcd: Mutex::new(etcd),
         })
     }
 
@@ -149,6 +149,14 @@ impl ControlPlane {
         let mut server = self.api_server.lock().await;
         server.restart()?;
         server.await_path(&self.api, "/readyz").await
+    }
+
+    pub async fn restart_etcd(&self) -> Result<()> {
+        // Without fsync, only a clean exit keeps the last writes.
+        let mut etcd = self.etcd.lock().await;
+        etcd.process.terminate().await?;
+        etcd.restart()?;
+        etcd.await_path(&self.api, "/api/v1/namespaces/default").await
     }
 
     pub async fn restart_controller_manager(&self) -> Result<()> {

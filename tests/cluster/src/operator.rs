@@ -110,6 +110,22 @@ impl<'a> Operator<'a> {
         Ok(peak.trim_end_matches("kB").trim().parse()?)
     }
 
+    /// The CPU time that this process has used. Linux only.
+    pub fn cpu_seconds(&self) -> Result<f64> {
+        let id = self.process.as_ref().context("the operator was never started")?.id();
+        let stat = fs::read_to_string(format!("/proc/{id}/stat"))?;
+        // User and system time, in hundredths of a second.
+        let ticks = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(2);
+        Ok(ticks.map(str::parse::<f64>).sum::<Result<f64, _>>()? / 100.0)
+    }
+
+    /// Changes how the next start reaches the API server.
+    pub fn edit_kubeconfig(&self, edit: impl FnOnce(&mut serde_json::Value)) -> Result<()> {
+        let mut config = serde_json::from_slice(&fs::read(&self.kubeconfig)?)?;
+        edit(&mut config);
+        Ok(fs::write(&self.kubeconfig, config.to_string())?)
+    }
+
     /// The status and body of `/healthz` or `/readyz`.
     pub async fn probe(&self, path: &str) -> Result<(u16, String)> {
         http_get(self.health_port, path).await

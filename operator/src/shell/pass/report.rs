@@ -20,7 +20,10 @@ impl Reconciler {
             let may_upgrade = OperatorCondition::may_upgrade(&self.shared.cache.world.borrow());
             outcomes.push(olm.set(&self.api, may_upgrade).await);
         }
-        let Some(failure) = outcomes.into_iter().find_map(Result::err) else {
+        let failure = outcomes.into_iter().find_map(Result::err);
+        let lasting = failure.as_ref().filter(|failure| matches!(failure.code, 401 | 403));
+        self.shared.report_failure.replace(lasting.map(|failure| format!("cannot write status: {failure}")));
+        let Some(failure) = failure else {
             self.failed_reports = 0;
             return None;
         };

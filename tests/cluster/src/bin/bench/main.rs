@@ -1,0 +1,78 @@
+//! `make bench`: measures an operator as a black box, and compares it with another in the same run.
+
+mod figures;
+mod recovery;
+mod run;
+mod scale;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Parser;
+use nfd_test_cluster::repository;
+
+use self::figures::Figures;
+
+/// Measures an operator of NodeFeatureDiscovery resources on a cluster with simulated nodes.
+#[derive(Parser)]
+struct Flags {
+    /// The operator's binary
+    binary: PathBuf,
+    /// Its kustomize directory, which must make the account nfd-manager [default: config/default]
+    #[arg(long)]
+    manifests: Option<PathBuf>,
+    /// Another operator's binary, to compare with
+    #[arg(long, requires = "baseline_manifests")]
+    baseline: Option<PathBuf>,
+    /// That operator's kustomize directory
+    #[arg(long)]
+    baseline_manifests: Option<PathBuf>,
+    /// The sizes of cluster
+    #[arg(long, value_delimiter = ',', default_value = "3,300,5000")]
+    nodes: Vec<usize>,
+    /// Seconds after which an upgrade's figures are extrapolated from its progress
+    #[arg(long, default_value_t = 900)]
+    patience: u64,
+    /// Leave out recovery from faults, and the soak of 1,000 edits
+    #[arg(long)]
+    skip_recovery: bool,
+}
+
+/// An operator to measure.
+struct Subject {
+    binary: PathBuf,
+    manifests: PathBuf,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    // Ctrl-C drops the cluster, which ends its processes and removes its files.
+    tokio::select! {
+        outcome = compare(Flags::parse()) => outcome,
+        interrupted = tokio::signal::ctrl_c() => Ok(interrupted?),
+    }
+}
+
+async fn compare(flags: Flags) -> Result<()> {
+    let manifests = flags.manifests.clone().unwrap_or_else(|| repository().join("config/default"));
+    let figures = measure(&Subject { binary: flags.binary.clone(), manifests }, &flags).await?;
+    let baseline = match flags.baseline.clone().zip(flags.baseline_manifests.clone()) {
+        Some((binary, manifests)) => Some(measure(&Subject { binary, manifests }, &flags).await?),
+        None => None,
+    };
+    print!("{}", figures.table(baseline.as_ref()));
+    Ok(())
+}
+
+async fn measure(subject: &Subject, flags: &Flags) -> Result<Figures> {
+    eprintln!("measuring {}", subject.binary.display());
+    let mut figures = Figures::default();
+    figures.add("Binary, MiB", std::fs::metadata(&subject.binary)?.len() as f64 / f64::from(1 << 20));
+    for nodes in &flags.nodes {
+        scale::measure(subject, *nodes, std::time::Duration::from_secs(flags.patience), &mut figures).await?;
+    }
+    if !flags.skip_recovery {
+        recovery::measure(subject, &mut figures).await?;
+    }
+    Ok(figures)
+}
