@@ -73,7 +73,10 @@ fn not_allowed(world: &World, resource: &Resource) -> Option<Verdict> {
 fn conflict(resource: &Resource, winner: &Resource) -> Option<Verdict> {
     let message = if winner.key.namespace == resource.key.namespace {
         format!("{} already runs NFD in this namespace; delete one of the two", winner.key)
-    } else if winner.desired.instance == resource.desired.instance && resource.spec.is_ok() && winner.spec.is_ok() {
+    } else if winner.desired.instance == resource.desired.instance
+        && resource.spec.is_ok()
+        && winner.spec.is_ok()
+    {
         let instance = &winner.desired.instance;
         format!(
             "{} already runs NFD with spec.instance {instance:?}; delete one of the two, or give this one another instance",
