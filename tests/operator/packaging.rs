@@ -56,10 +56,15 @@ async fn an_upgrade_moves_every_pod_to_a_mirror(stage: &mut Stage<'_>) -> Result
     const MIRRORED: &str = "mirror.test/nfd/node-feature-discovery:v0.19.0";
     let values =
         format!("registry=mirror.test,nfdImage={MIRRORED},imagePullSecrets[0].name=mirror,replicas=2");
+    let (cluster, upgrade) = (stage.cluster, format!("{UPGRADE} --timeout=60s --set={values}"));
     // What the upgrade does to the operator's pod, which is only simulated.
+    stage.operator.kill();
     stage.operator.env.push(("RELATED_IMAGE_NFD", MIRRORED));
-    stage.operator.start().await?;
-    helm(stage.cluster, &format!("{UPGRADE} --timeout=60s --set={values}")).await?;
+    let restart = async {
+        cluster.await_object(&stage.nfd.path(), |nfd| nfd["metadata"]["generation"] == 2).await?;
+        stage.operator.start().await
+    };
+    tokio::try_join!(helm(cluster, &upgrade), restart)?;
 
     let mut pods = stage.cluster.list(&path("v1", "pods")).await?;
     pods.retain(|pod| pod["metadata"]["deletionTimestamp"].is_null());
