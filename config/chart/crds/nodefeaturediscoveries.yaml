@@ -6202,6 +6202,18 @@ spec:
               nodes:
                 description: The nodes that NFD does not cover.
                 properties:
+                  orphanedLabels:
+                    description: How many nodes have labels from a worker that has left them.
+                    format: int32
+                    type: integer
+                  orphanedTopology:
+                    description: How many nodes have a topology object from an updater that has left them.
+                    format: int32
+                    type: integer
+                  staleTopology:
+                    description: How many nodes' topology data is known not to be true.
+                    format: int32
+                    type: integer
                   why:
                     description: The first few, each with what keeps the worker away.
                     type: string
