@@ -34,7 +34,7 @@ pub fn name_taken(scene: Scene, key: &Key) -> Option<Verdict> {
 
 /// Applies an object, unless the live one already is what it should be: a no-op is still a write.
 pub fn apply(scene: Scene, &Wanted { object, pace, if_missing }: &Wanted, outcome: &mut Outcome) {
-    let is_owned = !object.key.namespace.is_empty() && !object.is_for_prune();
+    let is_owned = || !object.key.namespace.is_empty() && !object.is_for_prune();
     let live = scene.world.objects.get(&object.key);
     let cause = match live {
         None => if_missing,
@@ -54,12 +54,12 @@ pub fn apply(scene: Scene, &Wanted { object, pace, if_missing }: &Wanted, outcom
             if is_anothers { Cause::TakeOver } else { Cause::Change }
         }
         Some(live) if live.pace.as_ref().is_some_and(|live| live != pace) => Cause::Change,
-        Some(live) if is_owned && !live.is_controlled_by(&scene.resource.uid) => Cause::Change,
+        Some(live) if !live.is_controlled_by(&scene.resource.uid) && is_owned() => Cause::Change,
         Some(live) if !differences(object, live).is_empty() => Cause::Drift,
         Some(_) => return,
     };
     let Some(object) = with_text(scene, object, live.is_some()) else { return };
-    let (owner, over) = (is_owned.then(|| scene.owner()), live.map(|live| live.uid.clone()));
+    let (owner, over) = (is_owned().then(|| scene.owner()), live.map(|live| live.uid.clone()));
     let action = Action::Apply { object, pace: pace.clone(), owner, over, cause };
     if !scene.memory.is_futile(&action, scene.world) {
         outcome.actions.push(action);

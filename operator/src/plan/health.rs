@@ -17,6 +17,8 @@ pub struct Health<'a> {
     pub observed: Option<&'a Live>,
     /// Pods that should run, on nodes that are down too.
     pub desired: usize,
+    /// Pods that stay although a taint would keep a successor away, as it does on a dead node.
+    misscheduled: usize,
     /// Pods with the operand's template that are not being deleted.
     pub new: Vec<(&'a Key, &'a Pod)>,
     /// Pods with another template, including those on their way out.
@@ -42,6 +44,7 @@ impl<'a> Health<'a> {
             observed: live
                 .filter(|live| live.progress.is_observed && live.digest.as_ref() == Some(&workload.digest)),
             desired: live.map_or(0, |live| live.progress.desired),
+            misscheduled: live.map_or(0, |live| live.progress.misscheduled),
             new: Vec::new(),
             old: Vec::new(),
             down: BTreeSet::new(),
@@ -55,7 +58,9 @@ impl<'a> Health<'a> {
             {
                 let node = pod.node.as_ref().filter(|node| scene.world.nodes.contains_key(*node));
                 let is_first = node.is_some_and(|node| health.down.insert(node));
-                health.stuck += usize::from(is_first && (!pod.is_ready || pod.is_deleted));
+                // On a node that is only excused, a pod that is being replaced will be back.
+                let is_lasting = pod.fault.is_some() || scene.world.is_stranded(pod);
+                health.stuck += usize::from(is_first && is_lasting && (!pod.is_ready || pod.is_deleted));
             } else if *pod.template != *template || pod.is_deleted && !workload_is_per_node {
                 // A master on its way out may still be writing, whatever its template.
                 health.old.push((key, pod));
@@ -69,7 +74,7 @@ impl<'a> Health<'a> {
     /// Pods that can run now. A Deployment moves its pods off a dead node; a DaemonSet cannot.
     pub fn expected(&self) -> usize {
         let is_per_node = self.operand.workload.key.kind == Kind::DaemonSet;
-        self.desired.saturating_sub(if is_per_node { self.down.len() } else { 0 })
+        (self.desired + self.misscheduled).saturating_sub(if is_per_node { self.down.len() } else { 0 })
     }
 
     pub fn ready_new(&self) -> usize {
@@ -82,7 +87,7 @@ impl<'a> Health<'a> {
 
     /// Whether every pod is new and Ready. The controller's count guards against a stale pod cache.
     pub fn is_complete(&self) -> bool {
-        self.observed.is_some_and(|live| live.progress.updated >= self.expected())
+        self.observed.is_some_and(|live| live.progress.updated + self.misscheduled >= self.expected())
             && self.old.is_empty()
             && self.ready_new() >= self.expected()
     }

@@ -162,7 +162,8 @@ fn judge(scene: Scene, state: &State, outcome: &mut Outcome) {
         let health = Health::of(scene, operand);
         outcome.components.insert(component.field().into(), health.status());
         outcome.verdicts.extend(health.refusal(scene, jiff::Timestamp::MIN));
-        let is_at_rest = state.change.as_ref().is_none_or(|change| change.mode == Mode::Install);
+        let is_at_rest =
+            state.change.as_ref().is_none_or(|change| change.mode == Mode::Install || change.stop.is_some());
         if let Some((fault, since)) = health.fault() {
             let is_overdue = is_at_rest && outcome.has_passed(scene, since, deadline);
             outcome.verdicts.push(fault.stalled_if(is_overdue));

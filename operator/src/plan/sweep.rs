@@ -9,7 +9,8 @@ use crate::world::{Resource, World};
 /// The deletions, and the objects that they were decided on.
 pub fn plan(world: &World, standings: &[(&Resource, Standing)]) -> (Vec<Action>, Vec<Key>) {
     let (mut deletions, mut basis) = (Vec::new(), Vec::new());
-    for (key, live) in world.objects.iter().rev().filter(|(_, live)| live.is_marked && !live.is_deleted) {
+    let ownerless = world.objects.iter().rev().filter(|(_, live)| live.controller.is_none());
+    for (key, live) in ownerless.filter(|(_, live)| live.is_marked && !live.is_deleted) {
         let is_for_prune = live.label(marks::COMPONENT) == Some(marks::PRUNE);
         let namespace = match &*key.namespace {
             "" => live.label(marks::NAMESPACE),

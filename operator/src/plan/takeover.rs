@@ -20,13 +20,16 @@ const BOOKKEEPING: [&str; 4] = [
     "kubectl.kubernetes.io/last-applied-configuration",
 ];
 
+/// The components without which there are no labels to keep.
+const LABELLERS: [Component; 2] = [Component::Master, Component::Worker];
+
 /// Gives an install that has no revision yet the one that runs, if one does.
 pub(super) fn begin(scene: Scene, state: &mut State, goal: &Kept, outcome: &mut Outcome) {
     if state.current().is_some() {
         return;
     }
-    let running = running(scene.world, scene.resource, &goal.revision);
-    if running.operands.is_empty() {
+    let mut running = running(scene.world, scene.resource, &goal.revision);
+    if !LABELLERS.iter().any(|component| running.operands.contains_key(component)) {
         let release = &scene.policy().helm_release;
         if !release.is_empty() {
             outcome.warn(
@@ -43,6 +46,12 @@ pub(super) fn begin(scene: Scene, state: &mut State, goal: &Kept, outcome: &mut 
         .filter(|operand| operand.is_predecessors())
         .flat_map(|operand| companions(operand))
         .collect();
+    // Where only one of them is left, a rollback must not take the other away again.
+    for (component, operand) in
+        goal.revision.operands.iter().filter(|(component, _)| LABELLERS.contains(component))
+    {
+        running.operands.entry(*component).or_insert_with(|| operand.clone());
+    }
     state.good = Some(running.into());
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use nfd_config::duration;
 use nfd_crds::TopologyStatus;
-use nfd_operands::{Args, Component, Key, Name};
+use nfd_operands::{Args, Component, Key, Kind, Name};
 
 use super::health::Health;
 use super::{Action, Outcome, Scene, after};
@@ -54,6 +54,7 @@ pub fn tend(scene: Scene, state: &mut State, outcome: &mut Outcome) -> Vec<Actio
         let Some((key, pod)) = ready.get(node).filter(|_| room > 0) else { break };
         if may_restart(scene, updaters, node, pod, *cause, patience(&args), outcome) {
             deletions.push(Action::Delete { key: Key::clone(key), uid: pod.uid.clone() });
+            outcome.basis.push(Key::global(Kind::NodeResourceTopology, Name::clone(node)));
             room -= 1;
         }
     }

@@ -4,15 +4,19 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
-use nfd_operands::{Key, Name};
+use nfd_operands::{Key, Name, Pace};
 
 use super::Run;
 use crate::plan::coverage::is_tolerated;
 use crate::plan::health::Health;
 use crate::plan::{Action, Outcome};
 use crate::state::Canary;
-use crate::world::Pod;
+use crate::world::{Node, Pod};
+
+/// How long a pod that is not Ready counts as starting.
+const START_UP: Duration = Duration::from_secs(30);
 
 pub struct Trial<'a> {
     pub canaries: Vec<Canary>,
@@ -42,14 +46,43 @@ pub fn trial<'a>(run: Run, workers: &Health<'a>, outcome: &mut Outcome) -> Trial
         .extend(canaries.iter().map(|canary| Key::global(nfd_operands::Kind::Node, canary.node.clone())));
 
     // Canaries keep within the budget too, so a worker that crashes at once hits few of them.
-    let under_way = canaries.len().saturating_sub(new.len() + old.len());
-    let room = run.scene.policy().max_unavailable.of(workers.desired).max(1).saturating_sub(under_way);
-    let deletions = old
-        .iter()
-        .take(room)
-        .map(|(key, pod)| Action::Delete { key: Key::clone(key), uid: pod.uid.clone() })
-        .collect();
+    let budget = run.scene.policy().max_unavailable.of(workers.desired).max(1);
+    let room = budget.saturating_sub(unavailable(run, workers, &canaries, outcome));
+    let (serving, broken): (Vec<_>, Vec<_>) = old.iter().partition(|(_, pod)| pod.is_ready);
+    let due = broken.into_iter().chain(serving.into_iter().take(room));
+    // Where a webhook has overruled OnDelete, the controller is already spending the budget,
+    // unless dead nodes have used that up.
+    let is_held = workers.stuck > 0 || workers.observed.is_some_and(|live| live.pace == Some(Pace::OnDelete));
+    let delete = |(key, pod): (&Key, &Pod)| Action::Delete { key: key.clone(), uid: pod.uid.clone() };
+    let deletions = due.filter(|_| is_held).map(delete).collect();
     Trial { ready: (new.len() == canaries.len()).then_some(new), canaries, deletions }
+}
+
+/// The workers that are on their way, also from an earlier change. An old one that stays broken is not
+/// waited for, since this change may be its cure.
+fn unavailable(run: Run, workers: &Health, canaries: &[Canary], outcome: &mut Outcome) -> usize {
+    let mut is_broken = |pod: &Pod| {
+        !pod.is_deleted && (pod.fault.is_some() || outcome.has_passed(run.scene, pod.since, START_UP))
+    };
+    let is_serving = |pod: &Pod| pod.is_ready && !pod.is_deleted;
+    let old = workers.old.iter().filter(|(_, pod)| !is_serving(pod) && !is_broken(pod));
+    let starting = old.chain(workers.new.iter().filter(|(_, pod)| !is_serving(pod)));
+    let mut nodes: BTreeSet<_> = starting.filter_map(|(_, pod)| pod.node.as_ref()).collect();
+
+    let pods = || workers.new.iter().chain(&workers.old).map(|(_, pod)| *pod);
+    let mut absent = 0;
+    for Canary { node, .. } in canaries {
+        let pod = pods().find(|pod| pod.node.as_ref() == Some(node));
+        absent += usize::from(pod.is_none());
+        nodes.extend(pod.is_some_and(|pod| !is_serving(pod)).then_some(node));
+    }
+    nodes.len() + absent.max(workers.expected().saturating_sub(pods().count()))
+}
+
+/// Whether a new pod would get past a node's taints.
+fn admits(node: &Node, workers: &Health) -> bool {
+    let tolerations = || workers.operand.template()["spec"]["tolerations"].as_array();
+    node.taints.iter().all(|taint| is_tolerated(taint, tolerations().map(Vec::as_slice).unwrap_or_default()))
 }
 
 /// Keeps the canaries that can still tell something, and adds one for each kind of hardware that has none.
@@ -68,8 +101,6 @@ fn choose(Run { scene, change, .. }: Run, workers: &Health) -> Vec<Canary> {
     let ranks: BTreeMap<_, _> = groups
         .flat_map(|group| group.nodes.iter().map(|node| (node, (group.is_owed, group.guarded.len()))))
         .collect();
-    let tolerations =
-        workers.operand.template()["spec"]["tolerations"].as_array().map(Vec::as_slice).unwrap_or_default();
     // A node that already has a new pod, as after a pre-emption, serves without another restart.
     let pods = workers
         .old
@@ -78,13 +109,15 @@ fn choose(Run { scene, change, .. }: Run, workers: &Health) -> Vec<Canary> {
         .map(|pod| (pod, false))
         .chain(workers.new.iter().map(|pod| (pod, true)));
     let mut candidates: Vec<_> = pods
-        .filter_map(|((_, pod), is_new)| Some((nodes.get_key_value(pod.node.as_ref()?)?, is_new)))
-        .filter(|((name, _), is_new)| {
+        .filter_map(|((_, pod), is_new)| Some((nodes.get_key_value(pod.node.as_ref()?)?, pod, is_new)))
+        .filter(|((name, _), _, is_new)| {
             !is_new || ranks.get(name).is_some_and(|(is_owed, _)| *is_owed) || workers.old.is_empty()
         })
-        .filter(|((name, _), _)| !canaries.iter().any(|canary| canary.node == **name))
-        .filter(|((_, node), _)| node.taints.iter().all(|taint| is_tolerated(taint, tolerations)))
-        .map(|((name, node), _)| (Reverse(ranks.get(name)), name, &node.labels))
+        .filter(|((name, node), ..)| {
+            admits(node, workers) && !canaries.iter().any(|canary| canary.node == **name)
+        })
+        // Of nodes that are alike, one whose worker is down anyway costs nothing.
+        .map(|((name, node), pod, _)| ((Reverse(ranks.get(name)), pod.is_ready), name, &node.labels))
         .collect();
     candidates.sort_unstable_by_key(|(rank, name, _)| (*rank, *name));
 

@@ -18,7 +18,7 @@ pub fn find(run: Run, outcome: &mut Outcome) -> Option<Verdict> {
     let on_trial = Component::ALL
         .into_iter()
         .filter(|component| run.is_on_trial(*component) && !change.waiting.contains_key(component));
-    guard::loss(scene, change, |_| false)
+    guard::overdue_loss(run, outcome)
         .or_else(|| drops_all_labels(run).then(|| guard::certain_loss(scene, change)).flatten())
         .or_else(|| on_trial.into_iter().find_map(|component| failing_pod(run, component, outcome)))
         .or_else(|| (change.stop.is_none() && is_overdue(run, outcome)).then(|| overdue(run)))

@@ -6,28 +6,14 @@ use nfd_operands::{Component, Key, Name, Revision};
 
 use super::{Run, canaries, guard};
 use crate::plan::health::Health;
-use crate::plan::verdict::Verdict;
 use crate::plan::{Action, Outcome, Scene};
 use crate::state::{Change, Mode, Soak, Stage};
 use crate::world::Pod;
 
 /// The master gathers NodeFeature changes for a second before it labels.
 const MASTER_LAG: Duration = Duration::from_secs(3);
-/// How long a rollback waits for a lost label, which may have gone for another cause.
-const LABEL_RETURN: Duration = Duration::from_secs(30);
 
-pub enum Gate {
-    Open,
-    Closed,
-    Failed(Verdict),
-}
-
-impl From<bool> for Gate {
-    fn from(is_open: bool) -> Self {
-        if is_open { Self::Open } else { Self::Closed }
-    }
-}
-
+/// Whether the stage is over.
 pub fn check(
     scene: Scene,
     good: Option<&Revision>,
@@ -35,22 +21,18 @@ pub fn check(
     stage: Stage,
     deletions: &mut Vec<Action>,
     outcome: &mut Outcome,
-) -> Gate {
+) -> bool {
     // With a watch down, the guard cannot see.
     if scene.world.is_blind && change.mode == Mode::Rollout {
         change.soak = None;
-        return Gate::Closed;
+        return false;
     }
     let run = Run { scene, good, change };
     match (stage, stage.component()) {
-        (Stage::StopMaster, _) => {
-            run.health(Component::Master).is_none_or(|master| master.is_stopped()).into()
-        }
-        (Stage::Master, _) if run.is_on_trial(Component::Master) => {
-            master(scene, good, change, outcome).into()
-        }
+        (Stage::StopMaster, _) => run.health(Component::Master).is_none_or(|master| master.is_stopped()),
+        (Stage::Master, _) if run.is_on_trial(Component::Master) => master(scene, good, change, outcome),
         (Stage::Canary, _) => canary(scene, good, change, deletions, outcome),
-        (_, Some(component)) => is_complete(run, component).into(),
+        (_, Some(component)) => is_complete(run, component),
         (_, None) => settle(run, outcome),
     }
 }
@@ -80,9 +62,15 @@ fn master(scene: Scene, good: Option<&Revision>, change: &mut Change, outcome: &
     };
     let is_old = runs_among(&health.old) && (health.new.is_empty() || !runs_among(&health.new));
     let old_leader: Option<Name> = if is_old { holder.cloned() } else { change.old_leader.clone() };
+    // Where a new pod shares the holder's node, a late pod event may have made it look old.
+    let may_be_new = |outcome: &mut Outcome| {
+        runs_among(&health.new)
+            && health.new.iter().all(|(_, pod)| outcome.has_passed(scene, pod.since, guard::LABEL_RETURN))
+    };
     let has_taken_over = old_leader.is_none()
         || holder.is_some() && holder != old_leader.as_ref()
-        || !health.operand.args().is_on("enable-leader-election");
+        || !health.operand.args().is_on("enable-leader-election")
+        || may_be_new(outcome);
     let pods = (health.is_complete() && has_taken_over).then(|| fingerprint(&health.new));
     change.old_leader = old_leader;
     has_soaked(scene, change, pods, outcome)
@@ -94,14 +82,14 @@ fn canary(
     change: &mut Change,
     deletions: &mut Vec<Action>,
     outcome: &mut Outcome,
-) -> Gate {
+) -> bool {
     let run = Run { scene, good, change };
     let Some(workers) = run.health(Component::Worker).filter(|_| scene.policy().max_canaries > 0) else {
-        return Gate::Open;
+        return true;
     };
     // Only once the DaemonSet's controller has acted is it known which nodes the new template keeps.
     if workers.observed.is_none() {
-        return Gate::Closed;
+        return false;
     }
     let trial = canaries::trial(run, &workers, outcome);
     // A label can only be seen to go while a master runs.
@@ -112,31 +100,35 @@ fn canary(
     deletions.extend(due);
     change.canaries = canaries;
     if change.canaries.is_empty() {
-        return Gate::Open;
+        return true;
     }
     if !has_soaked(scene, change, pods, outcome) {
-        return Gate::Closed;
+        return false;
     }
     let is_canary = |node: &Name| change.canaries.iter().any(|canary| canary.node == *node);
-    guard::loss(scene, change, is_canary).map_or(Gate::Open, Gate::Failed)
+    // A label that an earlier change took cannot come back while the master is stopped.
+    change.stages.contains(&Stage::Master) || guard::loss(scene, change, is_canary).is_none()
 }
 
-fn settle(Run { scene, good, change }: Run, outcome: &mut Outcome) -> Gate {
+fn settle(Run { scene, good, change }: Run, outcome: &mut Outcome) -> bool {
     let run = Run { scene, good, change };
     let mut has_waited = |duration| outcome.has_passed(scene, change.since, duration);
     match change.mode {
         Mode::Install => {
             let workers = run.health(Component::Worker).map_or(0, |workers| workers.expected());
             let labelled = scene.world.nodes.values().filter(|node| !node.labels.is_empty()).count();
-            (labelled >= workers || has_waited(MASTER_LAG)).into()
+            labelled >= workers || has_waited(MASTER_LAG)
         }
-        Mode::Return => (guard::loss(scene, change, |_| true).is_none() || has_waited(LABEL_RETURN)).into(),
+        Mode::Return => guard::loss(scene, change, |_| true).is_none() || has_waited(guard::LABEL_RETURN),
         Mode::Rollout
             if run.is_on_trial(Component::Worker) && !has_waited(MASTER_LAG.min(scene.policy().soak)) =>
         {
-            Gate::Closed
+            false
         }
-        Mode::Rollout => guard::loss(scene, change, |_| true).map_or(Gate::Open, Gate::Failed),
+        Mode::Rollout => {
+            let renewed = guard::renewed(run);
+            guard::loss(scene, change, |node| renewed.contains_key(node)).is_none()
+        }
     }
 }
 

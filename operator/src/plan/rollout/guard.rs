@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use nfd_operands::{Component, DEFAULT_PREFIX, Name};
+use jiff::Timestamp;
+use nfd_operands::{Component, DEFAULT_PREFIX, Key, Kind, Name};
 
+use super::Run;
 use crate::plan::verdict::{Reason, Verdict};
 use crate::plan::{Outcome, Scene, after};
-use crate::state::{Baseline, Change, Group, Guarded, WantedBy};
+use crate::state::{Baseline, Change, Group, Guarded, Stage, WantedBy};
 use crate::text::some_of;
 use crate::world::{Labels, Node, Survey, World};
 
@@ -15,6 +17,9 @@ use crate::world::{Labels, Node, Survey, World};
 const MOST_NAMED_PODS: usize = 300;
 const MOST_GUARDED: usize = 2500;
 const MOST_LISTED_LABELS: usize = 1000;
+const MOST_SAMPLES: usize = 10;
+/// How long a label may take to come back. A new master first waits for the Lease to expire.
+pub const LABEL_RETURN: Duration = Duration::from_secs(30);
 const SURVEY_RETRY: Duration = Duration::from_secs(10);
 
 /// Which labels the cluster's pods select on, once the shell has looked.
@@ -44,14 +49,21 @@ pub fn wanted(scene: Scene, survey: &Survey, name: &Name, node: &Node) -> Vec<Gu
     survey.get(name).into_iter().flatten().cloned().chain(protected).collect()
 }
 
-/// `earlier` is the baseline of the change that is being replaced: what that has taken is still owed.
-pub fn take_baseline(scene: Scene, earlier: Option<&Baseline>, outcome: &mut Outcome) -> Option<Baseline> {
+/// `earlier` is the baseline of the change that is being replaced. What that has taken is still owed,
+/// and so is what it may yet take from a node that `is_exposed` to its pods.
+pub fn take_baseline(
+    scene: Scene,
+    earlier: Option<&Baseline>,
+    is_exposed: impl Fn(&Name) -> bool,
+    outcome: &mut Outcome,
+) -> Option<Baseline> {
     let survey = survey(scene, outcome)?;
+    outcome.basis.extend(earlier.into_iter().flat_map(|earlier| samples(scene.world, earlier)));
     let owed: BTreeMap<_, _> = earlier
         .into_iter()
         .flat_map(|earlier| {
             members(scene.world, earlier)
-                .filter(|(group, _, node)| is_short(group, node))
+                .filter(|(group, name, node)| is_short(group, node) || is_exposed(name))
                 .map(|(group, name, _)| (name, &group.guarded))
         })
         .collect();
@@ -62,9 +74,11 @@ pub fn take_baseline(scene: Scene, earlier: Option<&Baseline>, outcome: &mut Out
         scene.world.nodes.iter().filter(|(name, node)| !node.labels.is_empty() || owed.contains_key(name))
     {
         let mut guarded = wanted(scene, survey, name, node);
-        guarded.extend(
-            owed.get(name).into_iter().copied().flatten().filter(|owed| !owed.is_in(&node.labels)).cloned(),
-        );
+        let is_new = |owed: &&Guarded| {
+            !guarded.iter().any(|label| label.key == owed.key && label.values == owed.values)
+        };
+        let carried: Vec<_> = owed.get(name).into_iter().copied().flatten().filter(is_new).cloned().collect();
+        guarded.extend(carried);
         for label in &mut guarded {
             if let WantedBy::Pod(pod) = &label.by {
                 let example = examples.entry(label.key.clone()).or_insert_with(|| pod.clone());
@@ -106,19 +120,50 @@ fn is_short(group: &Group, node: &Node) -> bool {
     node.labels.is_empty() || group.guarded.iter().any(|label| !label.is_in(&node.labels))
 }
 
-/// The first wanted label that is missing. One that is owed counts only on a node where it `is_due`.
-pub fn loss(scene: Scene, change: &Change, is_due: impl Fn(&Name) -> bool) -> Option<Verdict> {
+/// A few nodes that stand for all: one for each set of guarded labels.
+pub fn samples(world: &World, baseline: &Baseline) -> Vec<Key> {
+    let mut kinds = BTreeMap::new();
+    let is_up = |name: &&Name| world.nodes.get(*name).is_some_and(|node| node.is_ready);
+    for group in &baseline.groups {
+        if let Some(name) = group.nodes.iter().find(is_up) {
+            kinds.entry(group.guarded.iter().map(|label| &label.key).collect::<Vec<_>>()).or_insert(name);
+        }
+    }
+    kinds.into_values().rev().take(MOST_SAMPLES).map(|name| Key::global(Kind::Node, name.clone())).collect()
+}
+
+/// The nodes on which this change has had its turn, and since when. Only there can it bring a label back.
+pub(super) fn renewed<'a>(run: Run<'a>) -> BTreeMap<&'a Name, Timestamp> {
+    let change = run.change;
+    let is_due = change.baseline.groups.iter().any(|group| group.is_owed)
+        && !change.stages.contains(&Stage::Master)
+        && !change.waiting.contains_key(&Component::Worker);
+    let workers = is_due.then(|| run.health(Component::Worker)).flatten();
+    let ready = workers.into_iter().flat_map(|workers| workers.new).filter(|(_, pod)| pod.is_ready);
+    ready.filter_map(|(_, pod)| Some((pod.node.as_ref()?, pod.since.max(change.since)))).collect()
+}
+
+/// A label that this change has taken, or that was owed and has had the time to come back.
+pub(super) fn overdue_loss(run: Run, outcome: &mut Outcome) -> Option<Verdict> {
+    let (Run { scene, change, .. }, renewed) = (run, renewed(run));
+    let (node, verdict) = loss(scene, change, |node| {
+        renewed.get(node).is_some_and(|since| outcome.has_passed(scene, *since, LABEL_RETURN))
+    })?;
+    outcome.basis.push(Key::global(Kind::Node, node));
+    Some(verdict)
+}
+
+/// The first wanted label that is missing, and its node. One that is owed counts only where it `is_due`.
+pub fn loss(scene: Scene, change: &Change, mut is_due: impl FnMut(&Name) -> bool) -> Option<(Name, Verdict)> {
     let may_go = |key: &str| scene.policy().allow_label_loss.matches(key);
     let has_workers = change.goal.revision.operands.contains_key(&Component::Worker);
-    let mut nodes =
-        members(scene.world, &change.baseline).filter(|(group, name, _)| !group.is_owed || is_due(name));
-    let message = nodes.find_map(|(group, name, node)| {
+    members(scene.world, &change.baseline).find_map(|(group, name, node)| {
         let lost = group.guarded.iter().find(|label| !label.is_in(&node.labels) && (label.by == WantedBy::Spec || !may_go(&label.key)));
         let is_bare = node.labels.is_empty() && has_workers && !may_go(DEFAULT_PREFIX);
         let bare = || format!("node {name} lost all its NFD labels; if that is meant, put \"*\" in spec.rollout.allowLabelLoss");
-        lost.map(|label| format!("node {name} lost {}", explain(label))).or_else(|| is_bare.then(bare))
-    })?;
-    Some(Verdict::stalled(Reason::LabelLost, message))
+        let message = lost.map(|label| format!("node {name} lost {}", explain(label))).or_else(|| is_bare.then(bare))?;
+        (!group.is_owed || is_due(name)).then(|| (name.clone(), Verdict::stalled(Reason::LabelLost, message)))
+    })
 }
 
 /// Removing the workers before NFD 0.19 takes every label at once, which no rollback would undo in time.

@@ -30,11 +30,10 @@ pub fn advance(scene: Scene, state: &mut State, goal: Option<&Kept>, outcome: &m
         take_up(scene, state, goal, outcome);
     }
     follow_pause(scene, state);
-    let failure = Run::of(scene, state).and_then(|run| failure::find(run, outcome));
     let mut deletions = Vec::new();
-    if let Some(cause) = failure.or_else(|| pass_gates(scene, state, &mut deletions, outcome)) {
-        deletions.clear();
-        fail(scene, state, cause);
+    match Run::of(scene, state).and_then(|run| failure::find(run, outcome)) {
+        Some(cause) => fail(scene, state, cause),
+        None => pass_gates(scene, state, &mut deletions, outcome),
     }
     deletions
 }
@@ -71,32 +70,22 @@ fn follow_pause(scene: Scene, state: &mut State) {
     }
 }
 
-/// Returns the cause, if a gate finds that the change has failed.
-fn pass_gates(
-    scene: Scene,
-    state: &mut State,
-    deletions: &mut Vec<Action>,
-    outcome: &mut Outcome,
-) -> Option<Verdict> {
-    loop {
-        let good = state.good.as_ref().map(|good| &*good.revision);
-        let change = state.change.as_mut().filter(|change| change.stop.is_none())?;
-        let Some(stage) = change.stage() else {
-            finish(scene, state);
-            return None;
-        };
+fn pass_gates(scene: Scene, state: &mut State, deletions: &mut Vec<Action>, outcome: &mut Outcome) {
+    let good = state.good.as_ref().map(|good| &*good.revision);
+    let Some(change) = state.change.as_mut().filter(|change| change.stop.is_none()) else { return };
+    while let Some(stage) = change.stage() {
         if let Some(component) = stage.component() {
             change.waiting.remove(&component);
         }
-        match gate::check(scene, good, change, stage, deletions, outcome) {
-            gate::Gate::Closed => return None,
-            gate::Gate::Failed(cause) => return Some(cause),
-            gate::Gate::Open => {
-                change.stages.remove(0);
-                (change.since, change.soak, change.old_leader) = (scene.now, None, None);
-            }
+        if !gate::check(scene, good, change, stage, deletions, outcome) {
+            return;
         }
+        // A cache of nodes that lags would show no loss.
+        outcome.basis.extend(guard::samples(scene.world, &change.baseline));
+        change.stages.remove(0);
+        (change.since, change.soak, change.old_leader) = (scene.now, None, None);
     }
+    finish(scene, state);
 }
 
 fn finish(scene: Scene, state: &mut State) {

@@ -1,6 +1,7 @@
 //! Says where a change stands.
 
 use nfd_crds::RolloutStatus;
+use nfd_operands::{Component, Pace};
 
 use super::{Run, failure, gate};
 use crate::plan::verdict::{Reason, Verdict};
@@ -56,6 +57,11 @@ pub fn describe(scene: Scene, state: &State, outcome: &mut Outcome) {
         outcome.verdicts.len()
     };
     outcome.verdicts.insert(place, verdict);
+    if Run::of(scene, state).is_some_and(is_pace_overruled) {
+        let message = "a webhook keeps the workers' updateStrategy from being OnDelete, so a new worker reaches \
+            other nodes than the canaries; exempt the DaemonSet from that webhook";
+        outcome.warn("CanariesBypassed", message.into());
+    }
     outcome.is_moving =
         !is_overdue && change.is_some_and(|change| change.mode != Mode::Install && change.stop.is_none());
     outcome.rollout = state.current().map(|current| RolloutStatus {
@@ -68,6 +74,12 @@ pub fn describe(scene: Scene, state: &State, outcome: &mut Outcome) {
             .collect(),
         history: state.history.clone(),
     });
+}
+
+fn is_pace_overruled(run: Run) -> bool {
+    let is_canary_stage = run.change.stage() == Some(Stage::Canary);
+    let workers = is_canary_stage.then(|| run.health(Component::Worker)?.observed).flatten();
+    workers.is_some_and(|live| live.pace != Some(Pace::OnDelete))
 }
 
 pub fn paused() -> Verdict {

@@ -33,7 +33,7 @@ pub fn begin(scene: Scene, state: &mut State, goal: &Kept, outcome: &mut Outcome
             });
             let earlier = state.change.as_ref().map(|change| &*change.baseline);
             let baseline = if is_risky {
-                guard::take_baseline(scene, earlier, outcome)
+                guard::take_baseline(scene, earlier, exposure(scene, state, [&good, goal]), outcome)
             } else {
                 Some(Baseline::default())
             };
@@ -44,6 +44,28 @@ pub fn begin(scene: Scene, state: &mut State, goal: &Kept, outcome: &mut Outcome
         }
     }
     true
+}
+
+/// Tells whether a node is within reach of a program that is on trial and has been given up, being in
+/// neither of these revisions. What such a program does is not the next change's fault.
+fn exposure<'a>(scene: Scene<'a>, state: &State, kept: [&Kept; 2]) -> impl Fn(&Name) -> bool + use<'a> {
+    let is_given_up = |component: Component, template: &str| {
+        let mut operands = kept.iter().filter_map(|kept| kept.revision.operands.get(&component));
+        !operands.any(|operand| operand.template_hash() == template)
+    };
+    let pods_of = |component: Component| {
+        let pods = scene.world.pods_in(scene.namespace()).map(|(_, pod)| pod);
+        pods.filter(move |pod| *pod.workload == *component.name() && is_given_up(component, &pod.template))
+    };
+    let change = state.change.as_ref();
+    let is_set =
+        |component| state.operand(component).is_some_and(|set| is_given_up(component, set.template_hash()));
+    let is_all = change.is_some_and(|change| change.stages.contains(&Stage::Master))
+        && (is_set(Component::Master) || pods_of(Component::Master).next().is_some());
+    let canaries = change.iter().flat_map(|change| &change.canaries).filter(|_| is_set(Component::Worker));
+    let workers = pods_of(Component::Worker).filter_map(|pod| pod.node.clone());
+    let nodes: BTreeSet<_> = workers.chain(canaries.map(|canary| canary.node.clone())).collect();
+    move |node| is_all || nodes.contains(node)
 }
 
 fn is_serving(scene: Scene, state: &State) -> bool {
