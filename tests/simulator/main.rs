@@ -1,0 +1,30 @@
+//! Runs the shipped `plan` against a model of the cluster, with faults. A seed decides everything.
+//!
+//! `SEED=n cargo test -p nfd-simulator many_seeds` replays one seed, and `SEEDS=n` sets how many run.
+
+mod cache;
+mod faults;
+mod fields;
+mod model;
+mod objections;
+mod operator;
+mod referee;
+mod rest;
+mod seeds;
+mod simulation;
+mod specs;
+mod story;
+
+/// What went wrong, if an invariant does not hold.
+type Check<T = ()> = Result<T, String>;
+
+/// Fails the check with this message unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err(format!($($message)+));
+        }
+    };
+}
+use require;

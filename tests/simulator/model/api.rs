@@ -1,0 +1,114 @@
+//! The API server's side of the operator's requests, with their preconditions.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use nfd_operands::{Budget, Key, Kind, Name, Object, Pace};
+use planner::plan::{Action, Owner, Report};
+use planner::state::{Guarded, State, WantedBy};
+use planner::world::{Controller, Crd, Live, Stored, Survey};
+
+use super::{Cluster, Fact, GPU, Program};
+
+/// Why a request was refused.
+#[derive(Debug, PartialEq)]
+pub enum Refusal {
+    NotFound,
+    Conflict,
+}
+
+impl Cluster {
+    pub fn perform(&mut self, action: &Action) -> Result<(), Refusal> {
+        let key = action.key();
+        match action {
+            Action::SetFinalizers { version, finalizers, .. } => {
+                precondition(Some(version), self.resource().map(|resource| &resource.version))?;
+                self.edit_resource(|resource| resource.finalizers.clone_from(finalizers));
+            }
+            Action::CreateCrd(_) | Action::WidenCrd(..) => {
+                precondition(None, self.facts.crds.get_key_value(&key.name).map(|(name, _)| name))?;
+                self.put(&key, Some(Fact::Crd(Crd::Usable)));
+            }
+            Action::Store { namespace, state, owner, over } => {
+                precondition(over.as_ref(), self.facts.states.get(namespace).map(|stored| &stored.version))?;
+                let state = if self.stores_json {
+                    let data = serde_json::from_value(state.manifest(namespace)["data"].take());
+                    State::read(&data.unwrap_or_default()).map(Arc::new)
+                } else {
+                    Ok(state.clone())
+                };
+                let stored = Stored { version: Name::default(), owner: Some(owner.uid.clone()), state };
+                self.put(&key, Some(Fact::State(stored)));
+            }
+            Action::Apply { object, pace, owner, over, .. } => {
+                precondition(over.as_ref(), self.facts.objects.get(&key).map(|live| &live.uid))?;
+                self.apply(object, pace, owner.as_ref());
+            }
+            Action::Delete { uid, .. } => {
+                precondition(Some(uid), Fact::get(&self.facts, &key).as_ref().and_then(Fact::uid))?;
+                match key.kind {
+                    Kind::Pod => self.replace_pod(&key),
+                    _ => self.put(&key, None),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn apply(&mut self, object: &Object, pace: &Pace, owner: Option<&Owner>) {
+        let is_rewritten = self.forbids_on_delete && *pace == Pace::OnDelete;
+        let pace = if is_rewritten { Budget::Pods(1).pace() } else { pace.clone() };
+        self.edit_object(&object.key, |live| {
+            live.controller = owner.map(|owner| Controller { uid: owner.uid.clone(), is_resource: true });
+            live.digest = Some(object.digest.clone());
+            live.is_marked = true;
+            live.pace = (object.key.kind == Kind::DaemonSet).then_some(pace);
+            live.body = object.body.clone();
+        });
+    }
+
+    /// Creates the object if it is not there.
+    pub fn edit_object(&mut self, key: &Key, edit: impl FnOnce(&mut Live)) {
+        let new = || Live { uid: self.next_version(), created: self.time(), ..Live::default() };
+        let old = self.facts.objects.get(key).cloned().unwrap_or_else(new);
+        let mut live = old.clone();
+        edit(&mut live);
+        let is_edited = !Arc::ptr_eq(&old.body, &live.body);
+        live.progress.is_observed &= !is_edited && old.pace == live.pace;
+        if is_edited
+            && key.kind.is_workload()
+            && let Some(program) = Program::of(&live.body)
+        {
+            live.component = Some(program.component);
+            if key.kind == Kind::Deployment {
+                live.progress.desired = live.body["spec"]["replicas"].as_u64().unwrap_or(1) as usize;
+            }
+            self.programs.insert(key.clone(), Arc::new(program));
+        }
+        self.put(key, Some(Fact::Object(live)));
+    }
+
+    pub fn report(&mut self, report: &Report) -> Result<(), Refusal> {
+        precondition(Some(&report.version), self.resource().map(|resource| &resource.version))?;
+        self.edit_resource(|resource| resource.status = Arc::new(report.status.clone()));
+        Ok(())
+    }
+
+    /// What a list of all pods shows. A driver runs wherever the label is, and goes when that does.
+    pub fn survey(&self) -> Survey {
+        let mut survey = BTreeMap::new();
+        for (name, _) in self.facts.nodes.iter().filter(|(_, node)| node.labels.get(GPU).is_some()) {
+            let by = WantedBy::Pod(format!("drivers/on-{name}").into());
+            survey.insert(name.clone(), vec![Guarded { key: GPU.into(), values: vec!["true".into()], by }]);
+        }
+        survey
+    }
+}
+
+fn precondition(expected: Option<&Name>, found: Option<&Name>) -> Result<(), Refusal> {
+    match (expected, found) {
+        (Some(_), None) => Err(Refusal::NotFound),
+        _ if expected == found => Ok(()),
+        _ => Err(Refusal::Conflict),
+    }
+}

@@ -1,0 +1,111 @@
+//! Objects as the operator's own facts, which spares the model all JSON.
+
+use std::collections::BTreeMap;
+
+use nfd_operands::{Key, Kind, Name};
+use planner::state;
+use planner::world::{Crd, Live, Node, NodeFeature, Pod, Resource, Stored, Topology, World};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fact {
+    Resource(Box<Resource>),
+    Object(Live),
+    State(Stored),
+    Crd(Crd),
+    Pod(Pod),
+    Node(Node),
+    Feature(NodeFeature),
+    Topology(Topology),
+    Leader(Name),
+}
+
+impl Fact {
+    pub fn get(world: &World, key: &Key) -> Option<Self> {
+        match key.kind {
+            Kind::NodeFeatureDiscovery => world.resources.get(key).cloned().map(Box::new).map(Self::Resource),
+            Kind::ConfigMap if &*key.name == state::NAME => {
+                world.states.get(&key.namespace).cloned().map(Self::State)
+            }
+            Kind::CustomResourceDefinition => world.crds.get(&key.name).cloned().map(Self::Crd),
+            Kind::Pod => world.pods.get(key).cloned().map(Self::Pod),
+            Kind::Node => world.nodes.get(&key.name).cloned().map(Self::Node),
+            Kind::NodeFeature => world.features.get(key).cloned().map(Self::Feature),
+            Kind::NodeResourceTopology => world.topologies.get(&key.name).cloned().map(Self::Topology),
+            Kind::Lease => world.leaders.get(&key.namespace).cloned().map(Self::Leader),
+            _ => world.objects.get(key).cloned().map(Self::Object),
+        }
+    }
+
+    /// Returns whether that changed anything.
+    pub fn set(world: &mut World, key: &Key, fact: Option<Self>) -> bool {
+        match fact {
+            Some(Self::Resource(resource)) => insert(&mut world.resources, key, *resource),
+            Some(Self::Object(live)) => insert(&mut world.objects, key, live),
+            Some(Self::State(stored)) => insert(&mut world.states, &key.namespace, stored),
+            Some(Self::Crd(crd)) => insert(&mut world.crds, &key.name, crd),
+            Some(Self::Pod(pod)) => insert(&mut world.pods, key, pod),
+            Some(Self::Node(node)) => insert(&mut world.nodes, &key.name, node),
+            Some(Self::Feature(feature)) => insert(&mut world.features, key, feature),
+            Some(Self::Topology(topology)) => insert(&mut world.topologies, &key.name, topology),
+            Some(Self::Leader(holder)) => insert(&mut world.leaders, &key.namespace, holder),
+            None => Self::remove(world, key),
+        }
+    }
+
+    fn remove(world: &mut World, key: &Key) -> bool {
+        match key.kind {
+            Kind::NodeFeatureDiscovery => world.resources.remove(key).is_some(),
+            Kind::ConfigMap if &*key.name == state::NAME => world.states.remove(&key.namespace).is_some(),
+            Kind::CustomResourceDefinition => world.crds.remove(&key.name).is_some(),
+            Kind::Pod => world.pods.remove(key).is_some(),
+            Kind::Node => world.nodes.remove(&key.name).is_some(),
+            Kind::NodeFeature => world.features.remove(key).is_some(),
+            Kind::NodeResourceTopology => world.topologies.remove(&key.name).is_some(),
+            Kind::Lease => world.leaders.remove(&key.namespace).is_some(),
+            _ => world.objects.remove(key).is_some(),
+        }
+    }
+
+    pub fn uid(&self) -> Option<&Name> {
+        match self {
+            Self::Object(Live { uid, .. })
+            | Self::Pod(Pod { uid, .. })
+            | Self::Feature(NodeFeature { uid, .. })
+            | Self::Topology(Topology { uid, .. }) => Some(uid),
+            _ => None,
+        }
+    }
+
+    /// One line for the trace.
+    pub fn summary(&self) -> String {
+        match self {
+            Self::Resource(resource) => {
+                let ready = resource.status.condition("Ready").map(|ready| (&ready.reason, &ready.message));
+                format!("generation {}, {:?}, {ready:?}", resource.generation, resource.finalizers)
+            }
+            Self::Object(Live { digest, pace, progress, .. }) => format!("{digest:?} {pace:?} {progress:?}"),
+            Self::State(Stored { state: Ok(state), .. }) => {
+                let change = state.change.as_ref().map(|change| {
+                    let canaries: Vec<_> = change.canaries.iter().map(|canary| &canary.node).collect();
+                    (change.mode, &change.goal.id, &change.stages, change.stop, canaries)
+                });
+                format!("good {:?}, change {change:?}", state.good.as_ref().map(|good| &good.id))
+            }
+            Self::Pod(Pod { node, template, is_ready, is_deleted, fault, .. }) => {
+                format!("on {node:?}, {template}, ready {is_ready}, deleted {is_deleted}, {fault:?}")
+            }
+            Self::Node(Node { is_ready, labels, taints, .. }) => {
+                format!("ready {is_ready}, {:?}, {} taints", labels.0, taints.len())
+            }
+            other => format!("{other:?}"),
+        }
+    }
+}
+
+fn insert<K: Ord + Clone, V: PartialEq>(facts: &mut BTreeMap<K, V>, key: &K, new: V) -> bool {
+    let is_new = facts.get(key) != Some(&new);
+    if is_new {
+        facts.insert(key.clone(), new);
+    }
+    is_new
+}

@@ -1,0 +1,124 @@
+//! The life of a pod: scheduled, started, crashing, evicted, ended.
+
+use std::sync::Arc;
+
+use nfd_operands::{Component, Key, Kind, Name};
+use planner::world::{Pod, PodFault};
+
+use super::{Cluster, Fact, Hardware, Process, Program, RESOURCE};
+use crate::specs::Flaw;
+
+impl Cluster {
+    pub(super) fn create_pod(&mut self, owner: &Name, program: &Arc<Program>, node: Option<Name>) {
+        let (uid, workload) = (self.next_version(), program.component.name());
+        let key = Key::new(Kind::Pod, RESOURCE.namespace.clone(), format!("{workload}-{uid}"));
+        let pod = Pod {
+            uid,
+            workload: workload.into(),
+            node,
+            template: program.template.clone(),
+            config_map: program.config_map.clone(),
+            created: self.time(),
+            since: self.time(),
+            ..Pod::default()
+        };
+        let due = self.after(1..=2);
+        self.processes.insert(key.clone(), Process { program: program.clone(), owner: owner.clone(), due });
+        self.put(&key, Some(Fact::Pod(pod)));
+    }
+
+    pub fn delete_pod(&mut self, key: &Key) {
+        if self.facts.pods.get(key).is_some_and(|pod| !pod.is_deleted) {
+            self.edit_pod(key, |pod| pod.is_deleted = true);
+            self.delay_pod(key, 1);
+        }
+    }
+
+    /// Deletes a DaemonSet's pod on purpose, which counts against the budget.
+    pub(super) fn replace_pod(&mut self, key: &Key) {
+        let pod = self.pods().find(|(found, pod, _)| *found == key && pod.is_ready && !pod.is_deleted);
+        let place = pod.and_then(|(_, pod, process)| Some((process.program.component, pod.node.clone()?)));
+        self.disrupted.extend(place);
+        self.delete_pod(key);
+    }
+
+    pub fn delay_pod(&mut self, key: &Key, seconds: i64) {
+        let due = self.after(seconds..=seconds);
+        self.processes.entry(key.clone()).and_modify(|process| process.due = due);
+    }
+
+    pub(super) fn run_kubelets(&mut self) {
+        let has_work = |(_, pod, process): &(&Key, &Pod, &Process)| {
+            let is_at_rest = pod.is_ready && !pod.is_deleted && process.program.flaw.is_none();
+            !is_at_rest || self.facts.is_stranded(pod)
+        };
+        let copy = |(key, pod, process): (&Key, &Pod, &Process)| {
+            (key.clone(), pod.clone(), process.program.clone(), process.due <= self.now)
+        };
+        for (key, pod, program, is_due) in self.pods().filter(has_work).map(copy).collect::<Vec<_>>() {
+            match pod.node.as_ref().map(|node| self.machines.get(node)) {
+                None if pod.is_deleted => self.put(&key, None),
+                None => self.schedule(&key, &program),
+                Some(None) => {}
+                Some(Some(machine)) => match machine.evicts_at {
+                    Some(evicts_at) => {
+                        self.edit_pod(&key, |pod| pod.is_ready = false);
+                        if self.now >= evicts_at && program.component.kind() == Kind::Deployment {
+                            self.delete_pod(&key);
+                        }
+                    }
+                    None if !is_due => {}
+                    None if pod.is_deleted => self.put(&key, None),
+                    None => self.run_container(&key, &pod, &program, machine.hardware),
+                },
+            }
+        }
+        let mut disrupted = std::mem::take(&mut self.disrupted);
+        disrupted.retain(|(component, node)| self.awaits_pod(*component, node));
+        self.disrupted = disrupted;
+    }
+
+    fn awaits_pod(&self, component: Component, node: &Name) -> bool {
+        let mut pods = self.pods_of(component).filter(|(_, pod, _)| pod.node.as_ref() == Some(node));
+        self.wants(component, node)
+            && self.is_up(node)
+            && !pods.any(|(_, pod, _)| pod.is_ready && !pod.is_deleted)
+    }
+
+    fn schedule(&mut self, key: &Key, program: &Program) {
+        let fitting = self.machines.iter().filter(|(_, machine)| machine.is_up() && machine.takes(program));
+        let node = self.rng.choice(fitting.map(|(name, _)| name.clone()).collect::<Vec<_>>());
+        self.edit_pod(key, |pod| {
+            pod.fault = node.is_none().then(|| Box::new(PodFault::Unschedulable("no nodes".into())));
+            pod.node = node;
+        });
+    }
+
+    fn run_container(&mut self, key: &Key, pod: &Pod, program: &Program, hardware: Hardware) {
+        let exists = |name: &Name| {
+            self.facts.objects.contains_key(&Key::new(Kind::ConfigMap, key.namespace.clone(), name.clone()))
+        };
+        let crashes = match program.flaw {
+            Some(Flaw::MasterCrashes | Flaw::WorkerCrashes | Flaw::UpdaterCrashes) => true,
+            Some(Flaw::WorkerCrashesOnGpu) => hardware == Hardware::Gpu,
+            Some(Flaw::WorkerCrashesLater) => pod.is_ready || pod.restarts > 0,
+            _ => false,
+        };
+        if pod.fault.is_some() || !program.config_map.as_ref().is_none_or(exists) {
+            return;
+        }
+        if program.flaw == Some(Flaw::Unpullable) {
+            self.edit_pod(key, |pod| pod.fault = Some(Box::new(PodFault::ImagePull("not found".into()))));
+        } else if crashes {
+            self.edit_pod(key, |pod| {
+                (pod.is_ready, pod.restarts) = (false, pod.restarts + 1);
+                pod.fault = (pod.restarts > 1).then(|| Box::new(PodFault::Crash("exit code 1".into())));
+            });
+            self.delay_pod(key, 2);
+        } else if !pod.is_ready {
+            self.publish(key);
+            self.edit_pod(key, |pod| pod.is_ready = true);
+            self.delay_pod(key, 3);
+        }
+    }
+}

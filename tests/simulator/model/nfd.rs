@@ -1,0 +1,131 @@
+//! NFD's programs: workers publish, the leading master labels, and the prune Job strips.
+
+use std::sync::Arc;
+
+use nfd_operands::grants::MASTER_LEASE;
+use nfd_operands::{Component, Key, Kind, Name};
+use planner::world::{Labels, Node, NodeFeature, Topology};
+
+use super::{Cluster, Fact, Program, RESOURCE};
+
+/// A master does not give up its Lease, so a successor waits for that to expire.
+const LEASE_DURATION: i64 = 15;
+
+/// The body of a NodeFeature, and its owners.
+pub struct Publication {
+    labels: Vec<Name>,
+    program: Arc<Program>,
+    pod: Key,
+    daemon_set: Name,
+}
+
+pub struct Lease {
+    holder: Key,
+    /// Set once the holder has stopped renewing.
+    expires: Option<i64>,
+}
+
+impl Cluster {
+    /// What a pod writes before it turns Ready.
+    pub fn publish(&mut self, pod: &Key) {
+        let Some((_, found, process)) = self.pods().find(|(key, ..)| *key == pod) else { return };
+        let Some((node, machine)) = found.node.as_ref().and_then(|node| self.machines.get_key_value(node))
+        else {
+            return;
+        };
+        let (node, program, uid) = (node.clone(), process.program.clone(), self.next_version());
+        match program.component {
+            Component::Worker => {
+                let (labels, daemon_set) = (program.filter(&machine.labels()), process.owner.clone());
+                self.publications
+                    .insert(node.clone(), Publication { labels, program, pod: pod.clone(), daemon_set });
+                let key = Key::new(Kind::NodeFeature, pod.namespace.clone(), node);
+                if !self.facts.features.contains_key(&key) {
+                    self.put(&key, Some(Fact::Feature(NodeFeature { uid })));
+                }
+                self.after(1..=1);
+            }
+            Component::TopologyUpdater if !self.facts.topologies.contains_key(&node) => {
+                let topology = Topology { uid, namespace: pod.namespace.clone(), ..Topology::default() };
+                self.put(&Key::global(Kind::NodeResourceTopology, node), Some(Fact::Topology(topology)));
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether a node's NodeFeature is safe from the collectors.
+    pub(super) fn has_owner(&self, node: &Name) -> bool {
+        let Some(Publication { program, pod, daemon_set, .. }) = self.publications.get(node) else {
+            return false;
+        };
+        self.machines.contains_key(node)
+            && (program.is_owned_by_node
+                || self.facts.pods.contains_key(pod)
+                || !program.is_owned_by_pod_alone && self.exists(daemon_set))
+    }
+
+    pub(super) fn run_masters(&mut self) {
+        self.elect();
+        if let Some(master) = self.acting_master() {
+            self.master_flaw = master.flaw;
+            for node in self.machines.keys().cloned().collect::<Vec<_>>() {
+                let key = Key::new(Kind::NodeFeature, RESOURCE.namespace.clone(), node);
+                let published =
+                    self.publications.get(&key.name).filter(|_| self.facts.features.contains_key(&key));
+                self.label(&key.name, master.filter(published.map_or(&[], |published| &published.labels)));
+            }
+        }
+        self.run_prune();
+    }
+
+    /// Of the masters that may write, the one that started last has the last word.
+    pub fn acting_master(&self) -> Option<Arc<Program>> {
+        let leads = |key: &Key| self.lease.as_ref().is_some_and(|lease| lease.holder == *key);
+        let running = self.pods_of(Component::Master).filter(|(_, pod, _)| pod.is_ready);
+        let writing = running.filter(|(key, _, process)| !process.program.elects_leader || leads(key));
+        writing.max_by_key(|(_, pod, _)| pod.since).map(|(_, _, process)| process.program.clone())
+    }
+
+    fn elect(&mut self) {
+        if let Some(Lease { holder, expires }) = &self.lease {
+            match *expires {
+                _ if self.facts.pods.get(holder).is_some_and(|pod| pod.is_ready) => return,
+                Some(expires) if self.now >= expires => {}
+                Some(_) => return,
+                None => {
+                    let holder = holder.clone();
+                    let expires = Some(self.after(LEASE_DURATION..=LEASE_DURATION));
+                    self.lease = Some(Lease { holder, expires });
+                    return;
+                }
+            }
+        }
+        let mut standbys = self.pods_of(Component::Master);
+        let standby = standbys.find(|(_, pod, process)| pod.is_ready && process.program.elects_leader);
+        let standby = standby
+            .and_then(|(key, pod, _)| Some((key.clone(), format!("{}_{}", pod.node.as_ref()?, pod.uid))));
+        drop(standbys);
+        if let Some((holder, identity)) = standby {
+            let key = Key::new(Kind::Lease, holder.namespace.clone(), MASTER_LEASE);
+            self.put(&key, Some(Fact::Leader(identity.into())));
+            self.lease = Some(Lease { holder, expires: None });
+        }
+    }
+
+    fn run_prune(&mut self) {
+        let mut jobs = self.facts.objects.iter().filter(|(key, _)| key.kind == Kind::Job);
+        let Some((job, _)) = jobs.find(|(_, live)| !live.progress.has_succeeded) else { return };
+        if self.machines.values().any(|machine| machine.is_up()) {
+            self.edit_object(&job.clone(), |live| live.progress.has_succeeded = true);
+            for node in self.machines.keys().cloned().collect::<Vec<_>>() {
+                self.label(&node, Vec::new());
+            }
+        }
+    }
+
+    fn label(&mut self, name: &Name, labels: Vec<Name>) {
+        let Some(node) = self.facts.nodes.get(name).filter(|node| *node.labels.0 != *labels) else { return };
+        let node = Node { labels: Labels(labels.into()), ..node.clone() };
+        self.put(&Key::global(Kind::Node, name.clone()), Some(Fact::Node(node)));
+    }
+}

@@ -1,0 +1,151 @@
+//! What must hold at every step, whatever the faults.
+//!
+//! The promise about labels is made to *witnesses*: nodes that were up and ran a driver before the storm.
+//! A witness may lose its label in three ways, and a rollback must then bring it back:
+//!
+//! - as a canary;
+//! - to a new master, which acts on all nodes at once;
+//! - by being between two pods when a new spec pre-empts a wave, so within the budget.
+//!
+//! A node stops being a witness when it dies, is excluded, or someone else deletes its worker. Its next
+//! pod has the newest template, proven or not, as has that of a node that joins.
+
+use std::collections::BTreeSet;
+
+use nfd_operands::{Component, Name};
+
+use crate::model::{Cluster, workload_key};
+use crate::specs::Flaw;
+use crate::{Check, require};
+
+#[derive(Default)]
+pub struct Referee {
+    pub witnesses: BTreeSet<Name>,
+    /// Witnesses that may have lost their label in one of those ways.
+    exposed: BTreeSet<Name>,
+    /// Whether a flawed worker may reach any node: a webhook overrules OnDelete, or a predecessor's
+    /// workers can be replaced only while no master runs that would show what they publish.
+    pub lacks_canaries: bool,
+    /// Whether another NFD's master was there before ours.
+    pub came_second: bool,
+    /// Nodes whose topology updater has had a cause to be restarted.
+    pub stale_topologies: BTreeSet<Name>,
+    /// Pods beyond the budget that may be down. Kubernetes counts dead nodes against it, so the
+    /// operator widens it by them, and one may come back at any moment.
+    pub slack: usize,
+    /// Whether something happened for which even a sound spec may be rejected.
+    pub has_excuse: bool,
+    /// Whether a spec may switch the master or the workers off.
+    pub may_switch_off: bool,
+    pub writes: usize,
+    /// The workers' template, when last seen.
+    template: Option<Name>,
+    most_nodes: usize,
+    budget: usize,
+    disrupted: [usize; 2],
+}
+
+impl Referee {
+    /// Takes the nodes that have a driver now as witnesses.
+    pub fn swear_in(&mut self, cluster: &Cluster) {
+        let drivers = cluster.survey().into_keys();
+        let has_worker = |node: &Name| {
+            cluster
+                .pods_of(Component::Worker)
+                .any(|(_, pod, _)| pod.is_ready && pod.node.as_ref() == Some(node))
+        };
+        self.witnesses = drivers.filter(has_worker).collect();
+        self.exposed.clear();
+    }
+
+    pub fn wrote(&mut self, cluster: &Cluster) -> Check {
+        self.writes += 1;
+        if let Some(change) = cluster.state().and_then(|state| state.change.as_ref()) {
+            self.exposed.extend(change.canaries.iter().map(|canary| canary.node.clone()));
+            let kinds: BTreeSet<_> = change.canaries.iter().map(|canary| &canary.labels).collect();
+            require!(kinds.len() == change.canaries.len(), "labels: two canaries are of one kind");
+        }
+        let workers = cluster.programs.get(&workload_key(Component::Worker));
+        let template = workers.map(|program| program.template.clone());
+        if std::mem::replace(&mut self.template, template) != self.template {
+            let between_pods =
+                cluster.disrupted.iter().filter(|(component, _)| *component == Component::Worker);
+            self.exposed.extend(between_pods.map(|(_, node)| node.clone()));
+        }
+        let is_damaged = cluster.facts.states.values().any(|stored| stored.state.is_err());
+        require!(!is_damaged, "state: what was stored cannot be read");
+        self.budget_is_kept(cluster)
+    }
+
+    pub fn watch(&mut self, cluster: &Cluster) -> Check {
+        let keeps_worker = |node: &Name| cluster.wants(Component::Worker, node) && cluster.is_up(node);
+        self.witnesses.retain(keeps_worker);
+        for node in &self.witnesses {
+            if cluster.has_driver(node) || self.exposed.contains(node) {
+                continue;
+            }
+            let by_master = cluster.master_flaw == Some(Flaw::MasterDropsGpu);
+            require!(by_master || self.lacks_canaries, "labels: {node} is no canary, and lost its driver");
+            self.exposed.insert(node.clone());
+        }
+        self.budget_is_kept(cluster)
+    }
+
+    fn budget_is_kept(&mut self, cluster: &Cluster) -> Check {
+        self.most_nodes = self.most_nodes.max(cluster.machines.len());
+        let budget =
+            cluster.resource().map(|resource| resource.desired.policy.max_unavailable.of(self.most_nodes));
+        self.budget = self.budget.max(budget.unwrap_or(1));
+        for (component, before) in
+            [Component::Worker, Component::TopologyUpdater].iter().zip(&mut self.disrupted)
+        {
+            let disrupted = cluster.disrupted.iter().filter(|(disrupted, _)| disrupted == component);
+            let down = disrupted.filter(|(_, node)| !has_always_failed(cluster, *component, node)).count();
+            let is_kept = down <= std::mem::replace(before, down) || down <= self.budget + self.slack;
+            require!(is_kept, "budget: {down} pods of {component} are down, where {} may be", self.budget);
+        }
+        Ok(())
+    }
+
+    pub fn reported(&mut self, cluster: &Cluster) -> Check {
+        self.writes += 1;
+        let Some(resource) = cluster.resource() else { return Ok(()) };
+        let holds =
+            |type_| resource.status.condition(type_).is_some_and(|condition| condition.status == "True");
+        let count = ["Ready", "Reconciling", "Stalled"].into_iter().filter(|type_| holds(type_)).count();
+        require!(count == 1, "conditions: {count} of Ready, Reconciling and Stalled hold");
+        require!(holds("Available") == holds("Ready"), "conditions: Available is not as Ready");
+        require!(holds("Degraded") || !holds("Stalled"), "conditions: Stalled, but not Degraded");
+        require!(
+            holds("Reconciling") || !holds("Progressing"),
+            "conditions: Progressing, but not Reconciling"
+        );
+        require!(
+            resource.status.observed_generation == resource.generation,
+            "conditions: of another generation"
+        );
+        if !holds("Ready") {
+            return Ok(());
+        }
+        let Some(goal) = &resource.desired.revision else {
+            return Err("conditions: Ready, but invalid".into());
+        };
+        for (component, operand) in &goal.revision.operands {
+            // What others do to a workload takes a moment to be seen, but they leave the digest alone.
+            let live = cluster.facts.objects.get(&workload_key(*component));
+            let live = live.filter(|live| live.is_controlled_by(&resource.uid));
+            let is_set = live.is_none_or(|live| live.digest.as_ref() == Some(&operand.workload.digest));
+            require!(is_set, "conditions: Ready, but {component} is not as the spec says");
+        }
+        Ok(())
+    }
+}
+
+/// Even the last good revision fails on this node, so a rollback cannot wait for it.
+fn has_always_failed(cluster: &Cluster, component: Component, node: &Name) -> bool {
+    let good = cluster.state().and_then(|state| state.good.as_ref()?.revision.operands.get(&component));
+    let mut failing = cluster.pods_of(component).filter(|(_, pod, _)| pod.fault.is_some());
+    failing.any(|(_, pod, _)| {
+        pod.node.as_ref() == Some(node) && good.is_some_and(|good| *good.template_hash() == *pod.template)
+    })
+}

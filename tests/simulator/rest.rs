@@ -1,0 +1,116 @@
+//! What must hold once faults have stopped and all has settled.
+
+use std::collections::BTreeMap;
+
+use nfd_operands::{Component, Kind, Revision};
+
+use crate::model::Cluster;
+use crate::simulation::{AGE, Simulation};
+use crate::{Check, require};
+
+impl Simulation {
+    pub fn come_to_rest(&mut self) -> Check {
+        self.settle()?;
+        self.stays_silent()?;
+        let cluster = &self.cluster;
+        let Some(resource) = cluster.resource() else {
+            let left = cluster.facts.objects.iter().find(|(_, live)| live.is_marked).map(|(key, _)| key);
+            require!(left.is_none(), "rest: {left:?} outlives the resource");
+            return Ok(());
+        };
+        require!(resource.deleted.is_none(), "rest: the deleted resource stays");
+        require!(
+            resource.status.observed_generation == resource.generation,
+            "rest: the status is out of date"
+        );
+        let is_waiting = self.reason() == "Paused" && resource.desired.policy.paused;
+        let is_reconciling = resource.status.condition("Reconciling").is_some();
+        require!(is_waiting || !is_reconciling, "rest: the operator sleeps while {}", self.reason());
+
+        let running = match self.reason() {
+            "Ready" => resource.desired.revision.as_ref(),
+            "RolledBack" => cluster.state().and_then(|state| state.good.as_ref()),
+            _ => return Ok(()),
+        };
+        let Some(running) = running else { return Err(format!("rest: {}, with no revision", self.reason())) };
+        has_objects_of(cluster, &running.revision)?;
+        if self.reason() == "Ready" {
+            runs_pods_of(cluster, &running.revision)?;
+            has_true_data(cluster)?;
+        }
+        self.has_wanted_labels()
+    }
+
+    /// A pass that no event asked for, and a new process, find nothing to do.
+    fn stays_silent(&mut self) -> Check {
+        let writes = self.referee.writes;
+        self.cluster.now += AGE;
+        self.operator.wake = Some(self.cluster.now);
+        // Only by trying does a process learn what a webhook makes of a write.
+        self.operator.has_crashed = !self.cluster.forbids_on_delete;
+        self.settle()?;
+        require!(
+            self.referee.writes == writes,
+            "rest: the operator slept with work to do, or writes for nothing"
+        );
+        Ok(())
+    }
+
+    /// Only a master can bring a label back, and only from what a worker has published.
+    fn has_wanted_labels(&self) -> Check {
+        let cluster = &self.cluster;
+        for node in self.referee.witnesses.iter().filter(|_| cluster.acting_master().is_some()) {
+            require!(cluster.has_driver(node), "labels: {}, but {node} has no driver", self.reason());
+        }
+        Ok(())
+    }
+}
+
+/// The cluster holds what a fresh install of the revision would, and nothing else of ours.
+pub fn has_objects_of(cluster: &Cluster, revision: &Revision) -> Check {
+    let mut found: BTreeMap<_, _> = cluster.facts.objects.iter().filter(|(_, live)| live.is_marked).collect();
+    let budget = cluster.resource().map(|resource| resource.desired.policy.max_unavailable.pace());
+    for object in revision.objects() {
+        let Some(live) = found.remove(&object.key) else {
+            return Err(format!("rest: {} is missing", object.key));
+        };
+        let is_same = live.digest.as_ref() == Some(&object.digest)
+            && planner::plan::differences(object, live).is_empty();
+        require!(is_same, "rest: {} is not as rendered", object.key);
+        // A pod on a dead node cannot be replaced, and the budget stays widened by it.
+        let has_dead_node = cluster.machines.values().any(|machine| !machine.is_up());
+        let has_pace = object.key.kind != Kind::DaemonSet || live.pace == budget || has_dead_node;
+        require!(has_pace, "rest: {} is left at {:?}", object.key, live.pace);
+    }
+    let is_mounted = |name| cluster.facts.pods.values().any(|pod| pod.config_map.as_ref() == Some(name));
+    let extra = found.keys().find(|key| !is_mounted(&key.name));
+    require!(extra.is_none(), "rest: {extra:?} is left over");
+    Ok(())
+}
+
+fn runs_pods_of(cluster: &Cluster, revision: &Revision) -> Check {
+    for (key, pod, process) in cluster.pods().filter(|(_, pod, _)| !cluster.facts.is_stranded(pod)) {
+        let operand = revision.operands.get(&process.program.component);
+        let is_new = operand.is_some_and(|operand| *operand.template_hash() == *pod.template);
+        require!(is_new && pod.is_ready, "rest: Ready, but {key} is old or not Ready");
+    }
+    Ok(())
+}
+
+/// Orphans that nothing protects are gone, and every updater has published or has had its restarts.
+fn has_true_data(cluster: &Cluster) -> Check {
+    if let [node] = cluster.orphans(Component::Worker)[..] {
+        require!(cluster.has_driver(node), "orphans: {node} keeps labels that nobody uses");
+    }
+    let stale = cluster.orphans(Component::TopologyUpdater);
+    let Some(state) = cluster.state() else { return Err("rest: Ready, with no state".into()) };
+    let is_held = stale.len() > 1 && state.operand(Component::TopologyUpdater).is_some();
+    require!(stale.is_empty() || is_held, "orphans: {stale:?} keep their topology");
+
+    let updaters = cluster.pods_of(Component::TopologyUpdater).filter(|(_, pod, _)| pod.is_ready);
+    for node in updaters.filter_map(|(_, pod, _)| pod.node.as_ref()) {
+        let is_given_up = state.updaters.restarts.get(node).is_some_and(|restarts| restarts.count >= 3);
+        require!(cluster.facts.topologies.contains_key(node) || is_given_up, "topology: {node} has none");
+    }
+    Ok(())
+}

@@ -1,0 +1,103 @@
+//! A cluster, an operator and a referee, and the clock that moves them.
+
+use std::sync::Arc;
+
+use fastrand::Rng;
+use planner::world::{Desired, Resource};
+
+use crate::model::{Cluster, Fact, RESOURCE};
+use crate::operator::{Operator, Setting};
+use crate::referee::Referee;
+use crate::{Check, require};
+
+/// What it may take to come to rest, once faults have stopped.
+const MOST_PASSES: usize = 150;
+const MOST_TICKS: usize = 1000;
+/// Longer than anything that the operator waits for.
+pub const AGE: i64 = 4000;
+
+pub struct Simulation {
+    pub cluster: Cluster,
+    pub operator: Operator,
+    pub referee: Referee,
+    /// One write in so many has a mishap.
+    pub mishaps: Option<u32>,
+    /// When an operator that has crashed starts again.
+    restart: Option<i64>,
+    passes: usize,
+}
+
+impl Simulation {
+    pub fn new(seed: u64, is_traced: bool) -> Self {
+        let cluster = Cluster::new(Rng::with_seed(seed), is_traced);
+        let operator = Operator::start(&cluster);
+        Self { cluster, operator, referee: Referee::default(), mishaps: None, restart: None, passes: 0 }
+    }
+
+    /// Edits the resource, or creates it.
+    pub fn set_spec(&mut self, desired: Arc<Desired>) {
+        if self.cluster.resource().is_some() {
+            return self.cluster.edit_resource(|resource| {
+                (resource.desired, resource.generation) = (desired, resource.generation + 1);
+            });
+        }
+        let resource = Resource {
+            uid: self.cluster.next_version(),
+            generation: 1,
+            created: self.cluster.time(),
+            desired,
+            ..Resource::named(&RESOURCE)
+        };
+        self.cluster.put(&RESOURCE, Some(Fact::Resource(Box::new(resource))));
+    }
+
+    /// Lets one second pass.
+    pub fn tick(&mut self) -> Check {
+        let Self { cluster, referee, operator, .. } = self;
+        cluster.step();
+        referee.watch(cluster)?;
+        if operator.has_crashed {
+            let restart = *self.restart.get_or_insert_with(|| cluster.now + cluster.rng.i64(0..4).pow(2));
+            if cluster.now < restart {
+                return Ok(());
+            }
+            cluster.note(|| "the operator starts".into());
+            (*operator, self.restart) = (Operator::start(cluster), None);
+        }
+        if operator.cache.follow(cluster) || operator.wake.is_some_and(|wake| wake <= cluster.now) {
+            self.passes += 1;
+            operator.pass(&mut Setting { cluster, referee, mishaps: self.mishaps })?;
+        }
+        Ok(())
+    }
+
+    /// Runs without faults until nothing moves, and the operator waits for nothing but a change.
+    pub fn settle(&mut self) -> Check {
+        let (passes, mut written, mut idle_wakes) = (self.passes, 0, 0);
+        self.mishaps = None;
+        for _ in 0..MOST_TICKS {
+            self.tick()?;
+            require!(self.passes - passes <= MOST_PASSES, "rest: none after {MOST_PASSES} passes");
+            let Self { cluster, operator, .. } = self;
+            if !cluster.is_quiet() || operator.has_crashed || !operator.cache.is_current(cluster) {
+                continue;
+            }
+            let is_idle = std::mem::replace(&mut written, cluster.log.len()) == written;
+            idle_wakes = if is_idle { idle_wakes + 1 } else { 0 };
+            // While it keeps an orphan for a pod's sake, the operator looks again and again.
+            let has_orphans = cluster.state().is_some_and(|state| !state.orphans.is_empty());
+            match operator.wake {
+                Some(_) if has_orphans && idle_wakes == 1 => cluster.now += AGE,
+                Some(wake) if !has_orphans || idle_wakes == 0 => cluster.now = cluster.now.max(wake - 1),
+                _ => return Ok(()),
+            }
+        }
+        Err(format!("rest: none after {MOST_TICKS} busy seconds"))
+    }
+
+    /// The reason of the conditions.
+    pub fn reason(&self) -> &str {
+        let ready = self.cluster.resource().and_then(|resource| resource.status.condition("Ready"));
+        ready.map_or("", |ready| &ready.reason)
+    }
+}

@@ -1,0 +1,133 @@
+//! One seed's story: a start, a storm of edits and faults, calm, and a cure.
+
+use nfd_operands::Component;
+
+use crate::faults::{FAULTS, Fault};
+use crate::model::{Hardware, Machine, NAMESPACE, OTHER_MASTER, workload_key};
+use crate::simulation::Simulation;
+use crate::specs::{Base, Choice};
+use crate::{Check, require};
+
+pub struct Story {
+    pub sim: Simulation,
+    /// What the user last asked for.
+    pub choice: Choice,
+    pub joined: usize,
+    /// Whether it began with workers whose NodeFeatures go with their pods.
+    pub has_old_predecessor: bool,
+}
+
+impl Story {
+    pub fn new(seed: u64, is_traced: bool) -> Self {
+        Self {
+            sim: Simulation::new(seed, is_traced),
+            choice: Choice::default(),
+            joined: 0,
+            has_old_predecessor: false,
+        }
+    }
+
+    pub fn run(&mut self) -> Check {
+        self.start()?;
+        self.storm()?;
+        self.calm()?;
+        self.cure()
+    }
+
+    fn start(&mut self) -> Check {
+        let cluster = &mut self.sim.cluster;
+        (cluster.stores_json, cluster.forbids_on_delete) = (cluster.one_in(500), cluster.one_in(30));
+        self.choice = Choice {
+            halts: cluster.one_in(4),
+            prunes: cluster.one_in(4),
+            has_wide_budget: cluster.one_in(3),
+            ..Choice::default()
+        };
+        let nodes = if cluster.one_in(30) { 0 } else { cluster.rng.usize(1..=6) };
+        (0..nodes).for_each(|_| self.strike(Fault::Join));
+        let Simulation { cluster, referee, .. } = &mut self.sim;
+        referee.lacks_canaries = cluster.forbids_on_delete;
+        match cluster.rng.u32(..20) {
+            0 | 1 => return Ok(()),
+            2 => {
+                referee.came_second = true;
+                cluster.add_foreign(&OTHER_MASTER);
+                return self.sim.tick();
+            }
+            3..6 => {
+                self.has_old_predecessor = cluster.rng.bool();
+                cluster.install_predecessor(if self.has_old_predecessor { "v0.16.1" } else { "v0.17.3" });
+            }
+            _ => self.strike(Fault::SoundSpec),
+        }
+        self.sim.settle()?;
+        self.sim.referee.has_excuse = !self.has_room();
+        if self.has_room() {
+            self.sim.referee.swear_in(&self.sim.cluster);
+        }
+        Ok(())
+    }
+
+    fn storm(&mut self) -> Check {
+        let rng = &mut self.sim.cluster.rng;
+        // With all kinds of fault in every seed, the harsh ones would hide what the others do.
+        let kinds = FAULTS.into_iter().filter(|(_, weight)| rng.usize(..8) <= *weight);
+        let faults: Vec<_> = kinds.flat_map(|(fault, weight)| std::iter::repeat_n(fault, weight)).collect();
+        self.sim.mishaps = rng.choice([None, Some(4), Some(12)]).flatten();
+        let (first, seconds) =
+            (if rng.bool() { Fault::SoundSpec } else { Fault::FlawedSpec }, rng.u32(5..60));
+        self.strike(first);
+        for _ in 0..seconds {
+            if self.sim.cluster.one_in(5)
+                && let Some(fault) = self.sim.cluster.rng.choice(&faults)
+            {
+                self.strike(*fault);
+            }
+            self.sim.tick()?;
+        }
+        Ok(())
+    }
+
+    fn calm(&mut self) -> Check {
+        self.sim.cluster.note(|| "CALM".into());
+        self.sim.cluster.remove_foreign(|key| &*key.namespace == NAMESPACE);
+        self.sim.come_to_rest()?;
+        let Simulation { cluster, referee, .. } = &self.sim;
+        let is_sound = self.choice.flaw.is_none() && !self.choice.is_paused && cluster.resource().is_some();
+        let has_no_master = !cluster.facts.objects.contains_key(&workload_key(Component::Master));
+        let has_yielded = self.sim.reason() == "OtherMaster" && has_no_master;
+        let must_be_ready = !has_yielded && is_sound && !referee.has_excuse && self.has_room();
+        require!(
+            !must_be_ready || self.sim.reason() == "Ready",
+            "rest: a sound spec ends {}",
+            self.sim.reason()
+        );
+        Ok(())
+    }
+
+    /// Whatever has happened, a sound spec brings it all back.
+    fn cure(&mut self) -> Check {
+        if self.sim.reason() == "Ready" && self.choice.flaw.is_none() {
+            return Ok(());
+        }
+        self.sim.cluster.note(|| "CURE".into());
+        self.sim.cluster.remove_foreign(|_| true);
+        if !self.has_room() {
+            self.sim.cluster.set_machine(&"spare".into(), Machine::new(Hardware::Plain));
+            self.sim.settle()?;
+        }
+        let bases = Base::ALL.into_iter().filter(|base| !self.has_old_predecessor || !base.excludes_nodes());
+        let base = self.sim.cluster.rng.choice(bases.collect::<Vec<_>>()).unwrap_or_default();
+        self.choice = Choice { base, flaw: None, is_paused: false, ..self.choice };
+        self.edit_spec();
+        self.strike(Fault::Retry);
+        self.sim.come_to_rest()?;
+        require!(self.sim.reason() == "Ready", "rest: the cure ends {}", self.sim.reason());
+        Ok(())
+    }
+
+    /// Whether a master can run.
+    pub fn has_room(&self) -> bool {
+        self.sim.cluster.machines.values().any(|machine| machine.is_up() && !machine.is_dedicated)
+    }
+}
