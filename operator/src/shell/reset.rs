@@ -31,10 +31,14 @@ impl Api {
     /// Replaces the whole spec by the manifest's, which must have the object's uid, and applies it.
     pub(super) async fn reset(&self, key: &Key, manifest: &Value, others: Claims) -> Result<String, Failure> {
         let uid = &manifest["metadata"]["uid"];
-        let patch = json!([
-            {"op": "test", "path": "/metadata/uid", "value": uid},
-            {"op": "replace", "path": "/spec", "value": manifest["spec"]},
-        ]);
+        let replaced: &[_] = match others {
+            Claims::Keep => &["/spec"],
+            // By its labels and annotations, Helm, Flux or Argo CD would still count the object as its own.
+            Claims::DropAll => &["/spec", "/metadata/labels", "/metadata/annotations"],
+        };
+        let set = |path: &&str| json!({"op": "add", "path": path, "value": manifest.pointer(path)});
+        let test = json!({"op": "test", "path": "/metadata/uid", "value": uid});
+        let patch: Value = [test].into_iter().chain(replaced.iter().map(set)).collect();
         let url = format!("{}?fieldManager={MANAGER}", path(key));
         self.send(Method::PATCH, &url, "application/json-patch+json", Some(&patch)).await?;
         let applied = self.force_apply(key, manifest).await?;
