@@ -47,7 +47,11 @@ impl Input {
         Ok(input)
     }
 
-    pub fn add(&mut self, source: Source) {
+    pub fn add(&mut self, mut source: Source) {
+        // This is how `helm get values -o yaml` says that all values are the defaults.
+        if source.text.trim() == "null" {
+            source.text = "{}".into();
+        }
         let source = Rc::new(source);
         match yaml::documents(&source.text, Limits::MANIFEST) {
             Ok(roots) => roots.iter().for_each(|root| self.add_document(&source, root)),
