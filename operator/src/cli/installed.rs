@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use nfd_crds::Spec;
-use nfd_operands::{Component, Context, Identity, Key, Kind, Object, Revision, Version, changes};
+use nfd_operands::{Args, Component, Context, Identity, Key, Kind, Object, Revision, Version, changes};
 use serde_json::{Value, json};
 
-use crate::plan::takeover;
+use crate::plan::{second_master, takeover};
 use crate::shell::api::{Api, collection};
 use crate::state::State;
 use crate::world::{Resource, Subject, World};
@@ -73,6 +73,16 @@ impl Installed {
                 .extend(taken.map(|key| {
                     format!("{key} is taken over in place, and keeps its uid, name and selector")
                 }));
+        }
+        if !running.operands.contains_key(&Component::Master) && !new.allow_second_master {
+            let rivals = world.workloads().filter(|(_, live, component)| {
+                *component == Component::Master
+                    && live.progress.desired > 0
+                    && Args::of_workload(&live.body).instance() == new.instance
+            });
+            notes.extend(
+                rivals.map(|(key, live, _)| format!("it would be Stalled: {}", second_master(key, live))),
+            );
         }
         if running.operands.get(&Component::Worker).is_some_and(|worker| worker.loses_labels_with_its_pod()) {
             notes.push("these workers are so old that the master is stopped while they are replaced".into());

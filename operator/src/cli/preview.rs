@@ -58,6 +58,11 @@ fn restart_causes(old: &Operand, new: &Operand) -> Vec<String> {
     if old.image() != new.image() {
         causes.push(format!("image {} becomes {}", old.image(), new.image()));
     }
+    // A live template is full of the API server's defaults, so nearly every field would be named.
+    if old.is_predecessors() {
+        causes.push("its pods get the operator's template".into());
+        return causes;
+    }
     if old.config_hash() != new.config_hash() {
         causes.push("its config changes".into());
     }

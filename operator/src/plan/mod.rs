@@ -30,6 +30,7 @@ pub use self::action::{Action, Cause, Owner};
 pub use self::contains::differences;
 pub use self::finalizers::PRUNE_FINALIZER;
 pub use self::memory::{Memory, Reply};
+pub use self::neighbours::second_master;
 use self::outcome::Outcome;
 use self::standing::Standing;
 pub use self::status::{Event, Report};

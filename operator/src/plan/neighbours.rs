@@ -23,6 +23,11 @@ pub fn forbids_master(scene: Scene, state: &State, goal: &Kept) -> Option<Verdic
         *component == Component::Master
             && Args::of_workload(&live.body).instance() == scene.resource.desired.instance
     })?;
+    Some(Verdict::stalled(Reason::OtherMaster, second_master(key, live)))
+}
+
+/// Says what is wrong with another master, and the ways out.
+pub fn second_master(key: &Key, live: &Live) -> String {
     let take_over = match live.helm_release() {
         Some(release) => format!(
             "To take it over, put this resource in namespace {} and set spec.adopt.helmRelease to {release}",
@@ -30,10 +35,9 @@ pub fn forbids_master(scene: Scene, state: &State, goal: &Kept) -> Option<Verdic
         ),
         None => "Remove it".into(),
     };
-    let message = format!(
+    format!(
         "{key} is another nfd-master with the same instance, and two would undo each other's labels. {take_over}; to run beside it, set spec.instance or spec.allowSecondMaster"
-    );
-    Some(Verdict::stalled(Reason::OtherMaster, message))
+    )
 }
 
 /// Masters and workers that are not this revision's. One that is scaled to nothing does no harm.
