@@ -96,6 +96,26 @@ impl<'a> Stage<'a> {
         .await
     }
 
+    /// Waits for a warning that starts like this, and returns it.
+    pub async fn await_warning(&self, start: &str) -> Result<String> {
+        eventually(&format!("there is a warning {start:?}"), async || {
+            let warnings = self.nfd.warnings().await?;
+            let found = warnings.iter().find(|warning| warning.starts_with(start));
+            Ok(Some(found.with_context(|| format!("there are {warnings:?}"))?.clone()))
+        })
+        .await
+    }
+
+    /// Waits until no warning starts like this.
+    pub async fn await_no_warning(&self, start: &str) -> Result<()> {
+        eventually(&format!("there is no warning {start:?}"), async || {
+            let warnings = self.nfd.warnings().await?;
+            ensure!(!warnings.iter().any(|warning| warning.starts_with(start)), "there are {warnings:?}");
+            Ok(Some(()))
+        })
+        .await
+    }
+
     /// Fails if the shipped RBAC has kept the operator from anything.
     pub async fn assert_nothing_was_forbidden(&self) -> Result<()> {
         let mut requests = self.cluster.requests_by(Operator::ACCOUNT).await?;

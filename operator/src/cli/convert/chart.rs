@@ -103,7 +103,7 @@ fn prune(values: &mut Values, spec: &mut Value) {
         None => "leaves the labels, unless you set prunerOnDelete; `helm uninstall` removes them",
     };
     values
-        .differs("postDeleteCleanup", format!("deleting the resource {on_deletion}, so give it --no-hooks"));
+        .differs("postDeleteCleanup", format!("deleting the resource {on_deletion}, so drop the release's record instead, as docs/migrating.md shows"));
 }
 
 fn without_field(values: &mut Values) {

@@ -1,0 +1,44 @@
+//! A user's terminal, with this build of `nfd-operator` and the pinned tools on its path.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Result, ensure};
+use nfd_test_cluster::{Cluster, tool};
+
+/// Runs scripts as the cluster's administrator, in the cluster's directory.
+pub struct Shell<'a> {
+    pub env: Vec<(&'a str, String)>,
+    cluster: &'a Cluster,
+    bin: PathBuf,
+}
+
+impl<'a> Shell<'a> {
+    pub fn on(cluster: &'a Cluster, tools: &[&str]) -> Result<Self> {
+        let bin = cluster.dir().join("bin");
+        fs::create_dir(&bin)?;
+        std::os::unix::fs::symlink(Path::new(env!("CARGO_BIN_EXE_nfd-operator")), bin.join("nfd-operator"))?;
+        for name in tools {
+            std::os::unix::fs::symlink(tool(name)?, bin.join(name))?;
+        }
+        Ok(Self { env: Vec::new(), cluster, bin })
+    }
+
+    pub fn command(&self, script: &str) -> Command {
+        let mut command = Command::new("bash");
+        command.args(["-euo", "pipefail", "-c", script]).current_dir(self.cluster.dir()).env_clear();
+        command.env("PATH", format!("{}:{}", self.bin.display(), env::var("PATH").unwrap_or_default()));
+        command.env("HOME", self.cluster.dir()).env("KUBECONFIG", self.cluster.kubeconfig());
+        command.envs(self.env.iter().cloned());
+        command
+    }
+
+    /// Returns the script's output. An error holds its standard error.
+    pub async fn run(&self, script: &str) -> Result<String> {
+        let mut command = self.command(script);
+        let output = tokio::task::spawn_blocking(move || command.output()).await??;
+        ensure!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+        Ok(String::from_utf8(output.stdout)?)
+    }
+}
