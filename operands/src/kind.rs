@@ -65,6 +65,11 @@ impl Kind {
         self.api_version().split_once('/').map_or("", |(group, _)| group)
     }
 
+    /// Whether a pod needs an object of this kind before it can start.
+    pub fn is_needed_by_pods(self) -> bool {
+        self <= Self::ConfigMap
+    }
+
     /// Whether objects of this kind run a component.
     pub fn is_workload(self) -> bool {
         matches!(self, Self::Deployment | Self::DaemonSet)

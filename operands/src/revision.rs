@@ -34,9 +34,11 @@ impl Revision {
         objects
     }
 
-    /// A short name that differs whenever one of [`Self::objects`] does.
+    /// A short name that differs whenever the spec renders differently. Roles are left out: they follow
+    /// from the rest and from the kubelets' versions, and a new kubelet must not retry a failed revision.
     pub fn id(&self) -> Name {
-        digest(&json!(self.objects().iter().map(|object| &object.digest).collect::<Vec<_>>()))
+        let objects = self.objects().into_iter().filter(|object| object.body.get("rules").is_none());
+        digest(&json!(objects.map(|object| &object.digest).collect::<Vec<_>>()))
     }
 
     /// The NFD release of the first component.

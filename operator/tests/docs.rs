@@ -19,7 +19,8 @@ fn files(dir: &Path, extension: &str) -> Vec<PathBuf> {
 
 #[test]
 fn each_user_report_names_a_test_that_exists() {
-    let sources = ["config", "crds", "operands", "operator", "tests"].map(|dir| files(&root().join(dir), "rs"));
+    let sources =
+        ["config", "crds", "operands", "operator", "tests"].map(|dir| files(&root().join(dir), "rs"));
     let code: String = sources.iter().flatten().map(|path| fs::read_to_string(path).unwrap()).collect();
     let page = fs::read_to_string(root().join("docs/user-reports.md")).unwrap();
     let rows: Vec<_> = page.lines().filter(|line| line.starts_with('|') && line.contains('#')).collect();

@@ -102,7 +102,7 @@ impl Action {
     /// Whether the rest of its batch must wait until it has succeeded.
     pub fn is_prerequisite(&self) -> bool {
         match self {
-            Self::Apply { object, .. } => object.key.kind <= Kind::ConfigMap,
+            Self::Apply { object, .. } => object.key.kind.is_needed_by_pods(),
             Self::Delete { .. } => false,
             _ => true,
         }

@@ -95,6 +95,11 @@ impl Memory {
         }
     }
 
+    /// Forgets what the server seemed to make of an apply, where someone's edit may have come between.
+    pub fn doubt_echo(&mut self, key: &Key) {
+        self.echoes.remove(key);
+    }
+
     /// Notes that a resource's status was written.
     pub fn record_report(&mut self, resource: &Key, now: Timestamp) {
         self.reported.retain(|_, at| now < after(*at, FORGOTTEN_AFTER));

@@ -195,6 +195,15 @@ impl Api {
         if method != Method::GET && !self.leadership.is_held() {
             return Err(unsent("this process no longer leads".into()));
         }
+        // The server gives up too, so that a slow write cannot land once another process leads.
+        let url = match self.leadership.time_left().filter(|_| method != Method::GET) {
+            Some(left) => format!(
+                "{url}{}timeout={}s",
+                if url.contains('?') { '&' } else { '?' },
+                left.as_secs().max(1)
+            ),
+            None => url.to_owned(),
+        };
         let body = body.map(|body| escape_for_yaml(&body.to_string()).into_bytes()).unwrap_or_default();
         let request = http::Request::builder()
             .method(method)

@@ -67,8 +67,8 @@ impl Cache {
         Ticket(version)
     }
 
-    /// Takes in an answer. `json` is None if the object is not there.
-    pub(super) fn answered(&self, key: &Key, Ticket(asked_at): Ticket, json: Option<&str>) {
+    /// Takes in an answer, unless a watch has overtaken it. `json` is None if the object is not there.
+    pub(super) fn answered(&self, key: &Key, Ticket(asked_at): Ticket, json: Option<&str>) -> bool {
         #[derive(Deserialize)]
         struct Versioned<'a> {
             #[serde(borrow)]
@@ -91,6 +91,7 @@ impl Cache {
                 self.observe(Subject::Leftover, key, None);
             }
         }
+        is_fresh
     }
 
     /// Whether this version is at least as new as any seen.
@@ -135,6 +136,14 @@ impl Cache {
             && health.iter().all(|(watch, health)| {
                 health.has_listed || health.failure.is_some() && is_optional(watch.scope.kind)
             })
+    }
+
+    /// Whether a watch of one of these kinds is failing.
+    pub fn is_blind_to(&self, kinds: &[Kind]) -> bool {
+        self.health
+            .borrow()
+            .iter()
+            .any(|(watch, health)| health.failure.is_some() && kinds.contains(&watch.scope.kind))
     }
 
     /// What is wrong with the watches, one line each.

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::api::{Api, Failure, JSON, collection, path};
 use super::cache::Cache;
-use crate::election::{Candidate, RENEW_DEADLINE, Record};
+use crate::election::{Candidate, LEASE_DURATION, RENEW_DEADLINE, Record};
 
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 /// A standby looks this often, so that it takes a released Lease within about a second.
@@ -32,6 +32,12 @@ pub struct Leadership {
 impl Leadership {
     pub fn new(is_contested: bool) -> Self {
         Self { is_contested, ..Self::default() }
+    }
+
+    /// How long a write that starts now may take, before another process could lead.
+    pub fn time_left(&self) -> Option<Duration> {
+        let until = self.until.get()? + (LEASE_DURATION - RENEW_DEADLINE);
+        Some(until.saturating_duration_since(Instant::now()))
     }
 
     pub fn is_held(&self) -> bool {

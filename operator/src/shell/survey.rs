@@ -1,6 +1,5 @@
 //! Lists the cluster's pods, a page at a time, to learn which labels they select on.
 
-use jiff::SignedDuration;
 use kube::api::ListParams;
 use nfd_operands::marks;
 
@@ -8,8 +7,6 @@ use super::api::Api;
 use super::cache::Cache;
 use crate::world::Survey;
 
-/// While a write keeps failing, its retries share a survey for this long.
-pub const KEPT_FOR: SignedDuration = SignedDuration::from_secs(8);
 const PAGE_SIZE: u32 = 100;
 
 pub async fn take(api: &Api, cache: &Cache) {

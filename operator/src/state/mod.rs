@@ -57,7 +57,7 @@ pub struct Kept {
 
 impl PartialEq for Kept {
     fn eq(&self, other: &Self) -> bool {
-        self.id == other.id && self.revision.prune == other.revision.prune
+        Arc::ptr_eq(&self.revision, &other.revision) || self.id == other.id && self.revision == other.revision
     }
 }
 

@@ -11,15 +11,19 @@ use super::names::Names;
 pub struct NodeFeature {
     /// Its uid.
     pub uid: Name,
+    /// The name of the DaemonSet that owns it, if one does.
+    pub workload: Option<Name>,
 }
 
 impl NodeFeature {
     /// None for a third party's.
-    pub(super) fn read(name: &str, json: &str) -> serde_json::Result<Option<Self>> {
+    pub(super) fn read(name: &str, json: &str, names: &mut Names) -> serde_json::Result<Option<Self>> {
         let Parts { metadata, .. }: Parts = serde_json::from_str(json)?;
         let is_workers = metadata.annotation("nfd.node.kubernetes.io/worker.version").is_some()
             && metadata.label("nfd.node.kubernetes.io/node-name") == Some(name);
-        Ok(is_workers.then_some(Self { uid: metadata.uid }))
+        let owner = metadata.owner_references.iter().find(|owner| owner.kind == Kind::DaemonSet.name());
+        Ok(is_workers
+            .then(|| Self { workload: owner.map(|owner| names.text(&owner.name)), uid: metadata.uid }))
     }
 }
 

@@ -109,8 +109,12 @@ pub struct World {
     pub last_survey: Option<(jiff::Timestamp, Survey)>,
     /// Those of the states' leftovers that exist.
     pub leftovers: BTreeMap<Key, Leftover>,
-    /// Whether a watch is failing, so that facts may be out of date.
+    /// Whether a watch that a gate relies on is failing, so that facts may be out of date.
     pub is_blind: bool,
+    /// Whether the watch of topology objects is failing, so that none can be called missing.
+    pub is_blind_to_topologies: bool,
+    /// Since when this process has been looking on. A stage is not to blame for the time before.
+    pub watching_since: Option<jiff::Timestamp>,
     names: names::Names,
 }
 
@@ -167,6 +171,12 @@ impl World {
     pub fn pods_in<'a>(&'a self, namespace: &'a Name) -> impl Iterator<Item = (&'a Key, &'a Pod)> + Clone {
         let from = Key::new(Kind::Pod, namespace.clone(), Name::default());
         self.pods.range(from..).take_while(move |(key, _)| key.namespace == *namespace)
+    }
+
+    /// Since when a pod has had the chance to be other than it is. Time on a dead node does not count.
+    pub fn unchanged_since(&self, pod: &Pod) -> jiff::Timestamp {
+        let node = pod.node.as_ref().and_then(|node| self.nodes.get(node));
+        node.map_or(pod.since, |node| node.since.max(pod.since))
     }
 
     /// Whether a pod's node is down or gone, so that nothing can be expected of the pod.

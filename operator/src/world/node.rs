@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use nfd_operands::{DEFAULT_PREFIX, Name};
 use serde::{Deserialize, Serialize};
 
-use super::meta::{Condition, Parts, holds};
+use super::meta::{Condition, Parts, condition, holds};
 use super::names::Names;
 
 const TRACKING: &str = "nfd.node.kubernetes.io/feature-labels";
@@ -19,6 +19,8 @@ pub struct Node {
     pub created: Timestamp,
     /// Whether its kubelet is alive.
     pub is_ready: bool,
+    /// When it last came up or went down.
+    pub since: Timestamp,
     /// Whether NFD can run on it.
     pub is_linux: bool,
     /// Whether its kubelet is older than 1.33, and so knows no `nodes/configz` right.
@@ -111,6 +113,9 @@ impl Node {
         Ok(Self {
             created: metadata.creation_timestamp,
             is_ready: holds(&status.conditions, "Ready"),
+            since: condition(&status.conditions, "Ready")
+                .and_then(|ready| ready.last_transition_time)
+                .unwrap_or_default(),
             is_linux: metadata.label("kubernetes.io/os") == Some("linux"),
             has_old_kubelet: minor.is_none_or(|minor| minor < 33),
             labels: Labels(names.set(labels)),

@@ -52,9 +52,15 @@ impl World {
             Kind::Namespace => set(&mut self.namespaces, name, json, namespace),
             Kind::Node => set(&mut self.nodes, name, json, |json| Node::read(json, names).map(Some)),
             Kind::Lease => set(&mut self.leaders, key.namespace, json, holder),
-            Kind::Pod => set(&mut self.pods, key, json, |json| Pod::read(json, names)),
+            Kind::Pod => {
+                let read =
+                    json.map(|json| Pod::read(json, self.pods.get(&key), names)).transpose()?.flatten();
+                set(&mut self.pods, key, json, |_| Ok(read))
+            }
             Kind::Event => set(&mut self.pod_refusals, key, json, PodRefusal::read),
-            Kind::NodeFeature => set(&mut self.features, key, json, |json| NodeFeature::read(&name, json)),
+            Kind::NodeFeature => {
+                set(&mut self.features, key, json, |json| NodeFeature::read(&name, json, names))
+            }
             Kind::NodeResourceTopology => {
                 set(&mut self.topologies, name, json, |json| Topology::read(json, names).map(Some))
             }

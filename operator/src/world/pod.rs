@@ -129,21 +129,21 @@ impl PodSpec {
 }
 
 impl Pod {
-    pub(super) fn read(json: &str, names: &mut Names) -> serde_json::Result<Option<Self>> {
+    pub(super) fn read(
+        json: &str,
+        known: Option<&Self>,
+        names: &mut Names,
+    ) -> serde_json::Result<Option<Self>> {
         let Parts::<PodSpec, Status> { metadata, spec, status } = serde_json::from_str(json)?;
         let is_nfd = spec.component().is_some() || metadata.label(marks::MANAGED_BY) == Some(marks::OPERATOR);
         let has_ended = matches!(status.phase.as_str(), "Succeeded" | "Failed");
         let Some(owner) = metadata.controller().filter(|_| is_nfd && !has_ended) else { return Ok(None) };
-        let workload = match owner.kind.as_str() {
-            "ReplicaSet" => {
-                owner.name.rsplit_once('-').map_or(owner.name.as_str(), |(deployment, _)| deployment)
-            }
-            _ => &owner.name,
-        };
+        let earlier =
+            known.filter(|known| known.uid == metadata.uid).and_then(|known| known.fault.as_deref());
         let is_ready = holds(&status.conditions, "Ready");
         let since = condition(&status.conditions, "Ready").and_then(|ready| ready.last_transition_time);
         Ok(Some(Self {
-            workload: names.text(workload),
+            workload: names.text(workload_of(&owner.kind, &owner.name)),
             node: spec.node().map(|node| names.text(&node)),
             template: names.text(metadata.annotation(marks::TEMPLATE_HASH).unwrap_or_default()),
             config_map: spec
@@ -157,10 +157,34 @@ impl Pod {
             restarts: status
                 .containers()
                 .fold(0, |sum, container| sum.saturating_add(container.restart_count)),
-            fault: status.fault().filter(|_| !is_ready).map(Box::new),
+            fault: PodFault::steadied(earlier, status.fault()).filter(|_| !is_ready).map(Box::new),
             uid: metadata.uid,
         }))
     }
+}
+
+impl PodFault {
+    /// A failing pod goes round a cycle of states, and a log line has a time in it. Keeping the words
+    /// of the first round spares status a write for every other.
+    fn steadied(earlier: Option<&Self>, now: Option<Self>) -> Option<Self> {
+        match (earlier, &now) {
+            (Some(Self::Crash(_)), Some(Self::Crash(_)) | None) => earlier.cloned(),
+            (Some(Self::ImagePull(cause)), Some(Self::ImagePull(_)))
+                if cause.starts_with("ImagePullBackOff") =>
+            {
+                earlier.cloned()
+            }
+            _ => now,
+        }
+    }
+}
+
+/// A Deployment's pods belong to a ReplicaSet that has its name and a hash.
+fn workload_of<'a>(owner_kind: &str, owner_name: &'a str) -> &'a str {
+    owner_name
+        .rsplit_once('-')
+        .filter(|_| owner_kind == "ReplicaSet")
+        .map_or(owner_name, |(deployment, _)| deployment)
 }
 
 impl Status {
@@ -191,7 +215,7 @@ impl ContainerStatus {
             Some("CreateContainerConfigError" | "CreateContainerError" | "RunContainerError") => {
                 return quoted().map(PodFault::CannotStart);
             }
-            reason => reason == Some("CrashLoopBackOff") || self.restart_count > 1,
+            reason => reason == Some("CrashLoopBackOff"),
         };
         let end = self.state.terminated.as_ref().or(self.last_state.terminated.as_ref());
         if end.is_some_and(|end| end.reason == "OOMKilled") {
@@ -221,10 +245,7 @@ impl PodRefusal {
         let event: Value = serde_json::from_str(json)?;
         let text = |pointer: &str| event.pointer(pointer).and_then(Value::as_str);
         let name = text("/involvedObject/name").unwrap_or_default();
-        let workload = match text("/involvedObject/kind") {
-            Some("ReplicaSet") => name.rsplit_once('-').map_or(name, |(deployment, _)| deployment),
-            _ => name,
-        };
+        let workload = workload_of(text("/involvedObject/kind").unwrap_or_default(), name);
         let times =
             ["/lastTimestamp", "/series/lastObservedTime", "/eventTime", "/metadata/creationTimestamp"];
         let at = times.into_iter().find_map(|pointer| text(pointer)?.parse().ok());
@@ -246,18 +267,21 @@ mod tests {
     }
 
     #[test]
-    fn a_crash_loop_is_a_fault_in_each_of_its_phases_and_quotes_the_last_log_line() {
-        let end = json!({"terminated": {"exitCode": 2, "message": "starting\nno such flag\n\n"}});
-        let expected = Some(PodFault::Crash("CrashLoopBackOff, exit code 2: no such flag".into()));
-        for state in [json!({"waiting": {"reason": "CrashLoopBackOff"}}), json!({"running": {}}), end.clone()]
-        {
-            assert_eq!(fault(json!({"restartCount": 2, "state": state, "lastState": end})), expected);
+    fn a_crash_loop_quotes_the_last_log_line_and_keeps_its_words_through_each_round() {
+        let backing_off = |log| {
+            let end = json!({"terminated": {"exitCode": 2, "message": log}});
+            fault(json!({"state": {"waiting": {"reason": "CrashLoopBackOff"}}, "lastState": end}))
+        };
+        let first = backing_off("starting\n10:00 no such flag\n\n");
+        assert_eq!(first, Some(PodFault::Crash("CrashLoopBackOff, exit code 2: 10:00 no such flag".into())));
+        for later in [fault(json!({"state": {"running": {}}})), backing_off("10:05 no such flag")] {
+            assert_eq!(PodFault::steadied(first.as_ref(), later), first);
         }
     }
 
     #[test]
-    fn one_exit_and_a_slow_start_are_no_faults() {
-        assert_eq!(fault(json!({"restartCount": 1, "lastState": {"terminated": {"exitCode": 1}}})), None);
+    fn a_restart_and_a_slow_start_are_no_faults() {
+        assert_eq!(fault(json!({"restartCount": 5, "lastState": {"terminated": {"exitCode": 1}}})), None);
         assert_eq!(fault(json!({"state": {"waiting": {"reason": "ContainerCreating"}}})), None);
     }
 }

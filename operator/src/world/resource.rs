@@ -135,7 +135,11 @@ impl Resource {
             return;
         }
         self.desired = Arc::new(match &self.spec {
-            Err(error) => Desired { diagnostics: vec![Diagnostic::clone(error)], ..Desired::default() },
+            Err(error) => {
+                // Its own settings are unknown, so nothing moves on by the defaults.
+                let policy = Policy { paused: true, ..Policy::default() };
+                Desired { diagnostics: vec![Diagnostic::clone(error)], policy, ..Desired::default() }
+            }
             Ok(spec) if self.deleted.is_some() => Desired::of(&without_configs(spec), &context),
             Ok(spec) => Desired::of(spec, &context),
         });

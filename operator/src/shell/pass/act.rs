@@ -12,10 +12,13 @@ impl Reconciler {
     pub(super) async fn act(&mut self, batch: Batch) {
         for action in &batch.actions {
             let restart = Restart::by(action, &self.shared.cache.world.borrow());
-            let reply = self.perform(action).await;
+            let (reply, is_cached) = self.perform(action).await;
             self.shared.metrics.wrote(action.key().kind, action.verb(), &reply);
             let is_done = reply == Reply::Done;
             self.remember(action, reply);
+            if !is_cached {
+                self.memory.doubt_echo(&action.key());
+            }
             if is_done {
                 self.shared.metrics.performed(action, restart);
                 self.follow_up(action).await;
@@ -25,28 +28,30 @@ impl Reconciler {
         }
     }
 
-    async fn perform(&self, action: &Action) -> Reply {
+    /// Also returns whether the cache now holds this very answer.
+    async fn perform(&self, action: &Action) -> (Reply, bool) {
         let (cache, key, verb) = (&self.shared.cache, action.key(), action.verb());
         let ticket = cache.asking(&key);
-        match self.api.perform(action).await {
+        let (reply, json) = match self.api.perform(action).await {
             Ok(json) => {
-                cache.answered(&key, ticket, json.as_deref());
                 tracing::info!(object = %key, verb, "wrote");
-                Reply::Done
+                (Reply::Done, json)
             }
-            Err(Failure { code: 404, .. }) if verb != "create" => {
-                cache.answered(&key, ticket, None);
-                Reply::Stale
+            Err(Failure { code: 404, .. }) if verb != "create" => (Reply::Stale, None),
+            Err(failure) => {
+                if failure.code != 409 {
+                    tracing::warn!(object = %key, verb, error = %failure, "cannot write; retrying");
+                }
+                return (Reply::from(&failure), false);
             }
-            Err(Failure { code: 409, .. }) => Reply::Stale,
-            Err(Failure { code, message }) => {
-                tracing::warn!(object = %key, verb, error = message, "cannot write; retrying");
-                Reply::Failed { code, message }
-            }
-        }
+        };
+        (reply, cache.answered(&key, ticket, json.as_deref()))
     }
 
     pub(super) fn remember(&mut self, action: &Action, reply: Reply) {
+        if let Action::Store { .. } = action {
+            self.cannot_store = matches!(reply, Reply::Failed { .. });
+        }
         self.memory.record(action, reply, &self.shared.cache.world.borrow(), Timestamp::now());
     }
 
@@ -63,5 +68,11 @@ impl Reconciler {
             }
             _ => {}
         }
+    }
+}
+
+impl From<&Failure> for Reply {
+    fn from(Failure { code, message }: &Failure) -> Self {
+        if *code == 409 { Self::Stale } else { Self::Failed { code: *code, message: message.clone() } }
     }
 }

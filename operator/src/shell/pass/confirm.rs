@@ -4,8 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::join_all;
-use jiff::Timestamp;
-use nfd_operands::Key;
+use jiff::{SignedDuration, Timestamp};
+use nfd_operands::{Key, Kind};
 
 use super::Reconciler;
 use crate::plan::{self, Batch, Plan, Reply};
@@ -37,9 +37,13 @@ impl Reconciler {
     /// A standby keeps its cache warm, and plans nothing.
     fn plan(&mut self) -> Option<Plan> {
         let (cache, is_filled) = (&self.shared.cache, self.watches.follow_world());
-        (is_filled && self.shared.leadership.is_held()).then(|| {
-            let mut world = cache.world.borrow_mut();
-            world.is_blind = !cache.failures().is_empty();
+        let mut world = cache.world.borrow_mut();
+        let may_act = is_filled && self.shared.leadership.is_held();
+        world.is_blind = cache.is_blind_to(&[Kind::Node, Kind::Pod, Kind::Deployment, Kind::DaemonSet]);
+        world.is_blind_to_topologies = cache.is_blind_to(&[Kind::NodeResourceTopology]);
+        let is_watching = !world.is_blind && self.shared.leadership.is_held();
+        world.watching_since = world.watching_since.or(Some(Timestamp::now())).filter(|_| is_watching);
+        may_act.then(|| {
             world.render_specs();
             plan::plan(&world, &self.memory, Timestamp::now())
         })
@@ -70,7 +74,13 @@ impl Reconciler {
     /// Drops what was read once and has no watch to keep it true.
     pub(super) fn forget_stale_reads(&self) {
         self.shared.cache.world.borrow_mut().forget_unwatched();
-        if Timestamp::now().duration_since(self.surveyed) > survey::KEPT_FOR {
+        // A survey lists all pods, so retries after a failure share one.
+        let kept_for = match &self.shared.cache.world.borrow().survey {
+            Some(Err(_)) => SignedDuration::from_secs(8),
+            _ if self.cannot_store => SignedDuration::from_mins(2),
+            _ => SignedDuration::ZERO,
+        };
+        if Timestamp::now().duration_since(self.surveyed) > kept_for {
             self.retire_survey();
         }
     }

@@ -28,6 +28,7 @@ pub struct Reconciler {
     olm: Option<OperatorCondition>,
     failed_reports: u32,
     surveyed: Timestamp,
+    cannot_store: bool,
 }
 
 impl Reconciler {
@@ -41,6 +42,7 @@ impl Reconciler {
             memory: Memory::default(),
             failed_reports: 0,
             surveyed: Timestamp::MIN,
+            cannot_store: false,
         }
     }
 

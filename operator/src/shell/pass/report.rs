@@ -59,9 +59,5 @@ impl Reconciler {
 }
 
 fn reply_of<T>(outcome: &Result<T, Failure>) -> Reply {
-    match outcome {
-        Ok(_) => Reply::Done,
-        Err(Failure { code: 409, .. }) => Reply::Stale,
-        Err(Failure { code, message }) => Reply::Failed { code: *code, message: message.clone() },
-    }
+    outcome.as_ref().map_or_else(Reply::from, |_| Reply::Done)
 }
