@@ -11,7 +11,7 @@ pub const SUMMARY: &str =
     "Installs, configures and upgrades Node Feature Discovery, which labels nodes by their hardware.";
 pub const KEYWORDS: [&str; 4] = ["node-feature-discovery", "nfd", "node-labels", "hardware"];
 /// The first in which gRPC probes and a budget's `unhealthyPodEvictionPolicy` are both there by default.
-pub const OLDEST_KUBERNETES: &str = "1.27.0";
+pub const OLDEST_KUBERNETES: &str = "1.29.0";
 
 /// Image references.
 pub struct Images {

@@ -2,34 +2,84 @@
 
 use std::time::Duration;
 
-use nfd_operands::{Key, Kind, Object, Pace, marks};
+use nfd_operands::{Component, Key, Kind, Object, Pace, marks};
 
+use super::health::Health;
 use super::verdict::{Reason, Verdict};
-use super::{Action, Cause, Outcome, Scene, after, differences};
-use crate::world::Live;
+use super::{Action, Cause, Outcome, Scene, after, differences, rollout};
+use crate::state::State;
+use crate::world::{Live, POD_MONITOR_CRD};
 
+const WORKERS_START: Duration = Duration::from_secs(120);
 /// No watch reports the removal of someone else's object.
 const RECHECK_TAKEN_NAME: Duration = Duration::from_secs(5);
 
 /// How one object is to be.
 pub struct Wanted<'a> {
     pub object: &'a Object,
-    pub pace: &'a Pace,
+    /// Only a DaemonSet has one.
+    pub pace: Option<&'a Pace>,
     /// What a missing object means: that it is new, or that someone deleted it.
     pub if_missing: Cause,
 }
 
+/// Applies all that the state wants, each object after those that it needs, and deletes the rest.
+pub fn all(scene: Scene, state: &State, outcome: &mut Outcome) {
+    let Some(current) = state.current() else { return };
+    let if_missing = if state.change.is_some() { Cause::Change } else { Cause::Drift };
+    let want = |object| Wanted { object, pace: None, if_missing };
+    let operands = Component::ALL
+        .map(|component| Some((state.operand(component)?, rollout::pace_of(scene, state, component))));
+
+    let mut wanted: Vec<_> = state.needs().into_iter().map(want).collect();
+    wanted.sort_by_key(|wanted| wanted.object.key.kind);
+    wanted.extend(
+        operands
+            .iter()
+            .flatten()
+            .map(|(operand, pace)| Wanted { pace: Some(pace), ..want(&operand.workload) }),
+    );
+    wanted.extend(operands.iter().flatten().flat_map(|(operand, _)| &operand.policies).map(want));
+    match &current.revision.monitor {
+        Some(_) if !scene.world.serves(Kind::PodMonitor) => {
+            outcome.warn("NoEffect", format!("spec.podMonitor: the cluster has no CRD {POD_MONITOR_CRD}; install the Prometheus Operator"));
+        }
+        monitor => wanted.extend(monitor.iter().map(want)),
+    }
+
+    let held_back = master_to_hold_back(scene, state, outcome);
+    for wanted in wanted.iter().filter(|wanted| Some(&wanted.object.key) != held_back) {
+        apply(scene, wanted, outcome);
+    }
+    remove_others(scene, &wanted, outcome);
+}
+
+/// A master strips a node that has no NodeFeature. If it was deleted along with the workers, whose
+/// NodeFeatures may have gone too, it waits for them to publish, but not for one that never does.
+fn master_to_hold_back<'a>(scene: Scene, state: &'a State, outcome: &mut Outcome) -> Option<&'a Key> {
+    let master = &state.operand(Component::Master)?.workload.key;
+    let workers = state.operand(Component::Worker).filter(|_| !scene.world.objects.contains_key(master))?;
+    let created = scene.world.objects.get(&workers.workload.key).map_or(scene.now, |live| live.created);
+    let must_wait = scene.world.nodes.values().any(|node| !node.labels.is_empty())
+        && !Health::of(scene, workers).is_complete()
+        && !outcome.has_passed(scene, created, WORKERS_START);
+    must_wait.then_some(master)
+}
+
 /// Says so if someone else's object has this one's name. An account of another's is simply used.
 pub fn name_taken(scene: Scene, key: &Key) -> Option<Verdict> {
-    scene
-        .world
-        .objects
-        .get(key)
-        .filter(|live| key.kind != Kind::ServiceAccount && !scene.world.is_for(scene.resource, key, live))?;
-    Some(Verdict::stalled(
-        Reason::NameTaken,
-        format!("{key} exists and is not this resource's; delete or rename it"),
-    ))
+    let live =
+        scene.world.objects.get(key).filter(|live| {
+            key.kind != Kind::ServiceAccount && !scene.world.is_for(scene.resource, key, live)
+        })?;
+    let way_out = match live.helm_release() {
+        Some(release) => format!("to take it over, set spec.adopt.helmRelease to {release}"),
+        None if live.component.is_some() => {
+            "it runs NFD, so deleting it may cost labels; see the migration guide".into()
+        }
+        None => "delete or rename it".into(),
+    };
+    Some(Verdict::stalled(Reason::NameTaken, format!("{key} exists and is not this resource's; {way_out}")))
 }
 
 /// Applies an object, unless the live one already is what it should be: a no-op is still a write.
@@ -53,14 +103,22 @@ pub fn apply(scene: Scene, &Wanted { object, pace, if_missing }: &Wanted, outcom
             let is_anothers = live.has_other_author || !live.is_marked && object.key.kind.is_workload();
             if is_anothers { Cause::TakeOver } else { Cause::Change }
         }
-        Some(live) if live.pace.as_ref().is_some_and(|live| live != pace) => Cause::Change,
+        Some(live) if live.pace.as_ref().zip(pace).is_some_and(|(live, wanted)| live != wanted) => {
+            Cause::Change
+        }
         Some(live) if !live.is_controlled_by(&scene.resource.uid) && is_owned() => Cause::Change,
         Some(live) if !differences(object, live).is_empty() => Cause::Drift,
         Some(_) => return,
     };
-    let Some(object) = with_text(scene, object, live.is_some()) else { return };
+    let Some(object) = with_text(scene, object, live.is_some()) else {
+        let message = format!(
+            "{} was deleted, and its config is too long to be kept in the state; put that config back into the spec",
+            object.key
+        );
+        return outcome.verdicts.push(Verdict::stalled(Reason::ConfigMapMissing, message));
+    };
     let (owner, over) = (is_owned().then(|| scene.owner()), live.map(|live| live.uid.clone()));
-    let action = Action::Apply { object, pace: pace.clone(), owner, over, cause };
+    let action = Action::Apply { object, pace: pace.cloned().unwrap_or(Pace::OnDelete), owner, over, cause };
     if !scene.memory.is_futile(&action, scene.world) {
         outcome.actions.push(action);
     }
@@ -76,7 +134,7 @@ fn with_text(scene: Scene, object: &Object, exists: bool) -> Option<Object> {
 }
 
 /// Deletes the resource's objects that are no longer wanted.
-pub fn remove_others(scene: Scene, wanted: &[Wanted], outcome: &mut Outcome) {
+fn remove_others(scene: Scene, wanted: &[Wanted], outcome: &mut Outcome) {
     let is_the_resources = |key: &Key, live: &Live| match &*key.namespace {
         "" => live.is_marked && live.label(marks::NAMESPACE) == Some(scene.namespace()),
         _ => {

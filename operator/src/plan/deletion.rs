@@ -2,7 +2,7 @@
 //! asks for a prune: then stop the operands, prune, delete what they published, and let go.
 
 use jiff::Timestamp;
-use nfd_operands::{Component, Key, Kind, Object, Pace};
+use nfd_operands::{Component, Key, Kind, Object};
 
 use super::converge::{self, Wanted};
 use super::health::{fault_of, refusal_of};
@@ -84,11 +84,7 @@ fn run_job(
         Some(live) if live.progress.has_succeeded => return None,
         // A Job's template cannot be changed, so one that exists is left as it is.
         _ => objects.iter().filter(|object| live.is_none() || object.key != *job).for_each(|object| {
-            converge::apply(
-                scene,
-                &Wanted { object, pace: &Pace::OnDelete, if_missing: Cause::Change },
-                outcome,
-            );
+            converge::apply(scene, &Wanted { object, pace: None, if_missing: Cause::Change }, outcome);
         }),
     }
     let mut pods =

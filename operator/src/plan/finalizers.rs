@@ -28,6 +28,13 @@ pub(super) fn set(resource: &Resource, holds: bool) -> Option<Action> {
     })
 }
 
+/// A resource that never ran has no labels, and its prune would remove another NFD's.
+pub(super) fn hold_for_prune(scene: Scene, runs: bool, outcome: &mut Outcome) {
+    if scene.resource.spec.is_ok() {
+        outcome.actions.extend(set(scene.resource, scene.policy().prune && runs));
+    }
+}
+
 /// All that is done for a resource that is not served.
 pub(super) fn release(scene: Scene, verdict: Verdict) -> Outcome {
     let mut outcome = Outcome::new(scene);

@@ -100,16 +100,16 @@ impl<'a> Health<'a> {
         self.observed.is_some() && self.desired == 0 && self.has_no_pods()
     }
 
-    /// The first pod with a known fault, new ones first, and since when it has not been Ready.
-    pub fn fault(&self) -> Option<(Verdict, Timestamp)> {
+    /// The first pod with a known fault, new ones first.
+    pub fn fault(&self) -> Option<(Verdict, &'a Pod)> {
         let mut pods = self.new.iter().chain(&self.old).filter(|(_, pod)| !pod.is_deleted);
-        pods.find_map(|(key, pod)| Some((fault_of(key, pod)?, pod.since)))
+        pods.find_map(|(key, pod)| Some((fault_of(key, pod)?, *pod)))
     }
 
     /// Why pods are missing, if the API server has refused one since it last let one through.
     pub fn refusal(&self, scene: Scene, since: Timestamp) -> Option<Verdict> {
         let live = self.observed.filter(|_| self.new.len() < self.expected())?;
-        let created = self.new.iter().map(|(_, pod)| pod.created).max();
+        let created = self.new.iter().chain(&self.old).map(|(_, pod)| pod.created).max();
         refusal_of(scene, &self.operand.workload.key, created.unwrap_or(live.created).max(since))
     }
 

@@ -3,18 +3,14 @@
 use std::sync::Arc;
 
 use nfd_crds::Warning;
-use nfd_operands::{Component, Diagnostic, Key, Kind, Pace};
+use nfd_operands::{Diagnostic, Key, Kind};
 
-use super::converge::{self, Wanted};
-use super::health::{Health, describe};
 use super::verdict::{Reason, Verdict};
 use super::{
-    Action, Cause, Outcome, Scene, coverage, crds, finalizers, neighbours, orphans, rollout, takeover,
-    topology,
+    Action, Outcome, Scene, components, converge, coverage, crds, finalizers, neighbours, orphans, rollout,
+    takeover, topology,
 };
-use crate::state::{Kept, Mode, Stage, State, Unreadable};
-use crate::text::some_of;
-use crate::world::POD_MONITOR_CRD;
+use crate::state::{Kept, State, Unreadable};
 
 pub fn plan(scene: Scene) -> Outcome {
     let mut outcome = Outcome::new(scene);
@@ -22,8 +18,8 @@ pub fn plan(scene: Scene) -> Outcome {
     let mut state = State::clone(&stored);
 
     // Decide what is to be.
-    hold_for_prune(scene, &mut outcome);
     let goal = feasible_goal(scene, &state, &mut outcome);
+    finalizers::hold_for_prune(scene, goal.is_some() || state.current().is_some(), &mut outcome);
     if let Some(goal) = goal {
         takeover::begin(scene, &mut state, goal, &mut outcome);
     }
@@ -34,11 +30,11 @@ pub fn plan(scene: Scene) -> Outcome {
 
     // Store that, and only then act on it.
     store(scene, &stored, &state, &mut outcome);
-    converge(scene, &state, &mut outcome);
+    converge::all(scene, &state, &mut outcome);
     outcome.actions.extend(deletions);
 
     // Say how things stand.
-    judge(scene, &state, &mut outcome);
+    components::judge(scene, &state, &mut outcome);
     rollout::describe(scene, &state, &mut outcome);
     neighbours::warn(scene, &state, &mut outcome);
     outcome.nodes = coverage::without_worker(scene, &state, &mut outcome);
@@ -66,15 +62,6 @@ fn stored_state(scene: Scene, outcome: &mut Outcome) -> Option<Arc<State>> {
     }
 }
 
-fn hold_for_prune(scene: Scene, outcome: &mut Outcome) {
-    let resource = scene.resource;
-    if resource.spec.is_ok() {
-        let has_or_gets_labels =
-            resource.desired.revision.is_some() || scene.world.states.contains_key(scene.namespace());
-        outcome.actions.extend(finalizers::set(resource, scene.policy().prune && has_or_gets_labels));
-    }
-}
-
 /// The spec's revision, if nothing stands in its way. Otherwise what runs keeps running.
 fn feasible_goal<'a>(scene: Scene<'a>, state: &State, outcome: &mut Outcome) -> Option<&'a Kept> {
     let desired = &scene.resource.desired;
@@ -98,7 +85,8 @@ fn feasible_goal<'a>(scene: Scene<'a>, state: &State, outcome: &mut Outcome) -> 
     let taken = workloads
         .filter_map(|key| converge::name_taken(scene, key))
         .next()
-        .or_else(|| neighbours::forbids_master(scene, state, goal));
+        .or_else(|| neighbours::forbids_master(scene, state, goal))
+        .or_else(|| takeover::cannot_tell_what_is_good(scene, state));
     let is_feasible = are_crds_usable && taken.is_none();
     outcome.verdicts.extend(taken);
     is_feasible.then_some(goal)
@@ -106,12 +94,9 @@ fn feasible_goal<'a>(scene: Scene<'a>, state: &State, outcome: &mut Outcome) -> 
 
 fn invalid(errors: &[&Diagnostic]) -> Option<Verdict> {
     let first = errors.first()?;
-    let reason = match first.reason {
-        "UnsupportedVersion" => Reason::UnsupportedVersion,
-        "ConfigMapMissing" => Reason::ConfigMapMissing,
-        "InvalidValue" | "InvalidFeatureGate" | "InternalError" => Reason::InvalidSpec,
-        _ => Reason::InvalidConfig,
-    };
+    let is_in_a_config = first.field.0.iter().any(|step| step.starts_with("config"));
+    let named = Reason::ALL.iter().copied().find(|reason| reason.as_str() == first.reason);
+    let reason = named.unwrap_or(if is_in_a_config { Reason::InvalidConfig } else { Reason::InvalidSpec });
     Some(Verdict::stalled(reason, first.to_string()))
 }
 
@@ -126,85 +111,4 @@ fn store(scene: Scene, stored: &State, state: &State, outcome: &mut Outcome) {
             over: live.map(|live| live.version.clone()),
         });
     }
-}
-
-fn converge(scene: Scene, state: &State, outcome: &mut Outcome) {
-    let Some(current) = state.current() else { return };
-    let if_missing = if state.change.is_some() { Cause::Change } else { Cause::Drift };
-    let want = |object| Wanted { object, pace: &Pace::OnDelete, if_missing };
-    let operands = Component::ALL
-        .map(|component| Some((state.operand(component)?, rollout::pace_of(scene, state, component))));
-
-    let mut wanted: Vec<_> = state.needs().into_iter().map(want).collect();
-    wanted.sort_by_key(|wanted| wanted.object.key.kind);
-    wanted
-        .extend(operands.iter().flatten().map(|(operand, pace)| Wanted { pace, ..want(&operand.workload) }));
-    wanted.extend(operands.iter().flatten().flat_map(|(operand, _)| &operand.policies).map(want));
-    match &current.revision.monitor {
-        Some(_) if !scene.world.serves(Kind::PodMonitor) => {
-            outcome.warn("NoEffect", format!("spec.podMonitor: the cluster has no CRD {POD_MONITOR_CRD}; install the Prometheus Operator"));
-        }
-        monitor => wanted.extend(monitor.iter().map(want)),
-    }
-
-    for wanted in &wanted {
-        converge::apply(scene, wanted, outcome);
-    }
-    converge::remove_others(scene, &wanted, outcome);
-}
-
-/// Adds what the pods say. A first install is Stalled by a fault only once the deadline has passed.
-fn judge(scene: Scene, state: &State, outcome: &mut Outcome) {
-    let deadline = scene.policy().progress_deadline;
-    let mut down = std::collections::BTreeSet::new();
-    for component in Component::ALL {
-        let Some(operand) = state.operand(component) else { continue };
-        let health = Health::of(scene, operand);
-        outcome.components.insert(component.field().into(), health.status());
-        outcome.verdicts.extend(health.refusal(scene, jiff::Timestamp::MIN));
-        let is_at_rest =
-            state.change.as_ref().is_none_or(|change| change.mode == Mode::Install || change.stop.is_some());
-        if let Some((fault, since)) = health.fault() {
-            let is_overdue = is_at_rest && outcome.has_passed(scene, since, deadline);
-            outcome.verdicts.push(fault.stalled_if(is_overdue));
-        }
-        // A pod that is only starting, as on a new node, leaves the resource Ready.
-        if let Some((key, pod)) =
-            health.new.iter().filter(|(_, pod)| !pod.is_ready).min_by_key(|(_, pod)| pod.since)
-            && is_at_rest
-            && outcome.has_passed(scene, pod.since, deadline)
-        {
-            let message = format!(
-                "{} has not been Ready for {deadline:?}; see `kubectl -n {} describe pod {}`",
-                describe(key, pod),
-                key.namespace,
-                key.name
-            );
-            outcome.verdicts.push(Verdict::stalled(Reason::ProgressDeadlineExceeded, message));
-        }
-        if state.change.is_none()
-            && (health.observed.is_none() || health.ready() == 0 && health.expected() > 0)
-        {
-            outcome.verdicts.push(Verdict::working(
-                Reason::Recovering,
-                format!("waiting for a Ready pod of {component}"),
-            ));
-        }
-        let is_canary_stage = state.change.as_ref().is_some_and(|change| {
-            change.stage() == Some(Stage::Canary) && !change.waiting.contains_key(&Component::Master)
-        });
-        if component == Component::Master && is_canary_stage && health.ready() == 0 {
-            let message = "the canaries cannot be judged while nfd-master has no Ready pod";
-            outcome.verdicts.push(Verdict::degraded(Reason::Recovering, message));
-        }
-        down.extend(health.down);
-    }
-    if !down.is_empty() {
-        outcome.warn(
-            "NodesDown",
-            format!("NFD's pods are not waited for on nodes that are down: {}", some_of(down)),
-        );
-    }
-    outcome.warnings.extend(state.notices.iter().cloned());
-    outcome.version = state.good.as_ref().and_then(|good| good.revision.version()).map(Into::into);
 }

@@ -1,6 +1,7 @@
 //! Every decision of the operator, as one pure function of the facts and the time.
 
 mod action;
+mod components;
 mod contains;
 mod converge;
 mod coverage;

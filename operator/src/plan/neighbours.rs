@@ -48,7 +48,7 @@ fn others<'a>(scene: Scene<'a>, ours: &'a Kept) -> impl Iterator<Item = (&'a Key
         let is_ours =
             key.namespace == *scene.namespace() && is_listed && scene.world.is_for(scene.resource, key, live);
         let is_running = !live.is_deleted && (key.kind == Kind::DaemonSet || live.progress.desired > 0);
-        *component <= Component::Worker && is_running && !is_ours
+        matches!(component, Component::Master | Component::Worker) && is_running && !is_ours
     })
 }
 
@@ -77,8 +77,11 @@ fn leftover_features(scene: Scene, outcome: &mut Outcome) {
         .filter(|namespace| !in_use.contains(namespace))
         .collect();
     if let Some(first) = left.first() {
+        // Third parties' NodeFeatures may be there too, so each is named.
+        let names = scene.world.features.keys().filter(|key| key.namespace == **first).take(10);
+        let names = names.map(|key| &*key.name).collect::<Vec<_>>().join(" ");
         let message = format!(
-            "an earlier NFD left NodeFeatures in {}, and their labels override ours; remove them with `kubectl -n {first} delete nodefeatures --all`",
+            "an earlier NFD left NodeFeatures in {}, and their labels override ours; remove them, starting with `kubectl -n {first} delete nodefeatures {names}`",
             some_of(&left)
         );
         outcome.warn("LeftoverNodeFeatures", message);

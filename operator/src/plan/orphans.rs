@@ -12,7 +12,7 @@ use super::rollout::guard;
 use super::{Action, DELETIONS_A_PASS, Outcome, Scene, after, whole_seconds};
 use crate::state::{State, WantedBy};
 use crate::text::some_of;
-use crate::world::{CONFIRM_ANNOTATION, Survey};
+use crate::world::{CONFIRM_ANNOTATION, NodeFeature, Survey};
 
 /// How long a survey's word holds that an orphan's labels are in use. A survey lists all pods.
 const SHORTEST_RECHECK: Duration = Duration::from_secs(10);
@@ -76,7 +76,7 @@ pub fn tend(scene: Scene, state: &mut State, outcome: &mut Outcome) -> Vec<Actio
 pub fn published<'a>(scene: Scene<'a>, component: Component) -> impl Iterator<Item = (Key, &'a Name)> {
     let features = scene.world.features.iter().take_while(move |_| component == Component::Worker);
     let features = features
-        .filter(move |(key, _)| key.namespace == *scene.namespace())
+        .filter(move |(key, feature)| key.namespace == *scene.namespace() && !is_anothers(scene, feature))
         .map(|(key, feature)| (key.clone(), &feature.uid));
     let topologies =
         scene.world.topologies.iter().take_while(move |_| component == Component::TopologyUpdater);
@@ -85,6 +85,13 @@ pub fn published<'a>(scene: Scene<'a>, component: Component) -> impl Iterator<It
         topologies
             .map(|(node, topology)| (Key::global(Kind::NodeResourceTopology, node.clone()), &topology.uid)),
     )
+}
+
+/// Whether the workers of another NFD in this namespace wrote it.
+fn is_anothers(scene: Scene, feature: &NodeFeature) -> bool {
+    let key = feature.workload.clone().map(|name| Key::new(Kind::DaemonSet, scene.namespace().clone(), name));
+    let owner = key.as_ref().and_then(|key| scene.world.objects.get_key_value(key));
+    owner.is_some_and(|(key, live)| !scene.world.is_for(scene.resource, key, live))
 }
 
 /// Says what becomes of the orphans, and returns those whose time has come.
@@ -110,6 +117,11 @@ fn judge<'a>(
     };
     if !policy.deletes {
         say(outcome, &orphans, "spec.orphans.policy says to keep them");
+        return Vec::new();
+    }
+    // What is invalid may be the very setting that would keep them.
+    if scene.resource.desired.revision.is_none() {
+        say(outcome, &orphans, "they are kept while the spec is invalid");
         return Vec::new();
     }
     // A typo in a selector must not strip a fleet. Switching the updater off is no typo.

@@ -8,6 +8,7 @@ use nfd_operands::{Component, Key, Name};
 
 use super::verdict::{Severity, Verdict};
 use super::{Outcome, Scene};
+use crate::state::Stage;
 use crate::text::clipped;
 
 /// Counts alone are written at most this often, or a rollout would cost a write for every pod.
@@ -148,7 +149,9 @@ fn is_news(old: &Status, new: &Status) -> bool {
 
 fn events(old: &Status, new: &Status, verdict: &Verdict) -> Vec<Event> {
     let was = old.condition("Ready").map(|ready| (ready.reason.as_str(), old.condition("Stalled").is_some()));
-    let stage = |status: &Status| status.rollout.as_ref()?.stage.clone().filter(|stage| stage != "Settle");
+    let stage = |status: &Status| {
+        status.rollout.as_ref()?.stage.clone().filter(|stage| *stage != Stage::Settle.to_string())
+    };
     let is_next_stage =
         verdict.reason == super::Reason::RollingOut && stage(new).is_some() && stage(new) != stage(old);
     let is_transition =

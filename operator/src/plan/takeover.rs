@@ -4,9 +4,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use nfd_operands::{Component, Identity, Key, Kind, Object, Operand, Revision, Version, marks};
+use nfd_operands::{Component, Identity, Key, Kind, Object, Operand, Pace, Revision, Version, marks};
 use serde_json::{Value, json};
 
+use super::verdict::{Reason, Verdict};
 use super::{Action, Outcome, Scene};
 use crate::state::{Kept, State};
 use crate::text::clipped;
@@ -55,6 +56,27 @@ pub(super) fn begin(scene: Scene, state: &mut State, goal: &Kept, outcome: &mut 
     state.good = Some(running.into());
 }
 
+/// If the state is lost while canaries run, the DaemonSet's template has proved nothing, and the good
+/// one is gone. Taking it for good would spread it to every node, unguarded.
+pub(super) fn cannot_tell_what_is_good(scene: Scene, state: &State) -> Option<Verdict> {
+    let workloads = state.current().is_none().then(|| scene.world.workloads_of(scene.resource))?;
+    let (key, _) = workloads.into_values().find(|(key, live)| {
+        let template = &live.body["spec"]["template"]["metadata"]["annotations"][marks::TEMPLATE_HASH];
+        let pods = scene.world.pods_in(scene.namespace()).filter(|(_, pod)| pod.workload == key.name);
+        let (old, new): (Vec<_>, Vec<_>) = pods.partition(|(_, pod)| *template != *pod.template);
+        // After an undo, the canaries are the odd ones out, and the template is that of most pods.
+        live.is_controlled_by(&scene.resource.uid)
+            && template.is_string()
+            && live.pace == Some(Pace::OnDelete)
+            && old.len() >= new.len().max(1)
+    })?;
+    let message = format!(
+        "the operator's state was lost while {key} was half replaced. To go back, run `kubectl -n {} rollout undo daemonset {}`; to replace all its pods unguarded, set its updateStrategy to RollingUpdate",
+        key.namespace, key.name
+    );
+    Some(Verdict::stalled(Reason::StateLost, message))
+}
+
 /// The revision that a resource's live workloads amount to, and those that are on offer to it.
 pub fn running(world: &World, resource: &Resource, goal: &Revision) -> Revision {
     let workloads = world.workloads_of(resource).into_iter().filter(|(_, (_, live))| !live.is_deleted);
@@ -87,7 +109,7 @@ fn operand(world: &World, component: Component, key: &Key, live: &Live) -> Optio
     let serves_it = |(other, live): &(&Key, &Live)| {
         let home =
             if other.namespace.is_empty() { live.label(marks::NAMESPACE) } else { Some(&*other.namespace) };
-        other.kind <= Kind::ConfigMap
+        other.kind.is_needed_by_pods()
             && live.is_marked
             && home == Some(&key.namespace)
             && live.label(marks::COMPONENT) == Some(component.role())

@@ -30,7 +30,7 @@ pub fn tend(scene: Scene, state: &mut State, outcome: &mut Outcome) -> Vec<Actio
         return Vec::new();
     };
     outcome.topology = summary(scene);
-    if state.change.is_some() || scene.world.is_blind {
+    if state.change.is_some() || scene.world.is_blind || scene.world.is_blind_to_topologies {
         return Vec::new();
     }
     let (health, args, updaters) = (Health::of(scene, &operand), operand.args(), &mut state.updaters);

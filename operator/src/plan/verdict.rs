@@ -59,6 +59,10 @@ reasons! {
     CrdUnusable,
     /// A later release of the operator wrote the state.
     StateTooNew,
+    /// The state was lost while canaries ran.
+    StateLost,
+    /// Something that a rollout must see cannot be read.
+    ReadFailed,
     /// The API server refuses a write.
     WriteRefused,
     /// A write fails for a passing cause.

@@ -83,6 +83,13 @@ impl Stage {
     }
 }
 
+/// Its name in the state is its name in status.
+impl std::fmt::Display for Stage {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
 /// Why a rollout stands still.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub enum Stop {

@@ -41,7 +41,7 @@ impl Cluster {
                     .insert(node.clone(), Publication { labels, program, pod: pod.clone(), daemon_set });
                 let key = Key::new(Kind::NodeFeature, pod.namespace.clone(), node);
                 if !self.facts.features.contains_key(&key) {
-                    self.put(&key, Some(Fact::Feature(NodeFeature { uid })));
+                    self.put(&key, Some(Fact::Feature(NodeFeature { uid, workload: None })));
                 }
                 self.after(1..=1);
             }

@@ -55,7 +55,7 @@ pub fn is_overdue(run: Run, outcome: &mut Outcome) -> bool {
         .flat_map(|health| &health.new)
         .filter(|(_, pod)| pod.is_ready)
         .map(|(_, pod)| pod.created);
-    let progress = ready.fold(change.since, Ord::max);
+    let progress = ready.chain(scene.world.watching_since).fold(change.since, Ord::max);
     let policy = scene.policy();
     let soaks = change.mode == Mode::Rollout && matches!(change.stage(), Some(Stage::Master | Stage::Canary));
     let allowed = policy.progress_deadline

@@ -91,6 +91,9 @@ fn canary(
     if workers.observed.is_none() {
         return false;
     }
+    // With every node down, nothing has been tried.
+    let is_up = |node: &&Name| scene.world.nodes.get(*node).is_some_and(|node| node.is_ready);
+    let are_all_down = workers.has_no_pods() && !workers.down.is_empty() && !workers.down.iter().any(is_up);
     let trial = canaries::trial(run, &workers, outcome);
     // A label can only be seen to go while a master runs.
     let is_watched = change.waiting.contains_key(&Component::Master)
@@ -100,7 +103,7 @@ fn canary(
     deletions.extend(due);
     change.canaries = canaries;
     if change.canaries.is_empty() {
-        return true;
+        return !are_all_down;
     }
     if !has_soaked(scene, change, pods, outcome) {
         return false;

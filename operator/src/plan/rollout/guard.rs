@@ -30,7 +30,7 @@ pub fn survey<'a>(scene: Scene<'a>, outcome: &mut Outcome) -> Option<&'a Survey>
             let message = format!(
                 "cannot list pods to learn which labels are in use: {error}; the operator keeps trying"
             );
-            outcome.verdicts.push(Verdict::degraded(Reason::WriteFailed, message));
+            outcome.verdicts.push(Verdict::degraded(Reason::ReadFailed, message));
             outcome.wake_at(after(scene.now, SURVEY_RETRY));
         }
         None => outcome.needs_survey = true,

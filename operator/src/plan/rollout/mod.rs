@@ -49,7 +49,7 @@ fn take_up(scene: Scene, state: &mut State, goal: &Kept, outcome: &mut Outcome) 
         return;
     }
     let is_halted = state.change.as_ref().is_some_and(|change| change.stop == Some(Stop::Halted));
-    // The prune Job is no part of what runs, so it changes without a rollout.
+    // Roles and the prune Job restart nothing, so alone they change without a rollout.
     for kept in state.good.iter_mut().chain(state.change.as_mut().map(|change| &mut change.goal)) {
         if kept.id == goal.id && kept != goal {
             *kept = goal.clone();
@@ -103,7 +103,7 @@ fn finish(scene: Scene, state: &mut State) {
 fn fail(scene: Scene, state: &mut State, cause: Verdict) {
     let (Some(change), Some(good)) = (state.change.as_mut(), state.good.clone()) else { return };
     let (goal, stage) = (change.goal.clone(), change.stage().unwrap_or(Stage::Settle));
-    let message = format!("it failed at stage {stage:?}: {}", cause.message);
+    let message = format!("it failed at stage {stage}: {}", cause.message);
     state.rejected = Some(Rejected { id: goal.id.clone(), retry: scene.resource.retry.clone(), message });
     if scene.policy().halts_on_failure {
         change.stop = Some(Stop::Halted);

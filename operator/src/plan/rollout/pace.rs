@@ -13,12 +13,9 @@ pub fn pace_of(scene: Scene, state: &State, component: Component) -> Pace {
         return budget.pace();
     };
     let change = run.change;
-    let is_canary_stage = component == Component::Worker && change.stage() == Some(Stage::Canary);
     let is_waiting = change.waiting.contains_key(&component);
-    let is_held = change.stop.is_some()
-        || is_canary_stage
-        || is_waiting
-        || change.stages.contains(&Stage::Canary) && component == Component::Worker;
+    let awaits_canaries = component == Component::Worker && change.stages.contains(&Stage::Canary);
+    let is_held = is_waiting || awaits_canaries || change.stop.is_some() || scene.world.is_blind;
     if is_held && run.is_on_trial(component) || is_waiting && change.stage() == Some(Stage::StopMaster) {
         return Pace::OnDelete;
     }
