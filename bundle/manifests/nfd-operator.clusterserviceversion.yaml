@@ -621,7 +621,7 @@ spec:
   links:
   - name: Node Feature Discovery
     url: https://github.com/kubernetes-sigs/node-feature-discovery
-  minKubeVersion: "1.27.0"
+  minKubeVersion: "1.29.0"
   provider:
     name: The nfd-operator project
   relatedImages:

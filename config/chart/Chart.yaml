@@ -9,6 +9,6 @@ keywords:
 - nfd
 - node-labels
 - hardware
-kubeVersion: ">=1.27.0-0"
+kubeVersion: ">=1.29.0-0"
 name: nfd-operator
 version: "0.7.0"

@@ -4,6 +4,7 @@
 use std::io::Write;
 use std::process::{Command, Stdio};
 
+use nfd_config::yaml::{self, Limits};
 use serde_json::{Value, json};
 
 const HEAD: &str = "apiVersion: nfd.kubernetes.io/v1\nkind: NodeFeatureDiscovery\nmetadata: {name: nfd}\n";
@@ -94,7 +95,7 @@ fn a_file_as_people_save_it_renders_like_a_clean_one() {
     let clean = std::fs::read_to_string(GPU_SAMPLE).unwrap();
     let expected = run(&["render", "-"], &clean).out;
     assert!(expected.contains("kind: DaemonSet"));
-    let item: Value = serde_saphyr::from_str(&clean).unwrap();
+    let item: Value = yaml::documents(&clean, Limits::MANIFEST).unwrap()[0].to_json();
     let utf16 = [0xfeff].into_iter().chain(clean.encode_utf16()).flat_map(u16::to_le_bytes).collect();
     let variants: [Vec<u8>; 5] = [
         format!("\u{feff}{}", clean.replace('\n', "\r\n")).into(),

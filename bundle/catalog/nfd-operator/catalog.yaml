@@ -201,7 +201,7 @@ properties:
       operatorframework.io/arch.amd64: supported
       operatorframework.io/arch.arm64: supported
       operatorframework.io/os.linux: supported
-    minKubeVersion: "1.27.0"
+    minKubeVersion: "1.29.0"
     provider:
       name: The nfd-operator project
 relatedImages:

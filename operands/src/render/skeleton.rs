@@ -1,6 +1,7 @@
 //! Fills in the handlebars templates.
 
 use handlebars::Handlebars;
+use nfd_config::yaml::{self, Limits, Node};
 use serde_json::Value;
 
 use super::RenderError;
@@ -37,6 +38,7 @@ impl Skeleton {
         let broken = |error: &dyn std::error::Error| RenderError::Template(name, error.to_string());
         handlebars.register_partial("hardened", skeleton!("hardened").1).map_err(|error| broken(&error))?;
         let yaml = handlebars.render_template(text, values).map_err(|error| broken(&error))?;
-        serde_saphyr::from_str(&yaml).map_err(|error| broken(&error))
+        let documents = yaml::documents(&yaml, Limits::MANIFEST).map_err(|error| broken(&error))?;
+        Ok(documents.first().map(Node::to_json).unwrap_or_default())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use nfd_operands::{Component, Key, Kind, Operand, Revision, changes, marks};
+use nfd_operands::{Component, Key, Kind, Operand, Revision, changes, marks, yaml};
 use serde_json::Value;
 use similar::TextDiff;
 
@@ -38,7 +38,7 @@ pub fn describe(old: &Revision, new: &Revision) -> Vec<String> {
             let mut config = if meaning.effective.is_null() {
                 changes::config_text(operand, &format!("{component}.conf"))?.into()
             } else {
-                yaml(&meaning.effective)
+                yaml::to_string(&meaning.effective)
             };
             config.extend(
                 changes::config_text(operand, "custom.conf").map(|rules| format!("# custom.d\n{rules}")),
@@ -115,7 +115,7 @@ fn objects(old: &Revision, new: &Revision, lines: &mut Vec<String>) {
     }
     for (key, new) in &is {
         if let Some(old) = was.get(key).filter(|old| *old != new) {
-            diff(&key.to_string(), &yaml(&old.body), &yaml(&new.body), lines);
+            diff(&key.to_string(), &yaml::to_string(&old.body), &yaml::to_string(&new.body), lines);
         }
     }
 }
@@ -133,6 +133,3 @@ fn diff(title: &str, old: &str, new: &str, lines: &mut Vec<String>) {
     }));
 }
 
-fn yaml(value: &Value) -> String {
-    serde_saphyr::to_string(value).unwrap_or_else(|_| format!("{value:#}\n"))
-}
