@@ -132,4 +132,3 @@ fn diff(title: &str, old: &str, new: &str, lines: &mut Vec<String>) {
         _ => paint(PLAIN, line),
     }));
 }
-

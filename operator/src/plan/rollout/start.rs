@@ -32,7 +32,8 @@ pub fn begin(scene: Scene, state: &mut State, goal: &Kept, outcome: &mut Outcome
                 template(goal) != template(&good)
             });
             let earlier = state.change.as_ref().map(|change| &*change.baseline);
-            let baseline = if is_risky {
+            // What an earlier change is about to take must stay guarded, although this one is harmless.
+            let baseline = if is_risky || earlier.is_some_and(|earlier| !earlier.groups.is_empty()) {
                 guard::take_baseline(scene, earlier, exposure(scene, state, [&good, goal]), outcome)
             } else {
                 Some(Baseline::default())
@@ -55,7 +56,8 @@ fn exposure<'a>(scene: Scene<'a>, state: &State, kept: [&Kept; 2]) -> impl Fn(&N
     };
     let pods_of = |component: Component| {
         let pods = scene.world.pods_in(scene.namespace()).map(|(_, pod)| pod);
-        pods.filter(move |pod| *pod.workload == *component.name() && is_given_up(component, &pod.template))
+        let workload = state.operand(component).map(|operand| &operand.workload.key.name);
+        pods.filter(move |pod| Some(&pod.workload) == workload && is_given_up(component, &pod.template))
     };
     let change = state.change.as_ref();
     let is_set =
