@@ -5,6 +5,7 @@
 mod config;
 mod drift;
 mod election;
+mod facts;
 mod faults;
 mod fleet;
 mod labels;
@@ -18,6 +19,7 @@ mod predecessor;
 mod process;
 mod releases;
 mod rollouts;
+mod setbacks;
 mod shell;
 mod sparing;
 mod stage;

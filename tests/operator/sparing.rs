@@ -1,123 +1,12 @@
 //! When orphans are spared and updaters are left alone. These ask the planner, and need no cluster.
 
-use std::sync::Arc;
-
-use anyhow::{Context, Result};
-use jiff::{SignedDuration, Timestamp};
-use nfd_crds::definitions::NfdCrd;
-use nfd_operands::{Key, Kind, Pace};
-use nfd_operator::plan::{Action, Memory, plan};
-use nfd_operator::state::State;
-use nfd_operator::world::{
-    Crd, Labels, Node, NodeFeature, Pod, Settings, Stored, Subject, Taint, Topology, World,
-};
+use anyhow::Result;
+use nfd_operands::Kind;
+use nfd_operator::world::{Subject, Taint};
 use serde_json::{Value, json};
 
+use crate::facts::{Fleet, LABEL, NODES, UPDATER, key};
 use crate::stage::NOTHING;
-
-const NODES: usize = 20;
-const WORKER: &str = "nfd-worker";
-const UPDATER: &str = "nfd-topology-updater";
-const LABEL: &str = "feature.node.kubernetes.io/gpu";
-
-/// An install at rest, on the nodes `n0` to `n19`.
-struct Fleet {
-    world: World,
-    now: Timestamp,
-}
-
-fn key(kind: Kind, name: &str) -> Key {
-    Key::new(kind, "nfd", name)
-}
-
-impl Fleet {
-    fn new(mut spec: Value) -> Result<Self> {
-        spec["topologyUpdater"] = true.into();
-        let mut world = World::new(Settings {
-            namespace: "nfd".into(),
-            default_image: "nfd:v0.19.0".into(),
-            ..Settings::default()
-        });
-        world.crds.extend(NfdCrd::ALL.map(|crd| (crd.name().into(), Crd::Usable)));
-        let resource = key(Kind::NodeFeatureDiscovery, "nfd");
-        world.observe(
-            Subject::Kind,
-            &resource,
-            Some(&json!({"metadata": {"uid": "r"}, "spec": spec}).to_string()),
-        )?;
-        world.render_specs();
-        let good = world.resources[&resource].desired.revision.clone().context("the spec is invalid")?;
-        for object in good.revision.objects() {
-            let mut live = object.manifest(&Pace::OnDelete);
-            live["status"] = json!({"desiredNumberScheduled": NODES, "currentNumberScheduled": NODES});
-            world.observe(Subject::Kind, &object.key, Some(&live.to_string()))?;
-        }
-        for name in (0..NODES).map(|index| format!("n{index}")) {
-            let labels = Labels(Arc::from([format!("{LABEL}=true").into()]));
-            world.nodes.insert(name.as_str().into(), Node { is_ready: true, labels, ..Node::default() });
-            world.features.insert(key(Kind::NodeFeature, &name), NodeFeature::default());
-            world
-                .topologies
-                .insert(name.as_str().into(), Topology { namespace: "nfd".into(), ..Topology::default() });
-            for (component, operand) in
-                good.revision.operands.iter().filter(|(component, _)| component.kind() == Kind::DaemonSet)
-            {
-                let (workload, node) = (component.name().into(), Some(name.as_str().into()));
-                let pod = Pod {
-                    workload,
-                    node,
-                    template: operand.template_hash().into(),
-                    is_ready: true,
-                    ..Pod::default()
-                };
-                world.pods.insert(key(Kind::Pod, &format!("{component}-{name}")), pod);
-            }
-        }
-        let state = Ok(Arc::new(State { good: Some(good), ..State::default() }));
-        world.states.insert("nfd".into(), Stored { version: "1".into(), owner: Some("r".into()), state });
-        world.survey = Some(Ok(Default::default()));
-        Ok(Self { world, now: "2026-01-01T00:00:00Z".parse()? })
-    }
-
-    /// The DaemonSet's controller no longer wants a worker on this node.
-    fn exclude(&mut self, node: &str) {
-        self.world.pods.remove(&key(Kind::Pod, &format!("{WORKER}-{node}")));
-        let progress = &mut self.world.objects.entry(key(Kind::DaemonSet, WORKER)).or_default().progress;
-        (progress.desired, progress.scheduled) = (progress.desired - 1, progress.scheduled - 1);
-    }
-
-    fn node(&mut self, name: &str) -> &mut Node {
-        self.world.nodes.entry(name.into()).or_default()
-    }
-
-    /// Makes a pass every minute, and returns what was deleted. A deleted pod is replaced at once.
-    fn deleted_within(&mut self, minutes: usize) -> Vec<String> {
-        let mut deleted = Vec::new();
-        for _ in 0..minutes {
-            for action in plan(&self.world, &Memory::default(), self.now)
-                .batches
-                .into_iter()
-                .flat_map(|batch| batch.actions)
-            {
-                match action {
-                    Action::Store { state, .. } => {
-                        self.world.states.values_mut().for_each(|stored| stored.state = Ok(state.clone()))
-                    }
-                    Action::Delete { key, .. } => {
-                        self.world.features.remove(&key);
-                        if let Some(pod) = self.world.pods.get_mut(&key) {
-                            (pod.uid, pod.since) = (self.now.to_string().into(), self.now);
-                        }
-                        deleted.push(key.name.to_string());
-                    }
-                    _ => {}
-                }
-            }
-            self.now += SignedDuration::from_mins(1);
-        }
-        deleted
-    }
-}
 
 #[test]
 fn a_tenth_of_the_nodes_goes_after_the_grace_period_and_no_more() -> Result<()> {

@@ -1,0 +1,119 @@
+//! Outages, bad edits and lost state do no harm of their own. These ask the planner, and need no cluster.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use jiff::SignedDuration;
+use nfd_operands::{Kind, Pace};
+use nfd_operator::plan::Action;
+use nfd_operator::state::{State, Unreadable};
+use serde_json::{Value, json};
+
+use crate::facts::{Fleet, WORKER, key};
+use crate::stage::NOTHING;
+
+const HOUR: SignedDuration = SignedDuration::from_hours(1);
+
+fn new_config(seconds: u32) -> Value {
+    json!({"workerConfig": {"configData": format!("core: {{sleepInterval: {seconds}s}}")}})
+}
+
+#[test]
+fn a_resource_that_never_ran_gets_no_finalizer_and_so_prunes_nobodys_labels() -> Result<()> {
+    let mut fleet = Fleet::new(json!({"prunerOnDelete": true}))?;
+    let is_held =
+        |fleet: &Fleet| fleet.actions().iter().any(|action| matches!(action, Action::SetFinalizers { .. }));
+    assert!(is_held(&fleet));
+
+    let master = fleet.world.objects[&key(Kind::Deployment, "nfd-master")].clone();
+    fleet.world.states.clear();
+    fleet.world.objects = [(nfd_operands::Key::new(Kind::Deployment, "theirs", "nfd-master"), master)].into();
+    assert_eq!((fleet.verdict()?.0.as_str(), is_held(&fleet)), ("OtherMaster", false));
+    Ok(())
+}
+
+#[test]
+fn time_in_which_nobody_looked_does_not_count_against_a_rollout() -> Result<()> {
+    let mut fleet = Fleet::new(json!({}))?;
+    fleet.edit(new_config(30))?;
+    fleet.now += HOUR;
+    assert_eq!(fleet.verdict()?.0, "RollingBack");
+    fleet.world.watching_since = Some(fleet.now);
+    assert_eq!(fleet.verdict()?.0, "RollingOut");
+    fleet.world.is_blind = true;
+    assert_eq!(fleet.verdict()?, ("ReadFailed".into(), false));
+    Ok(())
+}
+
+#[test]
+fn a_new_spec_is_not_blamed_for_the_last_and_a_new_kubelet_retries_nothing() -> Result<()> {
+    let mut fleet = Fleet::new(json!({}))?;
+    let mut halting = new_config(30);
+    halting["rollout"] = json!({"onFailure": "Halt"});
+    fleet.edit(halting)?;
+    fleet.deleted_within(11);
+    fleet.node("n1").has_old_kubelet = true;
+    fleet.world.render_specs();
+    assert_eq!(fleet.verdict()?, ("Halted".into(), true));
+
+    let mut paused = new_config(40);
+    paused["rollout"] = json!({"paused": true});
+    fleet.edit(paused)?;
+    assert_eq!(fleet.verdict()?, ("Paused".into(), false));
+    Ok(())
+}
+
+#[test]
+fn an_invalid_spec_deletes_no_orphan() -> Result<()> {
+    let mut fleet = Fleet::new(json!({}))?;
+    fleet.edit(json!({"orphans": {"gracePeriod": "7d"}}))?;
+    fleet.exclude("n1");
+    assert_eq!(fleet.deleted_within(30), NOTHING);
+    Ok(())
+}
+
+#[test]
+fn a_pod_on_a_node_that_has_just_come_back_stalls_nothing() -> Result<()> {
+    let mut fleet = Fleet::new(json!({}))?;
+    fleet.world.pods.entry(key(Kind::Pod, &format!("{WORKER}-n1"))).or_default().is_ready = false;
+    assert_eq!(fleet.verdict()?, ("ProgressDeadlineExceeded".into(), true));
+    fleet.node("n1").since = fleet.now;
+    assert!(!fleet.verdict()?.1);
+    Ok(())
+}
+
+#[test]
+fn a_state_that_is_lost_among_canaries_spreads_nothing() -> Result<()> {
+    let mut fleet = Fleet::new(json!({}))?;
+    fleet.world.states.clear();
+    let workers = fleet.world.objects.entry(key(Kind::DaemonSet, WORKER)).or_default();
+    workers.pace = Some(Pace::OnDelete);
+    workers.controller = Some(nfd_operator::world::Controller { uid: "r".into(), is_resource: true });
+    fleet
+        .world
+        .pods
+        .values_mut()
+        .filter(|pod| *pod.workload == *WORKER)
+        .skip(1)
+        .for_each(|pod| pod.template = "good".into());
+    assert_eq!((fleet.verdict()?.0.as_str(), fleet.actions().len()), ("StateLost", 0));
+    Ok(())
+}
+
+/// Released operators have stored this. Add a file for a new format; never edit one.
+#[test]
+fn every_released_format_of_the_state_opens_whole() -> Result<()> {
+    let read = |text: &str| State::read(&BTreeMap::from([("state.json".into(), text.into())]));
+    let text = include_str!("../data/state/format-1.json");
+    let state = read(text).map_err(|why| anyhow!("{why:?}"))?;
+    let written: Value =
+        serde_json::from_str(state.manifest("nfd")["data"]["state.json"].as_str().unwrap_or_default())?;
+    assert!(written == serde_json::from_str::<Value>(text)?, "reading it loses or changes something");
+
+    let mut fleet = Fleet::new(json!({}))?;
+    assert_eq!(read(r#"{"format": 2, "good": 7}"#), Err(Unreadable::Newer(2)));
+    fleet.world.states.values_mut().for_each(|stored| stored.state = read(r#"{"format": 2}"#).map(Arc::new));
+    assert_eq!((fleet.verdict()?.0.as_str(), fleet.actions().len()), ("StateTooNew", 0));
+    Ok(())
+}
