@@ -6,6 +6,8 @@ CPU ?= $(subst arm64,aarch64,$(shell uname -m))
 ARCH := $(subst x86_64,amd64,$(subst aarch64,arm64,$(CPU)))
 TRIPLE := $(CPU)-unknown-linux-gnu
 ARCHIVE := dist/nfd-operator-$(ARCH).tar
+# The cluster tests mostly wait, so more of them than cores can run at once.
+export RUST_TEST_THREADS ?= 4
 # With --workspace, a helper shares the dependencies that the tests are built with.
 HELPER := cargo build --locked --workspace --bin
 
