@@ -41,7 +41,7 @@ mod tests {
             assert!(matches(pattern), "{pattern}");
         }
         for pattern in
-            ["pci", "pci-10de.presen", "usb-*", "*de*10*", "pci-10de.present*t", "pci-10de-present"]
+            ["pci", "pci-10de.presen", "usb-*", "*present*pci*", "pci-10de.present*t", "pci-10de-present"]
         {
             assert!(!matches(pattern), "{pattern}");
         }
