@@ -135,7 +135,7 @@ fn plan_names_who_restarts_and_warns_of_a_renamed_label() {
         "nfd-master            keeps running",
         "restarts: its config changes",
         "pci-10de.present",
-        "+    - device",
+        "+      - device",
     ] {
         assert!(renaming.contains(part), "{part} is not in {renaming}");
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use nfd_operands::{Component, Name, Operand, changes};
+use nfd_operands::{Component, Name, Operand, Pace, changes};
 
 use super::{guard, is_proven};
 use crate::plan::health::Health;
@@ -62,12 +62,17 @@ fn exposure<'a>(scene: Scene<'a>, state: &State, kept: [&Kept; 2]) -> impl Fn(&N
     let change = state.change.as_ref();
     let is_set =
         |component| state.operand(component).is_some_and(|set| is_given_up(component, set.template_hash()));
-    let is_all = change.is_some_and(|change| change.stages.contains(&Stage::Master))
+    let has_bad_master = change.is_some_and(|change| change.stages.contains(&Stage::Master))
         && (is_set(Component::Master) || pods_of(Component::Master).next().is_some());
+    // Where a webhook overrules OnDelete, the workers that were given up go on spreading.
+    let workers = state.operand(Component::Worker).and_then(|set| Health::of(scene, set).observed);
+    let is_spreading = is_set(Component::Worker)
+        && workers.is_some_and(|live| live.pace != Some(Pace::OnDelete))
+        && super::pace_of(scene, state, Component::Worker) == Pace::OnDelete;
     let canaries = change.iter().flat_map(|change| &change.canaries).filter(|_| is_set(Component::Worker));
     let workers = pods_of(Component::Worker).filter_map(|pod| pod.node.clone());
     let nodes: BTreeSet<_> = workers.chain(canaries.map(|canary| canary.node.clone())).collect();
-    move |node| is_all || nodes.contains(node)
+    move |node| has_bad_master || is_spreading || nodes.contains(node)
 }
 
 fn is_serving(scene: Scene, state: &State) -> bool {
