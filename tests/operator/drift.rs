@@ -178,7 +178,7 @@ spec: {{policyName: {name}}}
 }
 
 async fn a_mutated_write_is_not_repeated(stage: &Stage<'_>) -> Result<()> {
-    if !Cluster::has_mutating_policies() {
+    if !Cluster::has_admission_policies() {
         return Ok(());
     }
     for (resource, name, field) in [

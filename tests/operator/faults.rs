@@ -15,7 +15,9 @@ async fn status_names_the_cause() -> Result<()> {
     an_unusable_crd_is_named_and_an_older_one_widened(&stage).await?;
     pods_that_fail_are_named(&stage).await?;
     the_deadline_stalls_a_failing_install(&stage).await?;
-    a_refused_write_is_quoted_and_retried(&stage).await?;
+    if Cluster::has_admission_policies() {
+        a_refused_write_is_quoted_and_retried(&stage).await?;
+    }
     an_invalid_object_is_quoted(&stage).await?;
     pod_security_is_named(&stage).await?;
     a_quota_is_named(&stage).await

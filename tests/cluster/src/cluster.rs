@@ -68,8 +68,8 @@ impl Cluster {
         Ok(cluster)
     }
 
-    /// Whether MutatingAdmissionPolicy v1beta1 is served. Only the pinned Kubernetes is known to have it.
-    pub fn has_mutating_policies() -> bool {
+    /// Whether validating and mutating admission policies are served, as by the pinned Kubernetes.
+    pub fn has_admission_policies() -> bool {
         std::env::var_os("KUBERNETES_VERSION").is_none_or(|version| version.is_empty())
     }
 

@@ -121,7 +121,7 @@ impl ControlPlane {
         let mut etcd = Server::start(dir, "etcd", &etcd_flags).await?;
 
         let addresses = [&*format!("--etcd-servers={etcd_url}"), &format!("--secure-port={port}")];
-        let mutation = if crate::Cluster::has_mutating_policies() { MUTATION_FLAGS } else { &[] };
+        let mutation = if crate::Cluster::has_admission_policies() { MUTATION_FLAGS } else { &[] };
         let mut api_server =
             Server::start(dir, "kube-apiserver", &[API_SERVER_FLAGS, mutation, &addresses].concat()).await?;
         let ready = api_server.await_path(&api, "/readyz").await;

@@ -32,10 +32,9 @@ impl<'a> Run<'a> {
         // The Go operator brings neither current CRDs nor enough rights for NFD, so all get them.
         let crds = repository().join("crds/nfd");
         for name in ["nodefeatures", "nodefeaturerules"] {
-            let file = crds.join(format!("{name}.nfd.k8s-sigs.io.yaml"));
-            cluster
-                .kubectl(&["apply", "--server-side", "--force-conflicts", "-f", &file.to_string_lossy()])
-                .await?;
+            let name = format!("{name}.nfd.k8s-sigs.io");
+            cluster.kubectl(&["delete", "crd", &name, "--ignore-not-found"]).await?;
+            cluster.kubectl(&["create", "-f", &crds.join(format!("{name}.yaml")).to_string_lossy()]).await?;
         }
         for name in ["nfd-master", "nfd-worker", "nfd-gc"] {
             let account = format!("--serviceaccount={NAMESPACE}:{name}");
