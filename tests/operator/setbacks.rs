@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use jiff::SignedDuration;
-use nfd_operands::{Kind, Pace};
+use nfd_operands::{Component, Kind, Pace};
 use nfd_operator::plan::Action;
 use nfd_operator::state::{State, Unreadable};
+use nfd_operator::world::PodFault;
 use serde_json::{Value, json};
 
 use crate::facts::{Fleet, WORKER, key};
@@ -43,6 +44,22 @@ fn time_in_which_nobody_looked_does_not_count_against_a_rollout() -> Result<()> 
     assert_eq!(fleet.verdict()?.0, "RollingOut");
     fleet.world.is_blind = true;
     assert_eq!(fleet.verdict()?, ("ReadFailed".into(), false));
+    Ok(())
+}
+
+#[test]
+fn one_exit_of_a_canary_fails_no_rollout() -> Result<()> {
+    let mut fleet = Fleet::new(json!({}))?;
+    fleet.edit(new_config(30))?;
+    let goal = fleet.world.resources[&key(Kind::NodeFeatureDiscovery, "nfd")].desired.revision.clone();
+    let template = goal.map(|goal| goal.revision.operands[&Component::Worker].template_hash().into());
+    let mut verdict_after = |restarts| {
+        let pod = fleet.world.pods.entry(key(Kind::Pod, &format!("{WORKER}-n1"))).or_default();
+        (pod.template, pod.is_ready, pod.since) = (template.clone().unwrap_or_default(), false, fleet.now);
+        (pod.restarts, pod.fault) = (restarts, Some(Box::new(PodFault::Crash("conflict".into()))));
+        fleet.verdict().map(|(reason, _)| reason)
+    };
+    assert_eq!([verdict_after(1)?, verdict_after(2)?], ["PodCrashing", "RollingBack"]);
     Ok(())
 }
 

@@ -1,5 +1,7 @@
 //! Whether a rollout has failed.
 
+use std::time::Duration;
+
 use nfd_operands::{Component, Key, Version};
 
 use super::{Run, gate, guard};
@@ -8,6 +10,9 @@ use crate::plan::health::{self, fault_of};
 use crate::plan::verdict::{Reason, Severity, Verdict};
 use crate::state::{Mode, Stage, Stop};
 use crate::world::{Pod, PodFault};
+
+/// By then a kubelet has started a container again after its first exit.
+const SECOND_START: Duration = Duration::from_secs(15);
 
 /// The cause, if it has. A pause stops the clock, but not the guard.
 pub fn find(run: Run, outcome: &mut Outcome) -> Option<Verdict> {
@@ -33,7 +38,9 @@ fn drops_all_labels(Run { change, .. }: Run) -> bool {
 fn failing_pod(run: Run, component: Component, outcome: &mut Outcome) -> Option<Verdict> {
     let (scene, health) = (run.scene, run.health(component)?);
     let mut is_fatal = |pod: &Pod| match pod.fault.as_deref() {
-        Some(PodFault::Crash(_) | PodFault::OutOfMemory | PodFault::CannotStart(_)) => true,
+        Some(PodFault::OutOfMemory | PodFault::CannotStart(_)) => true,
+        // A sound worker exits once if the collector updates its NodeFeature at the same moment.
+        Some(PodFault::Crash(_)) => pod.restarts > 1 || outcome.has_passed(scene, pod.since, SECOND_START),
         // A registry may stumble once. Where some node has pulled the image, only the deadline counts.
         Some(PodFault::ImagePull(_)) => {
             health.ready_new() == 0 && outcome.has_passed(scene, pod.created, scene.policy().soak)
