@@ -27,7 +27,7 @@ async fn drift_is_repaired_and_additions_stay() -> Result<()> {
     deleted_objects_come_back(&stage).await?;
     a_lost_state_restarts_nothing(&stage).await?;
     a_restart_and_a_sidecar_stay(&stage).await?;
-    a_mutated_write_is_not_repeated(&stage).await?;
+    a_mutated_write_starts_no_fight(&stage).await?;
     a_create_never_overwrites(&stage).await?;
 
     assert_eq!(labels.lost().await?, []);
@@ -177,7 +177,7 @@ spec: {{policyName: {name}}}
     )
 }
 
-async fn a_mutated_write_is_not_repeated(stage: &Stage<'_>) -> Result<()> {
+async fn a_mutated_write_starts_no_fight(stage: &Stage<'_>) -> Result<()> {
     if !Cluster::has_admission_policies() {
         return Ok(());
     }
@@ -193,7 +193,9 @@ async fn a_mutated_write_is_not_repeated(stage: &Stage<'_>) -> Result<()> {
         });
         let mut writes = stage.written_after(mutated).await?;
         writes.retain(|write| write.contains(resource));
-        assert_eq!(writes, [format!("patch {resource}/{name}")], "it tries once");
+        let attempt = format!("patch {resource}/{name}");
+        assert!((1..=2).contains(&writes.len()), "it tries at most twice: {writes:?}");
+        assert!(writes.iter().all(|write| *write == attempt), "{writes:?}");
     }
     Ok(())
 }

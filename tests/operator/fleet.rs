@@ -93,10 +93,11 @@ async fn an_updater_is_restarted_for_new_resources(stage: &mut Stage<'_>) -> Res
     await_published("node-1").await?;
 
     stage.await_no_warning("StaleTopology").await?;
-    assert_mentions(
-        &stage.await_warning("TopologyUpdaterRestarted").await?,
-        &["node-0 (its allocatable", "node-1"],
-    );
+    let restarts = nfd_test_cluster::eventually("the second restart is reported", async || {
+        let warning = stage.await_warning("TopologyUpdaterRestarted").await?;
+        Ok(warning.contains("node-1").then_some(warning))
+    });
+    assert_mentions(&restarts.await?, &["node-0 (its allocatable"]);
     stage.settle().await?;
     let (after, updaters) = (stage.nfd.pods().await?, "nfd-topology-updater");
     assert_eq!(after.changed_since(&before), [updaters]);
