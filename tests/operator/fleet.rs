@@ -93,7 +93,7 @@ async fn an_updater_is_restarted_for_new_resources(stage: &mut Stage<'_>) -> Res
     await_published("node-1").await?;
 
     stage.await_no_warning("StaleTopology").await?;
-    let restarts = nfd_test_cluster::eventually("the second restart is reported", async || {
+    let restarts = eventually("the second restart is reported", async || {
         let warning = stage.await_warning("TopologyUpdaterRestarted").await?;
         Ok(warning.contains("node-1").then_some(warning))
     });
