@@ -5,8 +5,7 @@
 
 pub mod cli;
 mod election;
-pub mod plan;
 pub mod shell;
-pub mod state;
-mod text;
-pub mod world;
+
+use nfd_planner::text;
+pub use nfd_planner::{plan, state, world};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use nfd_operands::{Key, Kind};
-use planner::world::World;
+use nfd_planner::world::World;
 
 use crate::model::{Cluster, Fact};
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use nfd_crds::definitions::spec_schema;
 use nfd_operands::{Context, Key, Kind};
-use planner::world::{Crd, Desired, POD_MONITOR_CRD};
+use nfd_planner::world::{Crd, Desired, POD_MONITOR_CRD};
 use serde_json::{Value, json};
 
 use crate::model::{Fact, Hardware, Machine, NAMESPACE};

@@ -1,7 +1,7 @@
 //! Writes that must never succeed.
 
 use nfd_operands::{Component, Key, Kind, Name};
-use planner::plan::Action;
+use nfd_planner::plan::Action;
 
 use crate::model::{Cluster, OTHER_MASTER, workload_key};
 use crate::referee::Referee;

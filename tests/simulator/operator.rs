@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
-use planner::plan::{self, Action, Batch, Memory, Plan, Reply, Report};
+use nfd_planner::plan::{self, Action, Batch, Memory, Plan, Reply, Report};
 
 use crate::cache::Cache;
 use crate::model::{Cluster, Refusal};

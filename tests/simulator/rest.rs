@@ -75,7 +75,7 @@ pub fn has_objects_of(cluster: &Cluster, revision: &Revision) -> Check {
             return Err(format!("rest: {} is missing", object.key));
         };
         let is_same = live.digest.as_ref() == Some(&object.digest)
-            && planner::plan::differences(object, live).is_empty();
+            && nfd_planner::plan::differences(object, live).is_empty();
         require!(is_same, "rest: {} is not as rendered", object.key);
         // A pod on a dead node cannot be replaced, and the budget stays widened by it.
         let has_dead_node = cluster.machines.values().any(|machine| !machine.is_up());

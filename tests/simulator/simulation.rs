@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use planner::world::{Desired, Resource};
+use nfd_planner::world::{Desired, Resource};
 
 use crate::model::{Cluster, Fact, RESOURCE};
 use crate::operator::{Operator, Setting};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use nfd_operands::{Budget, Context, Name, Operand};
-use planner::world::{Desired, decode_spec};
+use nfd_planner::world::{Desired, decode_spec};
 use serde_json::{Value, json};
 
 use crate::model::NAMESPACE;

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use nfd_operands::{Budget, Key, Kind, Name, Object, Pace};
-use planner::plan::{Action, Owner, Report};
-use planner::state::{Guarded, State, WantedBy};
-use planner::world::{Controller, Crd, Live, Stored, Survey};
+use nfd_planner::plan::{Action, Owner, Report};
+use nfd_planner::state::{Guarded, State, WantedBy};
+use nfd_planner::world::{Controller, Crd, Live, Stored, Survey};
 
 use super::{Cluster, Fact, GPU, Program};
 

@@ -1,7 +1,7 @@
 //! Kubernetes' garbage collector, and nfd-gc.
 
 use nfd_operands::{Key, Kind, Name};
-use planner::state::State;
+use nfd_planner::state::State;
 
 use super::{Cluster, RESOURCE};
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use nfd_operands::{Key, Kind, Name, Pace};
-use planner::world::{Live, Pod, Progress};
+use nfd_planner::world::{Live, Pod, Progress};
 
 use super::{Cluster, Process, Program};
 

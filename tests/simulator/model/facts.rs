@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use nfd_operands::{Key, Kind, Name};
-use planner::state;
-use planner::world::{Crd, Live, Node, NodeFeature, Pod, Resource, Stored, Topology, World};
+use nfd_planner::state;
+use nfd_planner::world::{Crd, Live, Node, NodeFeature, Pod, Resource, Stored, Topology, World};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fact {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use nfd_operands::{Component, Key, Kind, Name};
-use planner::world::{Pod, PodFault};
+use nfd_planner::world::{Pod, PodFault};
 
 use super::{Cluster, Fact, Hardware, Process, Program, RESOURCE};
 use crate::specs::Flaw;

@@ -16,8 +16,8 @@ use std::sync::{Arc, LazyLock};
 use fastrand::Rng;
 use jiff::Timestamp;
 use nfd_operands::{Component, Key, Kind, Name};
-use planner::state::State;
-use planner::world::{Pod, Resource, Settings, World};
+use nfd_planner::state::State;
+use nfd_planner::world::{Pod, Resource, Settings, World};
 
 pub use self::api::Refusal;
 pub use self::facts::Fact;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use nfd_operands::grants::MASTER_LEASE;
 use nfd_operands::{Component, Key, Kind, Name};
-use planner::world::{Labels, Node, NodeFeature, Topology};
+use nfd_planner::world::{Labels, Node, NodeFeature, Topology};
 
 use super::{Cluster, Fact, Program, RESOURCE};
 

@@ -1,7 +1,7 @@
 //! Nodes that join, die, come back and leave.
 
 use nfd_operands::{Component, Key, Kind, Name};
-use planner::world::{Node, Taint};
+use nfd_planner::world::{Node, Taint};
 
 use super::{Cluster, Fact, GPU, Program, RESOURCE};
 

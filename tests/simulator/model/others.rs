@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use nfd_operands::{Budget, Component, Key, Kind, Name};
-use planner::world::Controller;
+use nfd_planner::world::Controller;
 use serde_json::{Value, json};
 
 use super::{Cluster, workload_key};

@@ -1,12 +1,11 @@
-//! When orphans are spared and updaters are left alone. These ask the planner, and need no cluster.
+//! When orphans are spared and updaters are left alone.
 
 use anyhow::Result;
 use nfd_operands::Kind;
-use nfd_operator::world::{Subject, Taint};
+use nfd_planner::world::{Subject, Taint};
 use serde_json::{Value, json};
 
-use crate::facts::{Fleet, LABEL, NODES, UPDATER, key};
-use crate::stage::NOTHING;
+use crate::fleet::{Fleet, LABEL, NODES, NOTHING, UPDATER, key};
 
 #[test]
 fn a_tenth_of_the_nodes_goes_after_the_grace_period_and_no_more() -> Result<()> {

@@ -6,11 +6,12 @@ use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
 use nfd_crds::definitions::NfdCrd;
 use nfd_operands::{Key, Kind, Pace};
-use nfd_operator::plan::{Action, Memory, plan};
-use nfd_operator::state::State;
-use nfd_operator::world::{Crd, Labels, Node, NodeFeature, Pod, Settings, Stored, Subject, Topology, World};
+use nfd_planner::plan::{Action, Memory, plan};
+use nfd_planner::state::State;
+use nfd_planner::world::{Crd, Labels, Node, NodeFeature, Pod, Settings, Stored, Subject, Topology, World};
 use serde_json::{Value, json};
 
+pub const NOTHING: [&str; 0] = [];
 pub const NODES: usize = 20;
 pub const WORKER: &str = "nfd-worker";
 pub const UPDATER: &str = "nfd-topology-updater";

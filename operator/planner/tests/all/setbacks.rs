@@ -1,4 +1,4 @@
-//! Outages, bad edits and lost state do no harm of their own. These ask the planner, and need no cluster.
+//! Outages, bad edits and lost state do no harm of their own.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,13 +6,12 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use jiff::SignedDuration;
 use nfd_operands::{Component, Kind, Pace};
-use nfd_operator::plan::Action;
-use nfd_operator::state::{State, Unreadable};
-use nfd_operator::world::PodFault;
+use nfd_planner::plan::Action;
+use nfd_planner::state::{State, Unreadable};
+use nfd_planner::world::PodFault;
 use serde_json::{Value, json};
 
-use crate::facts::{Fleet, WORKER, key};
-use crate::stage::NOTHING;
+use crate::fleet::{Fleet, NOTHING, WORKER, key};
 
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
 
@@ -106,7 +105,7 @@ fn a_state_that_is_lost_among_canaries_spreads_nothing() -> Result<()> {
     fleet.world.states.clear();
     let workers = fleet.world.objects.entry(key(Kind::DaemonSet, WORKER)).or_default();
     workers.pace = Some(Pace::OnDelete);
-    workers.controller = Some(nfd_operator::world::Controller { uid: "r".into(), is_resource: true });
+    workers.controller = Some(nfd_planner::world::Controller { uid: "r".into(), is_resource: true });
     fleet
         .world
         .pods
@@ -122,7 +121,7 @@ fn a_state_that_is_lost_among_canaries_spreads_nothing() -> Result<()> {
 #[test]
 fn every_released_format_of_the_state_opens_whole() -> Result<()> {
     let read = |text: &str| State::read(&BTreeMap::from([("state.json".into(), text.into())]));
-    let text = include_str!("../data/state/format-1.json");
+    let text = include_str!("../../../../tests/data/state/format-1.json");
     let state = read(text).map_err(|why| anyhow!("{why:?}"))?;
     let written: Value =
         serde_json::from_str(state.manifest("nfd")["data"]["state.json"].as_str().unwrap_or_default())?;

@@ -1,0 +1,5 @@
+//! Questions to the planner about an install that is facts alone.
+
+mod fleet;
+mod setbacks;
+mod sparing;
