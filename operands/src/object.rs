@@ -1,5 +1,6 @@
 //! A rendered object, its identity and its digest.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -109,9 +110,14 @@ impl TryFrom<Value> for Object {
     }
 }
 
+/// As it is kept in the operator's state, which holds 1 MiB. A long config is kept by name alone: it can
+/// be restored after a deletion only while the spec still has it.
 impl Serialize for Object {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.body.serialize(serializer)
+        const LONGEST_DATA: usize = 16 * 1024;
+        let is_kept =
+            |(field, value): &(&String, &Value)| *field != "data" || value.to_string().len() <= LONGEST_DATA;
+        serializer.collect_map(self.body.as_object().into_iter().flatten().filter(is_kept))
     }
 }
 
@@ -123,12 +129,22 @@ impl PartialEq for Object {
 
 /// 64 bits of SHA-256 over a value, whatever the order of its keys.
 pub(crate) fn digest(value: &Value) -> Name {
-    let mut sorted = value.clone();
-    sorted.sort_all_objects();
-    Sha256::digest(sorted.to_string())
-        .iter()
-        .take(8)
-        .map(|byte| format!("{byte:02x}"))
-        .collect::<String>()
-        .into()
+    let text = serde_json::to_vec(&Sorted(value)).unwrap_or_default();
+    Sha256::digest(text).iter().take(8).map(|byte| format!("{byte:02x}")).collect::<String>().into()
+}
+
+/// Any crate in the build can make serde_json keep keys in the order in which they came.
+struct Sorted<'a>(&'a Value);
+
+impl Serialize for Sorted<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Object(fields) => {
+                BTreeMap::from_iter(fields.iter().map(|(name, value)| (name, Sorted(value))))
+                    .serialize(serializer)
+            }
+            Value::Array(items) => serializer.collect_seq(items.iter().map(Sorted)),
+            scalar => scalar.serialize(serializer),
+        }
+    }
 }

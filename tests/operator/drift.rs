@@ -193,9 +193,12 @@ async fn a_mutated_write_starts_no_fight(stage: &Stage<'_>) -> Result<()> {
         });
         let mut writes = stage.written_after(mutated).await?;
         writes.retain(|write| write.contains(resource));
-        let attempt = format!("patch {resource}/{name}");
-        assert!((1..=2).contains(&writes.len()), "it tries at most twice: {writes:?}");
-        assert!(writes.iter().all(|write| *write == attempt), "{writes:?}");
+        assert_eq!(writes, [format!("patch {resource}/{name}")], "it tries once");
+        let warnings = stage.nfd.warnings().await?;
+        assert!(
+            warnings.iter().any(|warning| warning.starts_with("WriteMutated") && warning.contains(name)),
+            "{warnings:?}"
+        );
     }
     Ok(())
 }

@@ -36,7 +36,7 @@ impl Cache {
     /// Lists everything, as the operator does when it starts.
     pub fn new(cluster: &Cluster) -> Self {
         let mut world = cluster.facts.clone();
-        world.forget_unwatched();
+        world.forget_reads(false, cluster.time());
         Self { world, cursor: cluster.log.len(), held: BTreeMap::new(), answered: BTreeMap::new() }
     }
 
@@ -66,8 +66,11 @@ impl Cache {
                 None => has_changed |= self.deliver(cluster, event),
             }
         }
-        let is_blind = self.held.values().any(|held| held.outage == Outage::Failure);
-        has_changed | (std::mem::replace(&mut self.world.is_blind, is_blind) != is_blind)
+        let sight = |world: &World| (world.is_blind, world.is_blind_to_topologies);
+        let before = sight(&self.world);
+        let is_failing = |kind| self.held.get(&kind).is_some_and(|held| held.outage == Outage::Failure);
+        self.world.note_watches(is_failing, true, cluster.time());
+        has_changed || sight(&self.world) != before
     }
 
     fn deliver(&mut self, cluster: &Cluster, event: usize) -> bool {

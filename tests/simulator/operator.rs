@@ -2,17 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use jiff::{SignedDuration, Timestamp};
-use nfd_planner::plan::{self, Action, Batch, Memory, Plan, Reply, Report};
+use nfd_planner::plan::{self, Action, Batch, Memory, Plan, ROUNDS_A_PASS, Reply, Report};
 
 use crate::cache::Cache;
 use crate::model::{Cluster, Refusal};
 use crate::referee::Referee;
 use crate::{Check, require};
-
-/// As in the shell.
-const ROUNDS: usize = 4;
-const SURVEY_KEPT_FOR: SignedDuration = SignedDuration::from_secs(8);
 
 /// What befalls one write.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,7 +24,6 @@ enum Mishap {
 pub struct Operator {
     pub cache: Cache,
     memory: Memory,
-    surveyed: Timestamp,
     /// When to run again, if nothing changes before.
     pub wake: Option<i64>,
     pub has_crashed: bool,
@@ -46,16 +40,13 @@ pub struct Setting<'a> {
 impl Operator {
     pub fn start(cluster: &Cluster) -> Self {
         let (cache, wake) = (Cache::new(cluster), Some(cluster.now));
-        Self { cache, memory: Memory::default(), surveyed: cluster.time(), wake, has_crashed: false }
+        Self { cache, memory: Memory::default(), wake, has_crashed: false }
     }
 
     pub fn pass(&mut self, setting: &mut Setting) -> Check {
-        self.cache.world.forget_unwatched();
-        if setting.cluster.time().duration_since(self.surveyed) > SURVEY_KEPT_FOR {
-            self.retire_survey();
-        }
+        self.cache.world.forget_reads(self.memory.is_store_failing(), setting.cluster.time());
         let mut plan = self.confirmed_plan(setting.cluster)?;
-        for _ in 0..ROUNDS {
+        for _ in 0..ROUNDS_A_PASS {
             if plan.batches.is_empty() {
                 break;
             }
@@ -76,19 +67,13 @@ impl Operator {
         Ok(())
     }
 
-    fn retire_survey(&mut self) {
-        if let Some(survey) = self.cache.world.survey.take() {
-            self.cache.world.last_survey = survey.ok().map(|survey| (self.surveyed, survey));
-        }
-    }
-
     fn confirmed_plan(&mut self, cluster: &Cluster) -> Check<Plan> {
         let mut read = BTreeSet::new();
         loop {
             let plan = plan::plan(&self.cache.world, &self.memory, cluster.time());
             if plan.needs_survey {
                 require!(self.cache.world.survey.is_none(), "the plan asks for a survey that it has");
-                (self.cache.world.survey, self.surveyed) = (Some(Ok(cluster.survey())), cluster.time());
+                self.cache.world.take_survey(Ok(cluster.survey()), cluster.time());
                 continue;
             }
             let mut has_changed = false;
@@ -130,10 +115,13 @@ impl Operator {
                 }
             };
             let is_done = reply == Reply::Done;
-            self.memory.record(action, reply, &self.cache.world, cluster.time());
+            self.memory.record(action, reply, cluster.time());
             if is_done {
+                if let Some(answer) = cluster.facts.objects.get(&key) {
+                    self.memory.record_echo(action, answer, &self.cache.world);
+                }
                 if matches!(action, Action::Store { .. }) {
-                    self.retire_survey();
+                    self.cache.world.retire_survey();
                 }
             } else if action.is_prerequisite() {
                 break;

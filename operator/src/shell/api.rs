@@ -204,12 +204,13 @@ impl Api {
             ),
             None => url.to_owned(),
         };
-        let body = body.map(|body| escape_for_yaml(&body.to_string()).into_bytes()).unwrap_or_default();
+        let body = body.map(Value::to_string).unwrap_or_default();
+        let body = if type_ == APPLY { escape_for_yaml(&body) } else { body };
         let request = http::Request::builder()
             .method(method)
             .uri(url)
             .header(http::header::CONTENT_TYPE, type_)
-            .body(body);
+            .body(body.into_bytes());
         let request = request.map_err(|error| unsent(error.to_string()))?;
         match tokio::time::timeout(TIMEOUT, self.client.request_text(request)).await {
             Ok(answer) => answer.map_err(|error| Failure::from(&error)),

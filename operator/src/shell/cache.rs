@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
 use nfd_operands::{Key, Kind};
-use serde::Deserialize;
 use tokio::sync::Notify;
 
+use super::identity::identity;
 use crate::world::{Subject, Watch, World};
 
 /// Long enough for a watch to catch up with an answer.
@@ -22,7 +22,8 @@ pub struct Cache {
     newest: RefCell<HashMap<Key, (u64, Instant)>>,
     pub(super) health: RefCell<BTreeMap<Watch, WatchHealth>>,
     changed: Notify,
-    is_urgent: Cell<bool>,
+    /// How long after the last pass the news since may wait.
+    patience: Cell<Duration>,
 }
 
 #[derive(Default)]
@@ -42,14 +43,14 @@ impl Cache {
             newest: RefCell::default(),
             health: RefCell::default(),
             changed: Notify::new(),
-            is_urgent: Cell::new(false),
+            patience: Cell::new(Duration::MAX),
         }
     }
 
     /// Takes in a watch event. `json` is None for a deletion.
     pub(super) fn watched(&self, subject: Subject, key: &Key, version: Option<&str>, json: Option<&str>) {
         if (subject != Subject::Kind || self.advance(key, version)) && self.observe(subject, key, json) {
-            self.wake(subject == Subject::UserConfig || key.kind == Kind::NodeFeatureDiscovery);
+            self.wake_within(self.world.borrow().patience_with(subject, key));
         }
     }
 
@@ -68,21 +69,9 @@ impl Cache {
     }
 
     /// Takes in an answer, unless a watch has overtaken it. `json` is None if the object is not there.
-    pub(super) fn answered(&self, key: &Key, Ticket(asked_at): Ticket, json: Option<&str>) -> bool {
-        #[derive(Deserialize)]
-        struct Versioned<'a> {
-            #[serde(borrow)]
-            metadata: Metadata<'a>,
-        }
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Metadata<'a> {
-            resource_version: &'a str,
-        }
-        let is_fresh = match json.map(serde_json::from_str::<Versioned>) {
-            Some(object) => {
-                object.is_ok_and(|object| self.advance(key, Some(object.metadata.resource_version)))
-            }
+    pub(super) fn answered(&self, key: &Key, Ticket(asked_at): Ticket, json: Option<&str>) {
+        let is_fresh = match json {
+            Some(json) => self.advance(key, identity(json).resource_version.as_deref()),
             None => self.newest.borrow().get(key).is_none_or(|(version, _)| *version == asked_at),
         };
         if is_fresh {
@@ -91,7 +80,6 @@ impl Cache {
                 self.observe(Subject::Leftover, key, None);
             }
         }
-        is_fresh
     }
 
     /// Whether this version is at least as new as any seen.
@@ -112,18 +100,24 @@ impl Cache {
         })
     }
 
-    pub(super) fn wake(&self, is_urgent: bool) {
-        self.is_urgent.set(self.is_urgent.get() || is_urgent);
-        self.changed.notify_one();
+    /// Asks for a pass at once.
+    pub(super) fn wake(&self) {
+        self.wake_within(Duration::ZERO);
     }
 
-    /// Returns after a change: at once if a person waits for it, else after `calm` has passed too, so
-    /// that a burst of pod and node events makes one pass.
-    pub async fn changed(&self, calm: Duration) {
-        let calm = tokio::time::Instant::now() + calm;
-        self.changed.notified().await;
-        while !self.is_urgent.take() && tokio::time::timeout_at(calm, self.changed.notified()).await.is_ok() {
+    fn wake_within(&self, patience: Duration) {
+        if patience < self.patience.get() {
+            self.patience.set(patience);
+            self.changed.notify_one();
         }
+    }
+
+    /// Returns when news has waited as long as it may, or else after `longest`.
+    pub async fn changed(&self, longest: Duration) {
+        let started = Instant::now();
+        let left = || longest.min(self.patience.get()).saturating_sub(started.elapsed());
+        while !left().is_zero() && tokio::time::timeout(left(), self.changed.notified()).await.is_ok() {}
+        self.patience.set(Duration::MAX);
     }
 
     /// Whether every watch has its first list. One that only feeds warnings may have failed instead.
@@ -138,12 +132,12 @@ impl Cache {
             })
     }
 
-    /// Whether a watch of one of these kinds is failing.
-    pub fn is_blind_to(&self, kinds: &[Kind]) -> bool {
+    /// Whether a watch of this kind is failing.
+    pub fn is_failing(&self, kind: Kind) -> bool {
         self.health
             .borrow()
             .iter()
-            .any(|(watch, health)| health.failure.is_some() && kinds.contains(&watch.scope.kind))
+            .any(|(watch, health)| watch.scope.kind == kind && health.failure.is_some())
     }
 
     /// What is wrong with the watches, one line each.

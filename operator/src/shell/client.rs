@@ -18,6 +18,8 @@ use tower::{BoxError, ServiceBuilder};
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const PING_EVERY: Duration = Duration::from_secs(15);
 const PING_TIMEOUT: Duration = Duration::from_secs(10);
+/// What the server may send on one watch ahead of our reading. The default of 2 MiB fills in a burst.
+const UNREAD_BYTES: u32 = 128 * 1024;
 
 /// Finds the cluster as kubectl does, or else from inside a pod.
 pub async fn config(kubeconfig: Option<&Path>, context: Option<&str>) -> anyhow::Result<Config> {
@@ -59,6 +61,7 @@ pub fn connect(mut config: Config) -> anyhow::Result<Client> {
     let http = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
         .timer(TokioTimer::new())
         .pool_idle_timeout(None)
+        .http2_initial_stream_window_size(UNREAD_BYTES)
         .http2_keep_alive_interval(PING_EVERY)
         .http2_keep_alive_timeout(PING_TIMEOUT)
         .http2_keep_alive_while_idle(true)

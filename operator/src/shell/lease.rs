@@ -94,7 +94,7 @@ impl Elector {
             }
             let is_leading = self.leadership.is_held();
             if is_leading && had_lapsed {
-                cache.wake(true);
+                cache.wake();
             }
             if std::mem::replace(&mut was_leading, is_leading) != is_leading {
                 tracing::info!("{}", if is_leading { "leading" } else { "no longer leading; standing by" });

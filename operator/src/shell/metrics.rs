@@ -8,7 +8,7 @@ use nfd_operands::{Component, Kind, Object, marks};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
-use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 
@@ -18,6 +18,7 @@ use crate::world::{Resource, World};
 const PREFIX: &str = "nfd_operator";
 /// Anyone who may create a resource could otherwise add series without end.
 const MOST_RESOURCES: usize = 20;
+const PASS_SECONDS: [f64; 8] = [0.001, 0.004, 0.016, 0.064, 0.256, 1.024, 4.096, 16.384];
 const RESULTS: [&str; 3] = ["Succeeded", "RolledBack", "Halted"];
 const CAUSES: [&str; 3] = ["version", "config", "settings"];
 
@@ -46,7 +47,7 @@ pub struct Restart(Component, &'static str);
 impl Metrics {
     pub fn new() -> Self {
         let metrics = Self {
-            passes: Histogram::new(exponential_buckets(0.001, 4.0, 8)),
+            passes: Histogram::new(PASS_SECONDS),
             writes: Family::default(),
             repairs: Family::default(),
             restarts: Family::default(),

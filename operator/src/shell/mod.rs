@@ -3,6 +3,7 @@
 pub mod api;
 mod cache;
 pub mod client;
+mod identity;
 mod lease;
 mod metrics;
 mod olm;
@@ -49,14 +50,14 @@ struct Shared {
     cache: Rc<Cache>,
     leadership: Rc<Leadership>,
     metrics: Metrics,
-    /// Why the last pass could not write status, if it lacked the right.
-    report_failure: RefCell<Option<String>>,
+    /// Why the loop cannot start, or cannot report.
+    failure: RefCell<Option<String>>,
 }
 
 impl Shared {
     /// What keeps the operator from working and cannot be told in a resource's status.
     fn failures(&self) -> Vec<String> {
-        let others = [&self.leadership.failure, &self.report_failure].map(|failure| failure.borrow().clone());
+        let others = [&self.leadership.failure, &self.failure].map(|failure| failure.borrow().clone());
         self.cache.failures().into_iter().chain(others.into_iter().flatten()).collect()
     }
 }
@@ -71,7 +72,7 @@ pub async fn run(client: kube::Client, options: Options) -> anyhow::Result<()> {
         cache: Rc::new(Cache::new(World::new(options.settings))),
         leadership: Rc::new(Leadership::new(options.elects_leader)),
         metrics: Metrics::new(),
-        report_failure: RefCell::default(),
+        failure: RefCell::default(),
     });
     for address in BTreeSet::from([options.health_address, options.metrics_address]) {
         if let Some(listener) = server::bind(&address).await? {
@@ -84,7 +85,7 @@ pub async fn run(client: kube::Client, options: Options) -> anyhow::Result<()> {
     let mut elector = Elector::new(client, shared.leadership.clone());
     let operate = async {
         // This also opens the connection, which the first watches would otherwise each do for themselves.
-        let is_openshift = discover_openshift(&api).await;
+        let is_openshift = discover_openshift(&api, &shared).await;
         shared.cache.world.borrow_mut().settings.is_openshift = is_openshift;
         tokio::join!(elector.run(&shared.cache), Reconciler::new(api, shared.clone(), olm).run())
     };
@@ -99,14 +100,21 @@ pub async fn run(client: kube::Client, options: Options) -> anyhow::Result<()> {
 }
 
 /// A guess would restart pods when it was put right, so this waits for an answer.
-async fn discover_openshift(api: &Api) -> bool {
+async fn discover_openshift(api: &Api, shared: &Shared) -> bool {
     let mut failures = 0u32;
     loop {
-        match api.is_openshift().await {
-            Ok(is_openshift) => return is_openshift,
-            Err(error) => tracing::warn!(%error, "cannot reach the API server; retrying"),
-        }
+        let answer = api.is_openshift().await;
+        shared
+            .failure
+            .replace(answer.as_ref().err().map(|error| format!("cannot reach the API server: {error}")));
         failures = failures.saturating_add(1);
+        match answer {
+            Ok(is_openshift) => return is_openshift,
+            Err(error) if failures.is_power_of_two() => {
+                tracing::warn!(%error, "cannot reach the API server; retrying")
+            }
+            Err(_) => {}
+        }
         tokio::time::sleep(back_off(failures)).await;
     }
 }

@@ -8,6 +8,8 @@ use nfd_operands::{Key, Kind};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
+use super::identity::identity;
+
 /// An object of any kind, still as text. One that cannot be decoded thus never fails a whole list.
 #[derive(Clone, Debug)]
 pub struct Raw<const METADATA_ONLY: bool> {
@@ -32,21 +34,8 @@ impl<const METADATA_ONLY: bool> Raw<METADATA_ONLY> {
 
 impl<'de, const METADATA_ONLY: bool> Deserialize<'de> for Raw<METADATA_ONLY> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        struct Object {
-            metadata: Identity,
-        }
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Identity {
-            name: Option<String>,
-            namespace: Option<String>,
-            resource_version: Option<String>,
-        }
         let json = Box::<RawValue>::deserialize(deserializer)?;
-        let Object { metadata: Identity { name, namespace, resource_version } } =
-            serde_json::from_str(json.get()).map_err(serde::de::Error::custom)?;
-        Ok(Self { meta: ObjectMeta { name, namespace, resource_version, ..ObjectMeta::default() }, json })
+        Ok(Self { meta: identity(json.get()), json })
     }
 }
 

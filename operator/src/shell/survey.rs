@@ -11,7 +11,7 @@ const PAGE_SIZE: u32 = 100;
 
 pub async fn take(api: &Api, cache: &Cache) {
     let survey = list(api, cache).await.map_err(|error| error.to_string());
-    cache.world.borrow_mut().survey = Some(survey);
+    cache.world.borrow_mut().take_survey(survey, jiff::Timestamp::now());
 }
 
 async fn list(api: &Api, cache: &Cache) -> anyhow::Result<Survey> {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
+use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::BoxStream;
@@ -17,6 +18,8 @@ use crate::world::Watch;
 
 /// A page is in memory whole, so this bounds the peak during a list.
 const PAGE_SIZE: u32 = 50;
+/// A watch expires now and then, and lists again. One that does so at once again is failing.
+const ROUTINE_EXPIRIES: u32 = 1;
 
 /// The running watches.
 pub struct Watches {
@@ -75,18 +78,13 @@ pub(crate) fn stream<const METADATA_ONLY: bool>(
 
 async fn follow<const METADATA_ONLY: bool>(client: kube::Client, cache: Rc<Cache>, watch: Watch) {
     let mut events = stream::<METADATA_ONLY>(client, &watch);
-    let mut follower = Follower { cache: &cache, watch: &watch, unlisted: HashSet::new(), failures: 0 };
+    let mut follower = Follower { cache: &cache, watch: &watch, unlisted: None, failures: 0, expiries: 0 };
     loop {
         // A watch that has resumed says nothing, so a while without a new failure counts as health.
-        let next = match follower.failures {
-            0 => events.next().await,
-            _ => match tokio::time::timeout(CONNECT_TIMEOUT.mul_f64(1.2), events.next()).await {
-                Ok(next) => next,
-                Err(_) => {
-                    follower.recovered();
-                    continue;
-                }
-            },
+        let patience = if follower.is_on_probation() { CONNECT_TIMEOUT.mul_f64(1.2) } else { Duration::MAX };
+        let Ok(next) = tokio::time::timeout(patience, events.next()).await else {
+            follower.recovered();
+            continue;
         };
         match next {
             Some(Ok(event)) => follower.take(event),
@@ -103,42 +101,57 @@ struct Follower<'a> {
     cache: &'a Cache,
     watch: &'a Watch,
     /// What a list under way has not shown yet. An object deleted while a watch was down has no event.
-    unlisted: HashSet<Key>,
+    unlisted: Option<HashSet<Key>>,
     failures: u32,
+    /// How often in a row the watch has expired before it got going.
+    expiries: u32,
 }
 
 impl Follower<'_> {
+    fn is_on_probation(&self) -> bool {
+        self.unlisted.is_none() && (self.failures > 0 || self.expiries > 0)
+    }
+
     fn take<const METADATA_ONLY: bool>(&mut self, event: Event<Raw<METADATA_ONLY>>) {
         let (cache, Watch { subject, scope }) = (self.cache, self.watch);
         let exists = !matches!(event, Event::Delete(_));
         match event {
-            // Every attempt at a list starts with this, so it is no sign of health.
             Event::Init => {
-                self.unlisted = cache.world.borrow().known(self.watch).into_iter().collect();
-                return cache.relisting(self.watch);
+                self.unlisted = Some(cache.world.borrow().known(self.watch).into_iter().collect());
+                cache.relisting(self.watch);
             }
             Event::InitApply(raw) | Event::Apply(raw) | Event::Delete(raw) => {
                 let key = raw.key(scope.kind);
-                self.unlisted.remove(&key);
                 cache.watched(*subject, &key, raw.version(), exists.then(|| raw.json()));
+                match &mut self.unlisted {
+                    // Until a list is whole, the other facts may still be stale.
+                    Some(unlisted) => drop(unlisted.remove(&key)),
+                    None => self.recovered(),
+                }
             }
             Event::InitDone => {
-                std::mem::take(&mut self.unlisted)
-                    .iter()
-                    .for_each(|key| cache.watched(*subject, key, None, None));
+                for key in self.unlisted.take().into_iter().flatten() {
+                    cache.watched(*subject, &key, None, None);
+                }
                 self.set_health(|health| health.has_listed = true);
+                if self.expiries <= ROUTINE_EXPIRIES {
+                    self.clear_failure();
+                }
             }
         }
-        self.recovered();
     }
 
     fn failed(&mut self, error: &watcher::Error) {
         use watcher::Error::{
             InitialListFailed, NoResourceVersion, WatchError, WatchFailed, WatchStartFailed,
         };
+        if matches!(error, WatchError(status) if status.code == 410) {
+            self.expiries = self.expiries.saturating_add(1);
+            if self.expiries <= ROUTINE_EXPIRIES {
+                return;
+            }
+        }
         let message = match error {
-            // An expired watch is routine: the watcher lists again.
-            WatchError(status) if status.code == 410 => return,
             WatchError(status) => status.message.clone(),
             InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => {
                 Failure::from(error).message
@@ -153,6 +166,11 @@ impl Follower<'_> {
     }
 
     fn recovered(&mut self) {
+        self.expiries = 0;
+        self.clear_failure();
+    }
+
+    fn clear_failure(&mut self) {
         if std::mem::take(&mut self.failures) > 0 {
             tracing::info!(watch = %self.watch, "watching again");
             self.set_health(|health| health.failure = None);
@@ -161,6 +179,6 @@ impl Follower<'_> {
 
     fn set_health(&self, change: impl FnOnce(&mut WatchHealth)) {
         self.cache.health.borrow_mut().get_mut(self.watch).map(change);
-        self.cache.wake(true);
+        self.cache.wake();
     }
 }

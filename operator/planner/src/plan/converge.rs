@@ -119,9 +119,14 @@ pub fn apply(scene: Scene, &Wanted { object, pace, if_missing }: &Wanted, outcom
     };
     let (owner, over) = (is_owned().then(|| scene.owner()), live.map(|live| live.uid.clone()));
     let action = Action::Apply { object, pace: pace.cloned().unwrap_or(Pace::OnDelete), owner, over, cause };
-    if !scene.memory.is_futile(&action, scene.world) {
-        outcome.actions.push(action);
+    if live.is_some_and(|live| scene.memory.is_futile(&action, live)) {
+        let message = format!(
+            "{} is not stored as the operator applies it; unless that is meant, exempt it from the mutating webhook or policy",
+            action.key()
+        );
+        return outcome.warn("WriteMutated", message);
     }
+    outcome.actions.push(action);
 }
 
 /// The state keeps a long config by name alone, so its text must come from the spec.

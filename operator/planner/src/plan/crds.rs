@@ -10,7 +10,7 @@ use crate::world::Crd;
 
 /// Returns whether all of them can be used.
 pub fn ensure(scene: Scene, needed: &BTreeSet<NfdCrd>, outcome: &mut Outcome) -> bool {
-    let mut are_usable = true;
+    let mut awaited = Vec::new();
     for crd in needed {
         let name = crd.name();
         match scene.world.crds.get(name) {
@@ -25,10 +25,11 @@ pub fn ensure(scene: Scene, needed: &BTreeSet<NfdCrd>, outcome: &mut Outcome) ->
             Some(Crd::Outdated(patch)) => outcome.actions.push(Action::WidenCrd(*crd, patch.clone())),
             None => outcome.actions.push(Action::CreateCrd(*crd)),
         }
-        are_usable = false;
+        awaited.push(name);
     }
-    if !are_usable {
-        outcome.verdicts.push(Verdict::working(Reason::Installing, "waiting for NFD's CRDs"));
+    if !awaited.is_empty() {
+        let message = format!("waiting for NFD's CRDs: {}", awaited.join(", "));
+        outcome.verdicts.push(Verdict::working(Reason::Installing, message));
     }
-    are_usable
+    awaited.is_empty()
 }

@@ -17,9 +17,8 @@ pub fn plan(scene: Scene) -> Outcome {
     outcome.basis.push(State::key(scene.namespace()));
 
     let objects = prune_objects(scene);
-    let is_terminating =
-        scene.world.namespaces.get(scene.namespace()).is_some_and(|facts| facts.is_terminating);
-    let can_prune = scene.policy().prune && !objects.is_empty() && !is_terminating;
+    let can_prune =
+        scene.policy().prune && !objects.is_empty() && !scene.world.is_terminating(scene.namespace());
     let step = if can_prune && !outcome.has_passed(scene, deleted, scene.policy().progress_deadline) {
         stop_operands(scene, &mut outcome)
             .or_else(|| run_job(scene, objects, deleted, &mut outcome))
@@ -42,7 +41,7 @@ pub fn plan(scene: Scene) -> Outcome {
 /// From the revision that last ran well, whose image is known to work. Foreground deletion takes the
 /// state early, and then the spec must do.
 fn prune_objects<'a>(scene: Scene<'a>) -> &'a [Object] {
-    let state = scene.world.states.get(scene.namespace()).and_then(|stored| stored.state.as_deref().ok());
+    let state = scene.world.state(scene.namespace());
     let revisions =
         state.and_then(|state| state.good.as_ref()).into_iter().chain(&scene.resource.desired.revision);
     revisions

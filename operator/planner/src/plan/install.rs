@@ -44,8 +44,7 @@ pub fn plan(scene: Scene) -> Outcome {
 fn stored_state(scene: Scene, outcome: &mut Outcome) -> Option<Arc<State>> {
     let namespace = scene.namespace();
     outcome.basis.extend([State::key(namespace), Key::global(Kind::Namespace, namespace.clone())]);
-    // A terminating namespace refuses every create, and takes the resource with it.
-    if scene.world.namespaces.get(namespace).is_some_and(|facts| facts.is_terminating) {
+    if scene.world.is_terminating(namespace) {
         return None;
     }
     match scene.world.states.get(namespace).map(|stored| &stored.state) {

@@ -8,7 +8,8 @@ use nfd_operands::{Key, Name, Pace};
 use serde_json::Value;
 
 use super::{Action, after, differences};
-use crate::world::{Controller, World};
+use crate::state;
+use crate::world::{Controller, Live, World};
 
 const FIRST_DELAY: Duration = Duration::from_millis(250);
 const LONGEST_DELAY: Duration = Duration::from_secs(8);
@@ -53,9 +54,8 @@ struct Echo {
 }
 
 impl Echo {
-    fn of(action: &Action, world: &World) -> Option<Self> {
+    fn of(action: &Action, live: &Live) -> Option<Self> {
         let Action::Apply { object, pace, owner, .. } = action else { return None };
-        let live = world.objects.get(&object.key)?;
         Some(Self {
             sent: (object.digest.clone(), pace.clone(), owner.as_ref().map(|owner| owner.uid.clone())),
             stored: (live.digest.clone(), live.pace.clone(), live.controller.clone()),
@@ -73,13 +73,9 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// Notes a write. `world` already holds the server's answer.
-    pub fn record(&mut self, action: &Action, reply: Reply, world: &World, now: Timestamp) {
+    /// Notes what came of a write.
+    pub fn record(&mut self, action: &Action, reply: Reply, now: Timestamp) {
         let key = action.key();
-        if let (Reply::Done, Some(echo)) = (&reply, Echo::of(action, world)) {
-            self.echoes.insert(key.clone(), echo);
-        }
-        self.echoes.retain(|key, _| world.objects.contains_key(key));
         self.tries.retain(|_, tries| now < after(tries.last, FORGOTTEN_AFTER));
 
         let earlier = self.tries_of(action);
@@ -95,9 +91,17 @@ impl Memory {
         }
     }
 
-    /// Forgets what the server seemed to make of an apply, where someone's edit may have come between.
-    pub fn doubt_echo(&mut self, key: &Key) {
-        self.echoes.remove(key);
+    /// Notes what the server made of an apply. That is its answer: the world may already hold a later edit.
+    pub fn record_echo(&mut self, action: &Action, answer: &Live, world: &World) {
+        self.echoes.extend(Echo::of(action, answer).map(|echo| (action.key(), echo)));
+        self.echoes.retain(|key, _| world.objects.contains_key(key));
+    }
+
+    /// Whether the last try to store some state has failed.
+    pub fn is_store_failing(&self) -> bool {
+        self.tries
+            .iter()
+            .any(|(key, tries)| &*key.name == state::NAME && matches!(tries.reply, Reply::Failed { .. }))
     }
 
     /// Notes that a resource's status was written.
@@ -115,8 +119,8 @@ impl Memory {
     }
 
     /// Whether the live object is what the server made of this very apply, so that a repeat is futile.
-    pub(super) fn is_futile(&self, action: &Action, world: &World) -> bool {
-        Echo::of(action, world).is_some_and(|echo| self.echoes.get(&action.key()) == Some(&echo))
+    pub(super) fn is_futile(&self, action: &Action, live: &Live) -> bool {
+        Echo::of(action, live).is_some_and(|echo| self.echoes.get(&action.key()) == Some(&echo))
     }
 
     /// Removes the actions that are backing off, and those that wait for one. Returns when to retry.
@@ -153,7 +157,7 @@ mod tests {
         let (mut memory, action, now) =
             (Memory::default(), Action::CreateCrd(NfdCrd::NodeFeature), Timestamp::UNIX_EPOCH);
         let delay = |_| {
-            memory.record(&action, reply.clone(), &World::default(), now);
+            memory.record(&action, reply.clone(), now);
             memory.hold_back(&mut vec![action.clone()], now).map_or(0, |retry| retry.as_millisecond())
         };
         (0..8).map(delay).collect()

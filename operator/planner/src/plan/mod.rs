@@ -38,6 +38,8 @@ pub use self::status::{Event, Report};
 pub use self::verdict::Reason;
 use crate::world::{Resource, World};
 
+/// A write often makes the next one possible. Status waits for so many rounds of planning and writing.
+pub const ROUNDS_A_PASS: usize = 4;
 /// So many of NFD's own objects are deleted in one pass, which keeps it short on a large cluster.
 const DELETIONS_A_PASS: usize = 200;
 

@@ -21,7 +21,7 @@ pub use self::topology::{Restarts, Staleness, Updaters};
 
 /// The ConfigMap's name.
 pub const NAME: &str = "nfd-operator-state";
-const DATA_KEY: &str = "state.json";
+pub(crate) const DATA_KEY: &str = "state.json";
 const FORMAT: u64 = 1;
 
 /// One install's state.
@@ -105,16 +105,25 @@ impl State {
         }
     }
 
-    /// The ConfigMap that stores this state.
+    /// Its JSON.
+    pub fn text(&self) -> String {
+        #[derive(Serialize)]
+        struct Versioned<'a> {
+            format: u64,
+            #[serde(flatten)]
+            state: &'a State,
+        }
+        // Only a map whose keys are no text fails, and the state has none.
+        serde_json::to_string(&Versioned { format: FORMAT, state: self }).unwrap_or_default()
+    }
+
+    /// The ConfigMap that stores it.
     pub fn manifest(&self, namespace: &str) -> Value {
-        let mut state = json!(self);
-        drop_long_texts(&mut state);
-        state["format"] = FORMAT.into();
         json!({
             "apiVersion": "v1",
             "kind": "ConfigMap",
             "metadata": {"name": NAME, "namespace": namespace, "labels": {marks::MANAGED_BY: marks::OPERATOR}},
-            "data": {DATA_KEY: state.to_string()},
+            "data": {DATA_KEY: self.text()},
         })
     }
 
@@ -129,19 +138,5 @@ impl State {
             Ok(Header { format }) if format > FORMAT => Err(Unreadable::Newer(format)),
             _ => serde_json::from_str(text).map_err(|_| Unreadable::Damaged),
         }
-    }
-}
-
-/// A ConfigMap holds 1 MiB. A long config is kept by name alone: it can be restored after a deletion
-/// only while the spec still has it.
-fn drop_long_texts(value: &mut Value) {
-    const LONGEST: usize = 16 * 1024;
-    match value {
-        Value::Object(object) if object.get("kind").is_some_and(|kind| kind == "ConfigMap") => {
-            object.retain(|field, value| field != "data" || value.to_string().len() <= LONGEST);
-        }
-        Value::Object(object) => object.values_mut().for_each(drop_long_texts),
-        Value::Array(items) => items.iter_mut().for_each(drop_long_texts),
-        _ => {}
     }
 }

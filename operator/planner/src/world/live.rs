@@ -109,7 +109,7 @@ struct Status {
 
 impl Live {
     /// None for an object that has nothing to do with NFD.
-    pub(super) fn read(key: &Key, json: &str) -> serde_json::Result<Option<Self>> {
+    pub fn read(key: &Key, json: &str) -> serde_json::Result<Option<Self>> {
         let Parts::<Spec, Status> { metadata, spec, status } = serde_json::from_str(json)?;
         let digest = metadata.annotation(marks::DIGEST).map(Name::from);
         let is_marked = digest.is_some() || metadata.label(marks::MANAGED_BY) == Some(marks::OPERATOR);

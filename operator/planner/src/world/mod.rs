@@ -3,6 +3,7 @@
 
 mod crd;
 mod features;
+mod freshness;
 mod live;
 mod meta;
 mod names;
@@ -115,6 +116,8 @@ pub struct World {
     pub is_blind_to_topologies: bool,
     /// Since when this process has been looking on. A stage is not to blame for the time before.
     pub watching_since: Option<jiff::Timestamp>,
+    surveyed: jiff::Timestamp,
+    storing: Option<Arc<State>>,
     names: names::Names,
 }
 
@@ -156,6 +159,16 @@ impl World {
             identities: self.identities(resource),
             old_kubelets: self.nodes.values().any(|node| node.has_old_kubelet),
         }
+    }
+
+    /// A namespace's state, if it has one that can be read.
+    pub fn state(&self, namespace: &str) -> Option<&State> {
+        self.states.get(namespace)?.state.as_deref().ok()
+    }
+
+    /// Whether a namespace is being deleted. It then refuses every create.
+    pub fn is_terminating(&self, namespace: &str) -> bool {
+        self.namespaces.get(namespace).is_some_and(|facts| facts.is_terminating)
     }
 
     /// The Deployments and DaemonSets that run NFD, with the component that each runs.

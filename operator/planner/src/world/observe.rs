@@ -8,7 +8,6 @@ use nfd_operands::{Key, Kind, Name};
 use serde::Deserialize;
 
 use super::meta::{Meta, Parts};
-use super::watch::WATCHED_BY_LABEL;
 use super::{
     ALLOW_LABEL, Crd, Leftover, Live, Namespace, Node, NodeFeature, Pod, PodRefusal, Resource, Stored,
     Subject, Topology, Watch, World,
@@ -38,7 +37,9 @@ impl World {
             }
             Kind::ConfigMap if &*name == state::NAME => {
                 let known = self.states.get(&key.namespace).cloned();
-                set(&mut self.states, key.namespace, json, |json| stored(json, known).map(Some))
+                set(&mut self.states, key.namespace, json, |json| {
+                    stored(json, known, &mut self.storing).map(Some)
+                })
             }
             Kind::NodeFeatureDiscovery => {
                 let read = json
@@ -97,9 +98,9 @@ impl World {
         keys
     }
 
-    /// Drops others' objects that a live read brought in, since no watch would tell when they go.
-    pub fn forget_unwatched(&mut self) {
-        self.objects.retain(|key, live| live.is_marked || !WATCHED_BY_LABEL.contains(&key.kind));
+    /// Names the state that is about to be stored, so that it need not be decoded when it comes back.
+    pub fn expect_state(&mut self, state: Arc<State>) {
+        self.storing = Some(state);
     }
 }
 
@@ -138,11 +139,15 @@ fn holder(json: &str) -> serde_json::Result<Option<Name>> {
     Ok(spec["holderIdentity"].as_str().filter(|holder| !holder.is_empty()).map(Name::from))
 }
 
-fn stored(json: &str, known: Option<Stored>) -> serde_json::Result<Stored> {
+fn stored(json: &str, known: Option<Stored>, storing: &mut Option<Arc<State>>) -> serde_json::Result<Stored> {
     let ConfigMap { metadata, data } = serde_json::from_str(json)?;
-    Ok(known.filter(|known| known.version == metadata.resource_version).unwrap_or_else(|| Stored {
+    if let Some(known) = known.filter(|known| known.version == metadata.resource_version) {
+        return Ok(known);
+    }
+    let ours = storing.take_if(|state| data.get(state::DATA_KEY) == Some(&state.text()));
+    Ok(Stored {
         owner: metadata.controller().map(|owner| owner.uid.clone()),
-        state: State::read(&data).map(Arc::new),
+        state: ours.map_or_else(|| State::read(&data).map(Arc::new), Ok),
         version: metadata.resource_version,
-    }))
+    })
 }

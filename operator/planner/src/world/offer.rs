@@ -38,7 +38,7 @@ impl World {
 
     /// The names and selectors that a resource's workloads keep for good, where they are not the usual.
     pub(super) fn identities(&self, resource: &Resource) -> BTreeMap<Component, Identity> {
-        let state = self.states.get(&resource.key.namespace).and_then(|stored| stored.state.as_deref().ok());
+        let state = self.state(&resource.key.namespace);
         let stored = state.into_iter().flat_map(|state| state.good.iter().chain(state.current()));
         let stored = stored.flat_map(|kept| &kept.revision.operands).map(|(component, operand)| {
             (*component, Identity::of(&operand.workload.key.name, &operand.workload.body))

@@ -113,8 +113,8 @@ impl World {
                 Watch::of(Kind::Lease, namespace, MASTER_LEASE),
             ]);
             watches.extend(resource.config_maps().map(|scope| Watch { subject: Subject::UserConfig, scope }));
-            let state = self.states.get(namespace).and_then(|stored| stored.state.as_deref().ok());
-            let leftovers = state.into_iter().flat_map(|state| state.leftovers.iter().cloned());
+            let leftovers =
+                self.state(namespace).into_iter().flat_map(|state| state.leftovers.iter().cloned());
             watches.extend(leftovers.map(|scope| Watch { subject: Subject::Leftover, scope }));
         }
         watches

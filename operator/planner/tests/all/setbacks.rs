@@ -123,8 +123,7 @@ fn every_released_format_of_the_state_opens_whole() -> Result<()> {
     let read = |text: &str| State::read(&BTreeMap::from([("state.json".into(), text.into())]));
     let text = include_str!("../../../../tests/data/state/format-1.json");
     let state = read(text).map_err(|why| anyhow!("{why:?}"))?;
-    let written: Value =
-        serde_json::from_str(state.manifest("nfd")["data"]["state.json"].as_str().unwrap_or_default())?;
+    let written: Value = serde_json::from_str(&state.text())?;
     assert!(written == serde_json::from_str::<Value>(text)?, "reading it loses or changes something");
 
     let mut fleet = Fleet::new(json!({}))?;

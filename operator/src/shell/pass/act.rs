@@ -7,18 +7,16 @@ use super::Reconciler;
 use crate::plan::{Action, Batch, Cause, Event, Reply};
 use crate::shell::api::Failure;
 use crate::shell::metrics::Restart;
+use crate::world::Live;
 
 impl Reconciler {
     pub(super) async fn act(&mut self, batch: Batch) {
         for action in &batch.actions {
             let restart = Restart::by(action, &self.shared.cache.world.borrow());
-            let (reply, is_cached) = self.perform(action).await;
+            let reply = self.perform(action).await;
             self.shared.metrics.wrote(action.key().kind, action.verb(), &reply);
             let is_done = reply == Reply::Done;
-            self.remember(action, reply);
-            if !is_cached {
-                self.memory.doubt_echo(&action.key());
-            }
+            self.memory.record(action, reply, Timestamp::now());
             if is_done {
                 self.shared.metrics.performed(action, restart);
                 self.follow_up(action).await;
@@ -28,9 +26,11 @@ impl Reconciler {
         }
     }
 
-    /// Also returns whether the cache now holds this very answer.
-    async fn perform(&self, action: &Action) -> (Reply, bool) {
+    async fn perform(&mut self, action: &Action) -> Reply {
         let (cache, key, verb) = (&self.shared.cache, action.key(), action.verb());
+        if let Action::Store { state, .. } = action {
+            cache.world.borrow_mut().expect_state(state.clone());
+        }
         let ticket = cache.asking(&key);
         let (reply, json) = match self.api.perform(action).await {
             Ok(json) => {
@@ -42,23 +42,22 @@ impl Reconciler {
                 if failure.code != 409 {
                     tracing::warn!(object = %key, verb, error = %failure, "cannot write; retrying");
                 }
-                return (Reply::from(&failure), false);
+                return Reply::from(&failure);
             }
         };
-        (reply, cache.answered(&key, ticket, json.as_deref()))
-    }
-
-    pub(super) fn remember(&mut self, action: &Action, reply: Reply) {
-        if let Action::Store { .. } = action {
-            self.cannot_store = matches!(reply, Reply::Failed { .. });
+        cache.answered(&key, ticket, json.as_deref());
+        if let (Action::Apply { .. }, Some(json)) = (action, json)
+            && let Ok(Some(answer)) = Live::read(&key, &json)
+        {
+            self.memory.record_echo(action, &answer, &cache.world.borrow());
         }
-        self.memory.record(action, reply, &self.shared.cache.world.borrow(), Timestamp::now());
+        reply
     }
 
     async fn follow_up(&self, action: &Action) {
         match action {
             // The next change must not rest on the survey that this one was laid out by.
-            Action::Store { .. } => self.retire_survey(),
+            Action::Store { .. } => self.shared.cache.world.borrow_mut().retire_survey(),
             Action::Apply { object, owner: Some(owner), cause: Cause::Drift, .. } => {
                 let resource =
                     Key::new(Kind::NodeFeatureDiscovery, object.key.namespace.clone(), owner.name.clone());

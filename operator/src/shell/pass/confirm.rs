@@ -4,8 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::join_all;
-use jiff::{SignedDuration, Timestamp};
-use nfd_operands::{Key, Kind};
+use jiff::Timestamp;
+use nfd_operands::Key;
 
 use super::Reconciler;
 use crate::plan::{self, Batch, Plan, Reply};
@@ -25,7 +25,6 @@ impl Reconciler {
             let unread: BTreeSet<_> = basis.filter(|key| !reads.contains_key(key)).collect();
             if plan.needs_survey {
                 survey::take(&self.api, &self.shared.cache).await;
-                self.surveyed = Timestamp::now();
             } else if !unread.is_empty() {
                 reads.extend(self.read_live(unread).await);
             } else if !self.fail_unconfirmed(&plan.batches, &reads) {
@@ -38,14 +37,11 @@ impl Reconciler {
     fn plan(&mut self) -> Option<Plan> {
         let (cache, is_filled) = (&self.shared.cache, self.watches.follow_world());
         let mut world = cache.world.borrow_mut();
-        let may_act = is_filled && self.shared.leadership.is_held();
-        world.is_blind = cache.is_blind_to(&[Kind::Node, Kind::Pod, Kind::Deployment, Kind::DaemonSet]);
-        world.is_blind_to_topologies = cache.is_blind_to(&[Kind::NodeResourceTopology]);
-        let is_watching = !world.is_blind && self.shared.leadership.is_held();
-        world.watching_since = world.watching_since.or(Some(Timestamp::now())).filter(|_| is_watching);
-        may_act.then(|| {
+        let (is_leading, now) = (self.shared.leadership.is_held(), Timestamp::now());
+        world.note_watches(|kind| cache.is_failing(kind), is_leading, now);
+        (is_filled && is_leading).then(|| {
             world.render_specs();
-            plan::plan(&world, &self.memory, Timestamp::now())
+            plan::plan(&world, &self.memory, now)
         })
     }
 
@@ -66,29 +62,9 @@ impl Reconciler {
         };
         tracing::warn!(error = %failure, "cannot read before writing; retrying");
         for action in &batch.actions {
-            self.remember(action, Reply::Failed { code: failure.code, message: failure.message.clone() });
+            let reply = Reply::Failed { code: failure.code, message: failure.message.clone() };
+            self.memory.record(action, reply, Timestamp::now());
         }
         true
-    }
-
-    /// Drops what was read once and has no watch to keep it true.
-    pub(super) fn forget_stale_reads(&self) {
-        self.shared.cache.world.borrow_mut().forget_unwatched();
-        // A survey lists all pods, so retries after a failure share one.
-        let kept_for = match &self.shared.cache.world.borrow().survey {
-            Some(Err(_)) => SignedDuration::from_secs(8),
-            _ if self.cannot_store => SignedDuration::from_mins(2),
-            _ => SignedDuration::ZERO,
-        };
-        if Timestamp::now().duration_since(self.surveyed) > kept_for {
-            self.retire_survey();
-        }
-    }
-
-    pub(super) fn retire_survey(&self) {
-        let mut world = self.shared.cache.world.borrow_mut();
-        if let Some(survey) = world.survey.take() {
-            world.last_survey = survey.ok().map(|survey| (self.surveyed, survey));
-        }
     }
 }

@@ -13,12 +13,7 @@ use super::Shared;
 use super::api::Api;
 use super::olm::OperatorCondition;
 use super::watches::Watches;
-use crate::plan::Memory;
-
-/// Changes of pods and nodes are gathered for this long.
-const CALM: Duration = Duration::from_millis(200);
-/// A write often makes the next one possible. Status waits for so many rounds of that.
-const ROUNDS: usize = 4;
+use crate::plan::{Memory, ROUNDS_A_PASS};
 
 pub struct Reconciler {
     api: Api,
@@ -27,23 +22,12 @@ pub struct Reconciler {
     memory: Memory,
     olm: Option<OperatorCondition>,
     failed_reports: u32,
-    surveyed: Timestamp,
-    cannot_store: bool,
 }
 
 impl Reconciler {
     pub fn new(api: Api, shared: Rc<Shared>, olm: Option<OperatorCondition>) -> Self {
         let watches = Watches::new(api.client.clone(), shared.cache.clone());
-        Self {
-            api,
-            shared,
-            watches,
-            olm,
-            memory: Memory::default(),
-            failed_reports: 0,
-            surveyed: Timestamp::MIN,
-            cannot_store: false,
-        }
+        Self { api, shared, watches, olm, memory: Memory::default(), failed_reports: 0 }
     }
 
     /// Never returns.
@@ -53,16 +37,15 @@ impl Reconciler {
             let wake = self.pass().await;
             self.shared.metrics.passed(started.elapsed());
             let sleep = wake.map(|wake| Timestamp::now().duration_until(wake).try_into().unwrap_or_default());
-            let _ =
-                tokio::time::timeout(sleep.unwrap_or(Duration::MAX), self.shared.cache.changed(CALM)).await;
+            self.shared.cache.changed(sleep.unwrap_or(Duration::MAX)).await;
         }
     }
 
     /// Returns when to run again, if nothing changes before.
     async fn pass(&mut self) -> Option<Timestamp> {
-        self.forget_stale_reads();
+        self.shared.cache.world.borrow_mut().forget_reads(self.memory.is_store_failing(), Timestamp::now());
         let mut plan = self.confirmed_plan().await?;
-        for _ in 0..ROUNDS {
+        for _ in 0..ROUNDS_A_PASS {
             if plan.batches.is_empty() {
                 break;
             }

@@ -12,25 +12,28 @@ use crate::shell::olm::OperatorCondition;
 impl Reconciler {
     /// Returns when to retry, if something could not be written.
     pub(super) async fn report(&mut self, reports: Vec<Report>) -> Option<Timestamp> {
-        let mut outcomes = Vec::new();
+        let mut failures = Vec::new();
         for report in &reports {
-            outcomes.push(self.write_status(report).await);
+            failures.extend(self.write_status(report).await.err().map(|failure| ("status", failure)));
         }
         if let Some(olm) = &mut self.olm {
             let may_upgrade = OperatorCondition::may_upgrade(&self.shared.cache.world.borrow());
-            outcomes.push(olm.set(&self.api, may_upgrade).await);
+            let failure = olm.set(&self.api, may_upgrade).await.err();
+            failures.extend(failure.map(|failure| ("the OperatorCondition", failure)));
         }
-        let failure = outcomes.into_iter().find_map(Result::err);
-        let lasting = failure.as_ref().filter(|failure| matches!(failure.code, 401 | 403));
-        self.shared.report_failure.replace(lasting.map(|failure| format!("cannot write status: {failure}")));
-        let Some(failure) = failure else {
+        self.shared.failure.take();
+        let Some((what, failure)) = failures.first() else {
             self.failed_reports = 0;
             return None;
         };
         self.failed_reports = self.failed_reports.saturating_add(1);
-        // One conflict is routine: the watch is about to bring the newer resource.
-        if self.failed_reports.is_power_of_two() && (failure.code != 409 || self.failed_reports > 2) {
-            tracing::warn!(error = %failure, "cannot write status; retrying");
+        // A conflict is routine: the watch is about to bring the newer resource.
+        let (is_conflict, is_lasting) = (failure.code == 409, self.failed_reports > 2);
+        if self.failed_reports.is_power_of_two() && (!is_conflict || is_lasting) {
+            tracing::warn!(error = %failure, "cannot write {what}; retrying");
+        }
+        if is_lasting && !is_conflict {
+            self.shared.failure.replace(Some(format!("cannot write {what}: {failure}")));
         }
         Timestamp::now().checked_add(back_off(self.failed_reports)).ok()
     }

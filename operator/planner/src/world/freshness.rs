@@ -1,0 +1,87 @@
+//! How far the facts can be trusted, and how soon news must be planned on.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use nfd_operands::{Key, Kind};
+
+use super::watch::WATCHED_BY_LABEL;
+use super::{Subject, Survey, World};
+
+/// What the gates and the label guard look at.
+const GATED_ON: [Kind; 4] = [Kind::Node, Kind::Pod, Kind::Deployment, Kind::DaemonSet];
+
+/// News is gathered for this long after a pass, so that a burst makes one more.
+const CALM: Duration = Duration::from_millis(200);
+/// A pass takes longer with every node, and a rollout's news never stops.
+const CALM_A_NODE: Duration = Duration::from_millis(3);
+const LONGEST_CALM: Duration = Duration::from_secs(2);
+
+impl World {
+    /// Notes which watches are failing, and whether this process leads.
+    pub fn note_watches(&mut self, is_failing: impl Fn(Kind) -> bool, is_leading: bool, now: Timestamp) {
+        self.is_blind = GATED_ON.into_iter().any(&is_failing);
+        self.is_blind_to_topologies = is_failing(Kind::NodeResourceTopology);
+        self.watching_since = self.watching_since.or(Some(now)).filter(|_| is_leading && !self.is_blind);
+    }
+
+    /// How long after the last pass the next may wait, now that this object has changed.
+    pub fn patience_with(&self, subject: Subject, key: &Key) -> Duration {
+        let is_progress = match key.kind {
+            Kind::NodeFeatureDiscovery => return Duration::ZERO,
+            _ if subject == Subject::UserConfig => return Duration::ZERO,
+            Kind::Pod | Kind::NodeFeature | Kind::NodeResourceTopology => true,
+            // One that its controller has yet to see has just been edited.
+            Kind::DaemonSet => self.objects.get(key).is_some_and(|live| live.progress.is_observed),
+            _ => false,
+        };
+        let nodes = u32::try_from(self.nodes.len()).unwrap_or(u32::MAX);
+        if is_progress { (CALM_A_NODE * nodes).clamp(CALM, LONGEST_CALM) } else { CALM }
+    }
+
+    /// Takes in the survey that a plan asked for, or why there is none.
+    pub fn take_survey(&mut self, survey: Result<Survey, String>, now: Timestamp) {
+        (self.survey, self.surveyed) = (Some(survey), now);
+    }
+
+    /// Makes the next decision that needs a survey ask for a new one.
+    pub fn retire_survey(&mut self) {
+        if let Some(survey) = self.survey.take() {
+            self.last_survey = survey.ok().map(|survey| (self.surveyed, survey));
+        }
+    }
+
+    /// Drops what an earlier pass read once, and no watch keeps true.
+    pub fn forget_reads(&mut self, is_store_failing: bool, now: Timestamp) {
+        self.objects.retain(|key, live| live.is_marked || !WATCHED_BY_LABEL.contains(&key.kind));
+        // A survey lists all pods, so retries after a failure share one.
+        let kept_for = match self.survey {
+            Some(Err(_)) => SignedDuration::from_secs(8),
+            _ if is_store_failing => SignedDuration::from_mins(2),
+            _ => SignedDuration::ZERO,
+        };
+        if now.duration_since(self.surveyed) >= kept_for {
+            self.retire_survey();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::world::{Live, Node};
+
+    #[test]
+    fn on_a_large_cluster_only_a_rollouts_progress_waits_longer() {
+        let mut world = World::default();
+        world.nodes.extend((0..5000).map(|index| (index.to_string().into(), Node::default())));
+        let key = |kind| Key::new(kind, "nfd", "nfd-worker");
+        let patience = |world: &World, kind| world.patience_with(Subject::Kind, &key(kind));
+
+        world.objects.insert(key(Kind::DaemonSet), Live::default());
+        assert_eq!(patience(&world, Kind::NodeFeatureDiscovery), Duration::ZERO);
+        assert_eq!([Kind::Node, Kind::DaemonSet].map(|kind| patience(&world, kind)), [CALM; 2]);
+        world.objects.values_mut().for_each(|live| live.progress.is_observed = true);
+        assert_eq!([Kind::Pod, Kind::DaemonSet].map(|kind| patience(&world, kind)), [LONGEST_CALM; 2]);
+    }
+}
