@@ -22,8 +22,6 @@ pub struct AuditEntry {
     pub name: String,
     /// The HTTP status of the answer.
     pub code: u16,
-    /// Whether the request asked that nothing be stored.
-    pub dry_run: bool,
     /// When the API server received it.
     pub received: jiff::Timestamp,
 }
@@ -66,7 +64,6 @@ pub fn read(log: &Path, account: &str) -> Result<Vec<AuditEntry>> {
             name: target("name"),
             code: event["responseStatus"]["code"].as_u64().unwrap_or_default().try_into()?,
             received: event["requestReceivedTimestamp"].text().parse()?,
-            dry_run: event["requestURI"].text().contains("dryRun="),
         });
     }
     Ok(entries)

@@ -48,10 +48,19 @@ impl Drop for Directory {
 impl Cluster {
     /// Starts a cluster with the nodes `node-0`, `node-1` and so on. `node-0` has an NVIDIA GPU.
     pub async fn start(nodes: usize) -> Result<Self> {
+        Self::start_with(nodes, 0, control_plane::LOSSLESS_FLAGS).await
+    }
+
+    /// The same for a benchmark: NodeFeatures weigh 20 KB, and a restart of the API server expires every watch.
+    pub async fn start_lifelike(nodes: usize) -> Result<Self> {
+        Self::start_with(nodes, 20_000, &[]).await
+    }
+
+    async fn start_with(nodes: usize, inventory_bytes: usize, server_flags: &[&str]) -> Result<Self> {
         let kubectl = spawn_blocking(|| tool("kubectl"));
         let private = Permissions::from_mode(0o700);
         let dir = Directory(tempfile::Builder::new().prefix("nfd-cluster-").permissions(private).tempdir()?);
-        let control_plane = ControlPlane::start(dir.0.path()).await?;
+        let control_plane = ControlPlane::start(dir.0.path(), server_flags).await?;
         let version = control_plane.api.get("/version").await?.context("the server has no version")?;
         let cluster = Self {
             _simulation: Simulation::start(control_plane.endpoint.clone(), dir.0.path())?,
@@ -62,7 +71,7 @@ impl Cluster {
         };
         try_join_all((0..nodes).map(async |index| {
             let hardware = if index == 0 { Hardware::nvidia_gpu() } else { Hardware::default() };
-            cluster.add_node(&format!("node-{index}"), hardware).await
+            cluster.add_node(&format!("node-{index}"), Hardware { inventory_bytes, ..hardware }).await
         }))
         .await?;
         Ok(cluster)

@@ -31,10 +31,10 @@ const API_SERVER_FLAGS: &[&str] = &[
     "--audit-policy-file=audit-policy.json",
     "--audit-log-path=audit.log",
     "--audit-log-maxsize=2000",
-    // With these two, a watch of nodes can resume after a restart without missing an event.
-    "--watch-cache-sizes=nodes#0",
-    "--etcd-compaction-interval=0",
 ];
+
+/// With these, a watch of nodes can resume after a restart without missing an event.
+pub const LOSSLESS_FLAGS: &[&str] = &["--watch-cache-sizes=nodes#0", "--etcd-compaction-interval=0"];
 
 /// A MutatingAdmissionPolicy stands in for a webhook, without a server.
 const MUTATION_FLAGS: &[&str] = &[
@@ -99,7 +99,7 @@ pub struct ControlPlane {
 }
 
 impl ControlPlane {
-    pub async fn start(dir: &Path) -> Result<Self> {
+    pub async fn start(dir: &Path, more_flags: &[&str]) -> Result<Self> {
         let port = free_port()?;
         let endpoint = write_credentials(dir, port)?;
         let api = Api::connect(&endpoint)?;
@@ -122,8 +122,12 @@ impl ControlPlane {
 
         let addresses = [&*format!("--etcd-servers={etcd_url}"), &format!("--secure-port={port}")];
         let mutation = if crate::Cluster::has_admission_policies() { MUTATION_FLAGS } else { &[] };
-        let mut api_server =
-            Server::start(dir, "kube-apiserver", &[API_SERVER_FLAGS, mutation, &addresses].concat()).await?;
+        let mut api_server = Server::start(
+            dir,
+            "kube-apiserver",
+            &[API_SERVER_FLAGS, more_flags, mutation, &addresses].concat(),
+        )
+        .await?;
         let ready = api_server.await_path(&api, "/readyz").await;
         etcd.process.ensure_running().and(ready)?;
 

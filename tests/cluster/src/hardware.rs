@@ -19,6 +19,8 @@ pub struct Hardware {
     pub kernel: String,
     /// PCI devices.
     pub pci: Vec<PciDevice>,
+    /// The size of all else that a worker reports, such as the kernel's config.
+    pub inventory_bytes: usize,
 }
 
 /// A PCI device. Each id is four lower-case hex digits.
@@ -35,7 +37,8 @@ pub struct PciDevice {
 impl Default for Hardware {
     fn default() -> Self {
         let cpu_flags = vec!["AESNI".into(), "AVX2".into()];
-        Self { cpu_flags, kernel: "6.8.0".into(), pci: Vec::new() }.with_pci("0200", "8086", "1572")
+        Self { cpu_flags, kernel: "6.8.0".into(), pci: Vec::new(), inventory_bytes: 0 }
+            .with_pci("0200", "8086", "1572")
     }
 }
 

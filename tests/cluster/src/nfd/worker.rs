@@ -77,6 +77,7 @@ pub fn node_feature(program: &Program, node: &Value) -> Value {
         annotations["nfd.node.kubernetes.io/worker.pod.uid"] = uid.into();
     }
     let devices: Vec<_> = hardware.pci.iter().map(|device| json!({"attributes": device})).collect();
+    let attributes = json!({"kernel.config": {"elements": {"ALL": "y".repeat(hardware.inventory_bytes)}}});
     json!({
         "apiVersion": "nfd.k8s-sigs.io/v1alpha1",
         "kind": "NodeFeature",
@@ -88,7 +89,7 @@ pub fn node_feature(program: &Program, node: &Value) -> Value {
             "ownerReferences": owners(program, node),
         },
         "spec": {
-            "features": {"flags": {}, "attributes": {}, "instances": {"pci.device": {"elements": devices}}},
+            "features": {"flags": {}, "attributes": attributes, "instances": {"pci.device": {"elements": devices}}},
             "labels": discovery::labels(program, &hardware),
         },
     })

@@ -6,6 +6,7 @@ mod run;
 mod scale;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::Parser;
@@ -33,6 +34,9 @@ struct Flags {
     /// Seconds after which an upgrade's figures are extrapolated from its progress
     #[arg(long, default_value_t = 900)]
     patience: u64,
+    /// The same for the baseline
+    #[arg(long, default_value_t = 120)]
+    baseline_patience: u64,
     /// Leave out recovery from faults, and the soak of 1,000 edits
     #[arg(long)]
     skip_recovery: bool,
@@ -42,6 +46,7 @@ struct Flags {
 struct Subject {
     binary: PathBuf,
     manifests: PathBuf,
+    patience: Duration,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -55,9 +60,11 @@ async fn main() -> Result<()> {
 
 async fn compare(flags: Flags) -> Result<()> {
     let manifests = flags.manifests.clone().unwrap_or_else(|| repository().join("config/default"));
-    let figures = measure(&Subject { binary: flags.binary.clone(), manifests }, &flags).await?;
+    let patience = Duration::from_secs(flags.patience);
+    let figures = measure(&Subject { binary: flags.binary.clone(), manifests, patience }, &flags).await?;
+    let patience = Duration::from_secs(flags.baseline_patience);
     let baseline = match flags.baseline.clone().zip(flags.baseline_manifests.clone()) {
-        Some((binary, manifests)) => Some(measure(&Subject { binary, manifests }, &flags).await?),
+        Some((binary, manifests)) => Some(measure(&Subject { binary, manifests, patience }, &flags).await?),
         None => None,
     };
     print!("{}", figures.table(baseline.as_ref()));
@@ -69,7 +76,7 @@ async fn measure(subject: &Subject, flags: &Flags) -> Result<Figures> {
     let mut figures = Figures::default();
     figures.add("Binary, MiB", std::fs::metadata(&subject.binary)?.len() as f64 / f64::from(1 << 20));
     for nodes in &flags.nodes {
-        scale::measure(subject, *nodes, std::time::Duration::from_secs(flags.patience), &mut figures).await?;
+        scale::measure(subject, *nodes, &mut figures).await?;
     }
     if !flags.skip_recovery {
         recovery::measure(subject, &mut figures).await?;

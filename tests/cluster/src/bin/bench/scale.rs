@@ -14,16 +14,13 @@ use crate::run::{Run, image};
 const INSTALL_PATIENCE: Duration = Duration::from_secs(1800);
 const NUDGES: u32 = 5;
 
-pub async fn measure(
-    subject: &Subject,
-    nodes: usize,
-    patience: Duration,
-    figures: &mut Figures,
-) -> Result<()> {
-    let cluster = Cluster::start(nodes).await?;
+pub async fn measure(subject: &Subject, nodes: usize, figures: &mut Figures) -> Result<()> {
+    let cluster = Cluster::start_lifelike(nodes).await?;
     let mut run = Run::prepare(&cluster, subject).await?;
     let mut add = |name: &str, value| figures.add(format!("{nodes} nodes: {name}"), value);
 
+    // The control plane is still busy with the nodes and the CRDs.
+    tokio::time::sleep(Duration::from_secs(5)).await;
     let started = Timestamp::now();
     run.operator.start().await?;
     add("start to first write, ms", 1000.0 * run.first_write(started, |_| true).await?);
@@ -32,7 +29,7 @@ pub async fn measure(
 
     let (since, clock, cpu) = (Timestamp::now(), Instant::now(), run.operator.cpu_seconds()?);
     run.edit(json!({"image": image("v0.19.0")})).await?;
-    let share = run.await_release("v0.19.0", patience).await?;
+    let share = run.await_release("v0.19.0", subject.patience).await?;
     if share < 1.0 {
         add("upgrade, share done before extrapolating", share);
     }
