@@ -70,6 +70,11 @@ impl Operand {
         &self.workload.body["spec"]["template"]
     }
 
+    /// Its pods' tolerations.
+    pub fn tolerations(&self) -> &[Value] {
+        self.template()["spec"]["tolerations"].as_array().map_or(&[], Vec::as_slice)
+    }
+
     /// The hash that its pods carry. Empty for a template that a predecessor wrote.
     pub fn template_hash(&self) -> &str {
         self.template()["metadata"]["annotations"][marks::TEMPLATE_HASH].as_str().unwrap_or_default()

@@ -4,6 +4,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use nfd_operator::plan::{Concern, Reason};
+
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
 }
@@ -28,6 +30,15 @@ fn each_user_report_names_a_test_that_exists() {
     for row in rows {
         let tests: Vec<_> = row.split('`').skip(1).step_by(2).collect();
         assert!(!tests.is_empty() && tests.iter().all(|test| code.contains(&format!("fn {test}("))), "{row}");
+    }
+}
+
+#[test]
+fn the_troubleshooting_guide_has_every_reason() {
+    let guide = fs::read_to_string(root().join("docs/troubleshooting.md")).unwrap();
+    let conditions = Reason::ALL.iter().map(|reason| reason.as_str());
+    for reason in conditions.chain(Concern::ALL.iter().map(|concern| concern.as_str())) {
+        assert!(guide.contains(&format!("\n| `{reason}` |")), "{reason} has no entry");
     }
 }
 

@@ -7,7 +7,6 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use nfd_operator::plan::Reason;
 use nfd_test_cluster::{Cluster, Json, Operator, eventually, repository, tool};
 use serde_json::{Value, json};
 
@@ -32,15 +31,6 @@ async fn the_tools_see_what_happens() -> Result<()> {
 
     prometheus::check_against(&scrapes)?;
     argocd::check_against(&stage, &history(&stage, start["metadata"]["resourceVersion"].text()).await?).await
-}
-
-#[test]
-fn the_troubleshooting_guide_has_every_reason() -> Result<()> {
-    let guide = read("docs/troubleshooting.md")?;
-    for reason in Reason::ALL {
-        assert!(guide.contains(&format!("\n| `{}` |", reason.as_str())), "{reason:?} has no entry");
-    }
-    Ok(())
 }
 
 #[test]

@@ -12,14 +12,13 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 
-use crate::plan::{Action, Cause, Reply};
+use crate::plan::{Action, Cause, Ending, Reply};
 use crate::world::{Resource, World};
 
 const PREFIX: &str = "nfd_operator";
 /// Anyone who may create a resource could otherwise add series without end.
 const MOST_RESOURCES: usize = 20;
 const PASS_SECONDS: [f64; 8] = [0.001, 0.004, 0.016, 0.064, 0.256, 1.024, 4.096, 16.384];
-const RESULTS: [&str; 3] = ["Succeeded", "RolledBack", "Halted"];
 const CAUSES: [&str; 3] = ["version", "config", "settings"];
 
 type Labels = Vec<(&'static str, String)>;
@@ -54,8 +53,8 @@ impl Metrics {
             rollouts: Family::default(),
         };
         // `increase` misses the first count of a series that was not there before.
-        for result in RESULTS {
-            metrics.rollouts.get_or_create(&labels([("result", result)])).inc_by(0);
+        for ending in Ending::ALL {
+            metrics.rollouts.get_or_create(&labels([("result", ending.as_str())])).inc_by(0);
         }
         let causes = Component::ALL.into_iter().flat_map(|component| CAUSES.map(|cause| (component, cause)));
         for (component, cause) in causes.chain([(Component::TopologyUpdater, "stale_topology")]) {
@@ -96,7 +95,7 @@ impl Metrics {
         let history = new.rollout.iter().flat_map(|rollout| &rollout.history);
         for ended in history
             .take_while(|ended| Some(*ended) != known)
-            .filter(|ended| RESULTS.contains(&ended.result.as_str()))
+            .filter(|ended| Ending::ALL.iter().any(|ending| ending.as_str() == ended.result))
         {
             self.rollouts.get_or_create(&labels([("result", &ended.result)])).inc();
         }

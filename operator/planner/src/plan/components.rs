@@ -7,7 +7,7 @@ use nfd_operands::Component;
 
 use super::health::{Health, describe};
 use super::verdict::{Reason, Verdict};
-use super::{Outcome, Scene};
+use super::{Concern, Outcome, Scene};
 use crate::state::{Mode, Stage, State};
 use crate::text::some_of;
 
@@ -28,7 +28,7 @@ pub fn judge(scene: Scene, state: &State, outcome: &mut Outcome) {
     }
     if !down.is_empty() {
         outcome.warn(
-            "NodesDown",
+            Concern::NodesDown,
             format!("NFD's pods are not waited for on nodes that are down: {}", some_of(down)),
         );
     }

@@ -6,7 +6,7 @@ use nfd_operands::{Component, Key, Kind, Object, Pace, marks};
 
 use super::health::Health;
 use super::verdict::{Reason, Verdict};
-use super::{Action, Cause, Outcome, Scene, after, differences, rollout};
+use super::{Action, Cause, Concern, Outcome, Scene, after, differences, rollout};
 use crate::state::State;
 use crate::world::{Live, POD_MONITOR_CRD};
 
@@ -42,7 +42,7 @@ pub fn all(scene: Scene, state: &State, outcome: &mut Outcome) {
     wanted.extend(operands.iter().flatten().flat_map(|(operand, _)| &operand.policies).map(want));
     match &current.revision.monitor {
         Some(_) if !scene.world.serves(Kind::PodMonitor) => {
-            outcome.warn("NoEffect", format!("spec.podMonitor: the cluster has no CRD {POD_MONITOR_CRD}; install the Prometheus Operator"));
+            outcome.warn(Concern::NoEffect, format!("spec.podMonitor: the cluster has no CRD {POD_MONITOR_CRD}; install the Prometheus Operator"));
         }
         monitor => wanted.extend(monitor.iter().map(want)),
     }
@@ -124,7 +124,7 @@ pub fn apply(scene: Scene, &Wanted { object, pace, if_missing }: &Wanted, outcom
             "{} is not stored as the operator applies it; unless that is meant, exempt it from the mutating webhook or policy",
             action.key()
         );
-        return outcome.warn("WriteMutated", message);
+        return outcome.warn(Concern::WriteMutated, message);
     }
     outcome.actions.push(action);
 }

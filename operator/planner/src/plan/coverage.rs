@@ -7,7 +7,7 @@ use nfd_crds::NodesStatus;
 use nfd_operands::{Component, Name, Operand};
 use serde_json::Value;
 
-use super::{Outcome, Scene};
+use super::{Outcome, Scene, count};
 use crate::state::State;
 use crate::text::some_of;
 use crate::world::{Node, Taint};
@@ -27,10 +27,10 @@ impl<'a> Coverage<'a> {
     pub fn of(scene: Scene<'a>, state: &'a State, component: Component) -> Self {
         let operand = state.operand(component).map(|operand| &**operand);
         let name = operand.map_or(component.name(), |operand| &operand.workload.key.name);
-        let pods = scene.world.pods_in(scene.namespace()).filter(|(_, pod)| *pod.workload == *name);
-        let covered: BTreeSet<_> = pods.clone().filter_map(|(_, pod)| pod.node.as_ref()).collect();
+        let pods = scene.roster.pods_of(name);
+        let covered = pods.iter().filter_map(|entry| entry.pod.node.as_ref()).collect();
         let is_whole = operand.is_none_or(|operand| {
-            let present = pods.filter(|(_, pod)| !pod.is_deleted || scene.world.is_stranded(pod)).count();
+            let present = pods.iter().filter(|entry| !entry.pod.is_deleted || entry.is_stranded).count();
             scene.world.objects.get(&operand.workload.key).is_some_and(|live| {
                 let progress = &live.progress;
                 live.digest.as_ref() == Some(&operand.workload.digest)
@@ -42,22 +42,25 @@ impl<'a> Coverage<'a> {
         Self { operand, covered, is_settled: is_whole && state.change.is_none() && !scene.world.is_blind }
     }
 
+    pub fn is_switched_off(&self) -> bool {
+        self.operand.is_none()
+    }
+
     pub fn lacks(&self, node: &Name) -> bool {
         !self.covered.contains(node)
     }
 
     /// A taint of the node that the pods do not tolerate.
     pub fn repelling(&self, node: &'a Node) -> Option<&'a Taint> {
-        let tolerations =
-            self.operand?.template()["spec"]["tolerations"].as_array().map(Vec::as_slice).unwrap_or_default();
+        let tolerations = self.operand?.tolerations();
         node.taints.iter().find(|taint| !is_tolerated(taint, tolerations))
     }
 
     /// Whether a taint or label of NFD's own may be what keeps the pod away. Removing it would bring
     /// the pod back, which would bring it back, for ever.
     pub fn is_nfds_doing(&self, node: &'a Node) -> bool {
-        let Some(pod) = self.operand.map(|operand| &operand.template()["spec"]) else { return false };
-        let tolerations = pod["tolerations"].as_array().map(Vec::as_slice).unwrap_or_default();
+        let Some(operand) = self.operand else { return false };
+        let (pod, tolerations) = (&operand.template()["spec"], operand.tolerations());
         let required = &pod["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
         let terms = required["nodeSelectorTerms"].as_array().into_iter().flatten();
         let tested = terms
@@ -72,10 +75,10 @@ impl<'a> Coverage<'a> {
 /// Counts the Linux nodes that have no worker, and says why. While pods come and go, the last count stays.
 pub(super) fn without_worker(scene: Scene, state: &State, outcome: &mut Outcome) -> Option<NodesStatus> {
     state.current()?;
-    let workers = Coverage::of(scene, state, Component::Worker);
-    if !workers.is_settled {
+    let workers = state.change.is_none().then(|| Coverage::of(scene, state, Component::Worker));
+    let Some(workers) = workers.filter(|workers| workers.is_settled) else {
         return scene.resource.status.nodes.clone();
-    }
+    };
     let bare = scene.world.nodes.iter().filter(|(name, node)| node.is_linux && workers.lacks(name));
     let bare: Vec<_> = bare.filter(|(_, node)| outcome.has_passed(scene, node.created, NEW_NODE)).collect();
     let why = |(name, node): &(&Name, &Node)| match (workers.operand, workers.repelling(node)) {
@@ -84,7 +87,7 @@ pub(super) fn without_worker(scene: Scene, state: &State, outcome: &mut Outcome)
         (_, None) => format!("{name} (excluded by nodeSelector or affinity)"),
     };
     Some(NodesStatus {
-        without_worker: i32::try_from(bare.len()).unwrap_or(i32::MAX),
+        without_worker: count(bare.len()),
         why: (!bare.is_empty()).then(|| some_of(bare.iter().map(why))),
         ..NodesStatus::default()
     })

@@ -86,18 +86,15 @@ fn run_job(
             converge::apply(scene, &Wanted { object, pace: None, if_missing: Cause::Change }, outcome);
         }),
     }
-    let mut pods =
-        scene.world.pods_in(scene.namespace()).filter(|(_, pod)| pod.workload == job.name).peekable();
-    let refusal = pods.peek().is_none().then(|| refusal_of(scene, job, deleted)).flatten();
-    outcome.verdicts.extend(pods.find_map(|(key, pod)| fault_of(key, pod)).or(refusal).map(|fault| {
-        Verdict {
-            message: format!(
-                "the prune fails: {}. Set spec.prunerOnDelete to false to let go and keep the labels",
-                fault.message
-            ),
-            ..fault
-        }
-    }));
+    let fault = match scene.roster.pods_of(&job.name) {
+        [] => refusal_of(scene, job, deleted),
+        pods => pods.iter().find_map(|entry| fault_of(entry.key, entry.pod)),
+    };
+    if let Some(fault) = fault {
+        let way_out = "Set spec.prunerOnDelete to false to let go and keep the labels";
+        let message = format!("the prune fails: {}. {way_out}", fault.message);
+        outcome.verdicts.push(Verdict { message, ..fault });
+    }
     Some("removing NFD's labels from the nodes")
 }
 

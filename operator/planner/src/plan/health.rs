@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use nfd_crds::ComponentStatus;
 use nfd_operands::{Key, Kind, Name, Operand};
 
-use super::Scene;
+use super::roster::Entry;
 use super::verdict::{Reason, Verdict};
+use super::{Scene, count};
 use crate::world::{Live, Pod, PodFault};
 
 /// One component's pods. Those on nodes that are down are left out of every count.
@@ -50,16 +51,14 @@ impl<'a> Health<'a> {
             down: BTreeSet::new(),
             stuck: 0,
         };
-        for (key, pod) in
-            scene.world.pods_in(scene.namespace()).filter(|(_, pod)| pod.workload == workload.key.name)
-        {
-            if scene.world.is_stranded(pod)
+        for &Entry { key, pod, is_stranded } in scene.roster.pods_of(&workload.key.name) {
+            if is_stranded
                 || pod.node.as_ref().zip(excused).is_some_and(|(node, excused)| excused.contains(node))
             {
                 let node = pod.node.as_ref().filter(|node| scene.world.nodes.contains_key(*node));
                 let is_first = node.is_some_and(|node| health.down.insert(node));
                 // On a node that is only excused, a pod that is being replaced will be back.
-                let is_lasting = pod.fault.is_some() || scene.world.is_stranded(pod);
+                let is_lasting = pod.fault.is_some() || is_stranded;
                 health.stuck += usize::from(is_first && is_lasting && (!pod.is_ready || pod.is_deleted));
             } else if *pod.template != *template || pod.is_deleted && !workload_is_per_node {
                 // A master on its way out may still be writing, whatever its template.
@@ -114,7 +113,6 @@ impl<'a> Health<'a> {
     }
 
     pub fn status(&self) -> ComponentStatus {
-        let count = |pods: usize| i32::try_from(pods).unwrap_or(i32::MAX);
         ComponentStatus {
             version: self.operand.version().into(),
             image: self.operand.image().into(),

@@ -7,8 +7,8 @@ use nfd_operands::{Diagnostic, Key, Kind};
 
 use super::verdict::{Reason, Verdict};
 use super::{
-    Action, Outcome, Scene, components, converge, coverage, crds, finalizers, neighbours, orphans, rollout,
-    takeover, topology,
+    Action, Concern, Outcome, Scene, components, converge, coverage, crds, finalizers, neighbours, orphans,
+    rollout, takeover, topology,
 };
 use crate::state::{Kept, State, Unreadable};
 
@@ -49,7 +49,14 @@ fn stored_state(scene: Scene, outcome: &mut Outcome) -> Option<Arc<State>> {
     }
     match scene.world.states.get(namespace).map(|stored| &stored.state) {
         Some(Ok(state)) => Some(state.clone()),
-        None | Some(Err(Unreadable::Damaged)) => Some(Arc::default()),
+        None => Some(Arc::default()),
+        Some(Err(Unreadable::Damaged)) => {
+            let message = format!(
+                "{} could not be read, so what ran then counts as the last good revision; do not edit it",
+                State::key(namespace)
+            );
+            Some(Arc::new(State { notices: vec![Concern::StateDamaged.about(message)], ..State::default() }))
+        }
         Some(Err(Unreadable::Newer(format))) => {
             let message = format!(
                 "{} has format {format}, which a later operator wrote; upgrade the operator again, or delete that ConfigMap",

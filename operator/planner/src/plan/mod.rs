@@ -2,6 +2,7 @@
 
 mod action;
 mod components;
+mod concern;
 mod contains;
 mod converge;
 mod coverage;
@@ -15,12 +16,14 @@ mod neighbours;
 mod orphans;
 mod outcome;
 mod rollout;
+mod roster;
 mod standing;
 mod status;
 mod sweep;
 pub mod takeover;
 mod topology;
 mod verdict;
+mod words;
 
 use std::time::Duration;
 
@@ -28,11 +31,14 @@ use jiff::Timestamp;
 use nfd_operands::{Key, Name, Policy};
 
 pub use self::action::{Action, Cause, Owner};
+pub use self::concern::Concern;
 pub use self::contains::differences;
 pub use self::finalizers::PRUNE_FINALIZER;
 pub use self::memory::{Memory, Reply};
 pub use self::neighbours::second_master;
 use self::outcome::Outcome;
+pub use self::rollout::Ending;
+use self::roster::Roster;
 use self::standing::Standing;
 pub use self::status::{Event, Report};
 pub use self::verdict::Reason;
@@ -70,7 +76,8 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Plan {
     let mut plan = Plan::default();
     let standings = standing::of_all(world);
     for (resource, standing) in &standings {
-        let scene = Scene { world, memory, now, resource };
+        let roster = &Roster::of(world, &resource.key.namespace);
+        let scene = Scene { world, memory, now, resource, roster };
         let mut outcome = match standing {
             Standing::Refused(verdict) => finalizers::release(scene, verdict.clone()),
             Standing::Served if resource.deleted.is_some() => deletion::plan(scene),
@@ -104,6 +111,7 @@ struct Scene<'a> {
     memory: &'a Memory,
     now: Timestamp,
     resource: &'a Resource,
+    roster: &'a Roster<'a>,
 }
 
 impl<'a> Scene<'a> {
@@ -123,6 +131,11 @@ impl<'a> Scene<'a> {
 /// `start + duration`, or the end of time.
 fn after(start: Timestamp, duration: Duration) -> Timestamp {
     start.checked_add(duration).unwrap_or(Timestamp::MAX)
+}
+
+/// A number as status holds it.
+fn count(number: usize) -> i32 {
+    i32::try_from(number).unwrap_or(i32::MAX)
 }
 
 /// A time as the API server would store it.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use nfd_operands::{Args, Component, Key, Kind};
 
 use super::verdict::{Reason, Verdict};
-use super::{Outcome, Scene};
+use super::{Concern, Outcome, Scene, status};
 use crate::state::{Kept, State};
 use crate::text::some_of;
 use crate::world::Live;
@@ -60,7 +60,7 @@ pub fn warn(scene: Scene, state: &State, outcome: &mut Outcome) {
             "another NFD runs here, and each can overwrite or remove the other's labels: {}; keep one NFD",
             some_of(found)
         );
-        outcome.warn("OtherNfd", message);
+        outcome.warn(Concern::OtherNfd, message);
     }
     leftover_features(scene, outcome);
 }
@@ -79,11 +79,11 @@ fn leftover_features(scene: Scene, outcome: &mut Outcome) {
     if let Some(first) = left.first() {
         // Third parties' NodeFeatures may be there too, so each is named.
         let names = scene.world.features.keys().filter(|key| key.namespace == **first).take(10);
-        let names = names.map(|key| &*key.name).collect::<Vec<_>>().join(" ");
         let message = format!(
-            "an earlier NFD left NodeFeatures in {}, and their labels override ours; remove them, starting with `kubectl -n {first} delete nodefeatures {names}`",
+            "an earlier NFD left NodeFeatures in {}, and their labels override ours; remove them, starting with `kubectl -n {first} delete nodefeatures",
             some_of(&left)
         );
-        outcome.warn("LeftoverNodeFeatures", message);
+        outcome
+            .warn(Concern::LeftoverNodeFeatures, status::with_arguments(message, names.map(|key| &key.name)));
     }
 }

@@ -9,13 +9,15 @@ use nfd_operands::{Component, Key, Kind, Name};
 
 use super::coverage::Coverage;
 use super::rollout::guard;
-use super::{Action, DELETIONS_A_PASS, Outcome, Scene, after, whole_seconds};
-use crate::state::{State, WantedBy};
+use super::{Action, Concern, DELETIONS_A_PASS, Outcome, Scene, after, whole_seconds};
+use crate::state::State;
 use crate::text::some_of;
 use crate::world::{CONFIRM_ANNOTATION, NodeFeature, Survey};
 
 /// How long a survey's word holds that an orphan's labels are in use. A survey lists all pods.
 const SHORTEST_RECHECK: Duration = Duration::from_secs(10);
+/// Bounds the state. The others have their turn when these are gone.
+const MOST_TIMED: usize = 2500;
 
 /// A NodeFeature or topology object whose node has no pod to keep it true.
 struct Orphan<'a> {
@@ -33,43 +35,42 @@ pub fn tend(scene: Scene, state: &mut State, outcome: &mut Outcome) -> Vec<Actio
     }
     let mut marks = BTreeMap::new();
     for component in [Component::Worker, Component::TopologyUpdater] {
-        let mut objects = published(scene, component).peekable();
-        if objects.peek().is_none() {
-            continue;
-        }
         let coverage = Coverage::of(scene, state, component);
-        let orphans: Vec<_> = objects
-            .filter(|(key, _)| {
-                coverage.lacks(&key.name)
-                    && scene.world.nodes.get(&key.name).is_some_and(|node| node.is_ready)
-            })
-            .filter_map(|(key, uid)| {
-                let known = earlier
-                    .get(&component)
-                    .and_then(|known| Timestamp::from_second(*known.get(&key.name)?).ok());
-                Some(Orphan {
-                    since: known.or(coverage.is_settled.then(|| whole_seconds(scene.now)))?,
-                    key,
-                    uid,
-                })
-            })
-            .collect();
+        let mut orphans = find(scene, component, &coverage, earlier.get(&component));
         if orphans.is_empty() {
             continue;
         }
-        marks.insert(
-            component,
-            orphans.iter().map(|orphan| (orphan.key.name.clone(), orphan.since.as_second())).collect(),
-        );
-        outcome.basis.extend(state.operand(component).map(|operand| operand.workload.key.clone()));
         outcome.orphans.insert(component, orphans.len());
-        let is_switched_off = state.operand(component).is_none();
-        let due = judge(scene, component, is_switched_off, &coverage, orphans, outcome);
+        outcome.basis.extend(state.operand(component).map(|operand| operand.workload.key.clone()));
+        orphans.truncate(MOST_TIMED);
+        let mark = |orphan: &Orphan| (orphan.key.name.clone(), orphan.since.as_second());
+        marks.insert(component, orphans.iter().map(mark).collect());
+
+        let (due, spared) = judge(scene, component, &coverage, orphans, outcome);
+        for (reprieve, orphans) in spared.iter().filter(|(_, orphans)| !orphans.is_empty()) {
+            warn(scene, component, reprieve, orphans, outcome);
+        }
         let due = due.into_iter().filter(|_| coverage.is_settled).take(DELETIONS_A_PASS);
         deletions.extend(due.map(|orphan| Action::Delete { key: orphan.key, uid: orphan.uid.clone() }));
     }
     state.orphans = marks;
     deletions
+}
+
+/// While pods come and go, only those that are `known` count.
+fn find<'a>(
+    scene: Scene<'a>,
+    component: Component,
+    coverage: &Coverage,
+    known: Option<&BTreeMap<Name, i64>>,
+) -> Vec<Orphan<'a>> {
+    let is_left =
+        |node: &Name| coverage.lacks(node) && scene.world.nodes.get(node).is_some_and(|node| node.is_ready);
+    let orphan = |(key, uid): (Key, &'a Name)| {
+        let since = known.and_then(|known| Timestamp::from_second(*known.get(&key.name)?).ok());
+        Some(Orphan { since: since.or(coverage.is_settled.then(|| whole_seconds(scene.now)))?, key, uid })
+    };
+    published(scene, component).filter(|(key, _)| is_left(&key.name)).filter_map(orphan).collect()
 }
 
 /// What a component of this install has published. Third parties' objects are not among the facts.
@@ -94,73 +95,94 @@ fn is_anothers(scene: Scene, feature: &NodeFeature) -> bool {
     owner.is_some_and(|(key, live)| !scene.world.is_for(scene.resource, key, live))
 }
 
-/// Says what becomes of the orphans, and returns those whose time has come.
-fn judge<'a>(
-    scene: Scene<'a>,
-    component: Component,
-    is_switched_off: bool,
-    coverage: &Coverage<'a>,
-    orphans: Vec<Orphan<'a>>,
-    outcome: &mut Outcome,
-) -> Vec<Orphan<'a>> {
-    let (policy, is_labels) = (&scene.policy().orphans, component == Component::Worker);
-    let (reason, what) =
-        if is_labels { ("OrphanedNodes", "labels") } else { ("OrphanedTopology", "topology objects") };
-    let say = |outcome: &mut Outcome, orphans: &[Orphan], fate: &str| {
-        if !orphans.is_empty() {
-            let nodes = some_of(orphans.iter().map(|orphan| &orphan.key.name));
-            outcome.warn(
-                reason,
-                format!("{component} no longer runs on {nodes}, so their {what} go stale; {fate}"),
-            );
+/// Why an orphan is not removed now.
+enum Reprieve {
+    Policy,
+    InvalidSpec,
+    /// Nobody has confirmed the orphans that were found until then.
+    TooMany(Timestamp),
+    NfdsOwnDoing,
+    GracePeriod,
+    InUse,
+}
+
+impl Reprieve {
+    fn explain(&self, Key { namespace, name, .. }: &Key) -> String {
+        match self {
+            Self::Policy => "spec.orphans.policy says to keep them".into(),
+            Self::InvalidSpec => "they are kept while the spec is invalid".into(),
+            Self::TooMany(until) => format!(
+                "that is over a tenth of the nodes, so none is removed. Check the selector, or run `kubectl -n {namespace} annotate --overwrite nfd {name} {CONFIRM_ANNOTATION}={until}`"
+            ),
+            Self::NfdsOwnDoing => {
+                "they are kept, since NFD's own taint or label keeps the worker away and would only come back"
+                    .into()
+            }
+            Self::GracePeriod => "they are removed after spec.orphans.gracePeriod".into(),
+            Self::InUse => {
+                "they are kept while a pod selects on them or spec.rollout.protectedLabels names them".into()
+            }
         }
-    };
-    if !policy.deletes {
-        say(outcome, &orphans, "spec.orphans.policy says to keep them");
-        return Vec::new();
+    }
+}
+
+/// What spares all of a component's orphans at once.
+fn general_reprieve(scene: Scene, is_meant: bool, orphans: &[Orphan]) -> Option<Reprieve> {
+    if !scene.policy().orphans.deletes {
+        return Some(Reprieve::Policy);
     }
     // What is invalid may be the very setting that would keep them.
     if scene.resource.desired.revision.is_none() {
-        say(outcome, &orphans, "they are kept while the spec is invalid");
-        return Vec::new();
+        return Some(Reprieve::InvalidSpec);
     }
-    // A typo in a selector must not strip a fleet. Switching the updater off is no typo.
-    let is_many =
-        orphans.len() > 1 && orphans.len() * 10 > scene.world.nodes.len() && (is_labels || !is_switched_off);
-    let newest = orphans.iter().map(|orphan| orphan.since).max();
-    if let Some(newest) = newest.filter(|newest| is_many && scene.resource.confirmed_until < Some(*newest)) {
-        let Key { namespace, name, .. } = &scene.resource.key;
-        let fate = format!(
-            "that is over a tenth of the nodes, so none is removed. Check the selector, or run `kubectl -n {namespace} annotate --overwrite nfd {name} {CONFIRM_ANNOTATION}={newest}`"
-        );
-        say(outcome, &orphans, &fate);
-        return Vec::new();
+    // A typo in a selector must not strip a fleet.
+    let is_many = orphans.len() > 1 && orphans.len() * 10 > scene.world.nodes.len();
+    let newest = orphans.iter().map(|orphan| orphan.since).max()?;
+    (is_many && !is_meant && scene.resource.confirmed_until < Some(newest))
+        .then_some(Reprieve::TooMany(newest))
+}
+
+/// The orphans whose time has come, and why the others are spared.
+fn judge<'a>(
+    scene: Scene<'a>,
+    component: Component,
+    coverage: &Coverage<'a>,
+    orphans: Vec<Orphan<'a>>,
+    outcome: &mut Outcome,
+) -> (Vec<Orphan<'a>>, Vec<(Reprieve, Vec<Orphan<'a>>)>) {
+    let is_labels = component == Component::Worker;
+    // Switching the updater off is no typo.
+    if let Some(reprieve) = general_reprieve(scene, !is_labels && coverage.is_switched_off(), &orphans) {
+        return (Vec::new(), vec![(reprieve, orphans)]);
     }
     let is_nfds_doing = |orphan: &Orphan| {
         is_labels && scene.world.nodes.get(&orphan.key.name).is_some_and(|node| coverage.is_nfds_doing(node))
     };
     let (own_doing, orphans): (Vec<_>, Vec<_>) = orphans.into_iter().partition(is_nfds_doing);
-    say(
-        outcome,
-        &own_doing,
-        "they are kept, since NFD's own taint or label keeps the worker away and would only come back",
-    );
-
     // `since` is cut to whole seconds.
-    let grace = policy.grace_period + Duration::from_secs(1);
+    let grace = scene.policy().orphans.grace_period + Duration::from_secs(1);
     let (due, waiting): (Vec<_>, Vec<_>) =
         orphans.into_iter().partition(|orphan| outcome.has_passed(scene, orphan.since, grace));
-    say(outcome, &waiting, "they are removed after spec.orphans.gracePeriod");
-    if !is_labels || due.is_empty() {
-        return due;
-    }
-    let (free, in_use) = split_by_use(scene, due, outcome);
-    say(
-        outcome,
-        &in_use,
-        "they are kept while a pod selects on them or spec.rollout.protectedLabels names them",
-    );
-    free
+    let (due, in_use) =
+        if is_labels && !due.is_empty() { split_by_use(scene, due, outcome) } else { (due, Vec::new()) };
+    (
+        due,
+        vec![
+            (Reprieve::NfdsOwnDoing, own_doing),
+            (Reprieve::GracePeriod, waiting),
+            (Reprieve::InUse, in_use),
+        ],
+    )
+}
+
+fn warn(scene: Scene, component: Component, reprieve: &Reprieve, orphans: &[Orphan], outcome: &mut Outcome) {
+    let (concern, what) = match component {
+        Component::Worker => (Concern::OrphanedNodes, "labels"),
+        _ => (Concern::OrphanedTopology, "topology objects"),
+    };
+    let (nodes, fate) =
+        (some_of(orphans.iter().map(|orphan| &orphan.key.name)), reprieve.explain(&scene.resource.key));
+    outcome.warn(concern, format!("{component} no longer runs on {nodes}, so their {what} go stale; {fate}"));
 }
 
 /// Those whose labels nobody wants, and the others. Only a fresh survey can free one.
@@ -172,9 +194,7 @@ fn split_by_use<'a>(
     let is_free = |survey: &Survey, orphan: &Orphan| {
         scene.world.nodes.get_key_value(&orphan.key.name).is_some_and(|(name, node)| {
             let wanted = guard::wanted(scene, survey, name, node);
-            wanted.iter().all(|label| {
-                label.by != WantedBy::Spec && scene.policy().allow_label_loss.matches(&label.key)
-            })
+            !wanted.iter().any(|label| guard::must_stay(scene, label))
         })
     };
     let recheck = scene.policy().orphans.grace_period.max(SHORTEST_RECHECK);

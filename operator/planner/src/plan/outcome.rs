@@ -8,7 +8,7 @@ use nfd_crds::{ComponentStatus, NodesStatus, RolloutStatus, TopologyStatus, Warn
 use nfd_operands::{Component, Key};
 
 use super::verdict::{Reason, Verdict};
-use super::{Action, Reply, Scene, after};
+use super::{Action, Concern, Reply, Scene, after};
 
 /// RBAC that is applied together with the operator can take a moment to count.
 const FORBIDDEN_GRACE: Duration = Duration::from_secs(30);
@@ -51,8 +51,8 @@ impl Outcome {
         scene.now >= end
     }
 
-    pub fn warn(&mut self, reason: &str, message: String) {
-        self.warnings.push(Warning { reason: reason.into(), message });
+    pub fn warn(&mut self, concern: Concern, message: impl Into<String>) {
+        self.warnings.push(concern.about(message));
     }
 
     /// Names the first write that the API server refused, and delays the retries.

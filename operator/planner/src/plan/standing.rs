@@ -41,9 +41,9 @@ enum Claim {
 fn claim(world: &World, resource: &Resource) -> Claim {
     let controlled = world.workloads().filter(|(_, live, _)| live.is_controlled_by(&resource.uid));
     let claims = controlled.map(|(_, live, component)| {
-        let instance = || Args::of_workload(&live.body).instance().to_owned();
-        let is_alone = world.resources.len() == 1;
-        if is_alone || component == Component::Master && instance() == resource.desired.instance {
+        if component == Component::Master
+            && Args::of_workload(&live.body).instance() == resource.desired.instance
+        {
             Claim::WorkloadsWithItsInstance
         } else {
             Claim::Workloads

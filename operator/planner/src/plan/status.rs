@@ -7,7 +7,7 @@ use nfd_crds::{ComponentStatus, Condition, NodesStatus, Status, Warning};
 use nfd_operands::{Component, Key, Name};
 
 use super::verdict::{Severity, Verdict};
-use super::{Outcome, Scene};
+use super::{Concern, Outcome, Scene, count};
 use crate::state::Stage;
 use crate::text::clipped;
 
@@ -15,6 +15,7 @@ use crate::text::clipped;
 const COUNTS_EVERY: Duration = Duration::from_secs(10);
 const MOST_WARNINGS: usize = 20;
 const LONGEST_MESSAGE: usize = 2000;
+const LONGEST_WARNING: usize = 1000;
 
 /// A status to write, and the events that go with it.
 #[derive(Clone, Debug)]
@@ -76,7 +77,6 @@ pub(super) fn report(scene: Scene, outcome: &mut Outcome) -> Option<Report> {
 }
 
 fn nodes(outcome: &mut Outcome) -> Option<NodesStatus> {
-    let count = |nodes: usize| i32::try_from(nodes).unwrap_or(i32::MAX);
     let orphans = |component| count(outcome.orphans.get(&component).copied().unwrap_or(0));
     Some(NodesStatus {
         orphaned_labels: orphans(Component::Worker),
@@ -128,9 +128,9 @@ fn bounded(mut warnings: Vec<Warning>) -> Vec<Warning> {
         let more = warnings.split_off(MOST_WARNINGS - 1).len();
         let message =
             format!("{more} more warnings are not shown; `nfd-operator check` lists those about the spec");
-        warnings.push(Warning { reason: "MoreWarnings".into(), message });
+        warnings.push(Concern::MoreWarnings.about(message));
     }
-    warnings.iter_mut().for_each(|warning| warning.message = clipped(&warning.message, LONGEST_MESSAGE / 2));
+    warnings.iter_mut().for_each(|warning| warning.message = clipped(&warning.message, LONGEST_WARNING));
     warnings
 }
 
@@ -174,4 +174,34 @@ fn events(old: &Status, new: &Status, verdict: &Verdict) -> Vec<Event> {
         message: warning.message.clone(),
     });
     transition.into_iter().chain(warnings).collect()
+}
+
+/// A warning that ends in a command, with as many of its arguments as fit. One that was cut short could
+/// name the wrong object.
+pub(super) fn with_arguments(
+    mut warning: String,
+    arguments: impl IntoIterator<Item = impl AsRef<str>>,
+) -> String {
+    for argument in arguments {
+        let longer = format!("{warning} {}", argument.as_ref());
+        if longer.len() >= LONGEST_WARNING {
+            break;
+        }
+        warning = longer;
+    }
+    warning + "`"
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_that_is_too_long_loses_whole_arguments() {
+        let warning = with_arguments("run `kubectl delete".into(), ["node-10"; 500]);
+        let [kept] = &bounded(vec![Concern::Leftovers.about(warning)])[..] else {
+            panic!("it is one warning")
+        };
+        assert!(kept.message.ends_with(" node-10 node-10`") && kept.message.len() > 990);
+    }
 }

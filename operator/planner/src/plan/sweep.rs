@@ -22,7 +22,7 @@ pub fn plan(world: &World, standings: &[(&Resource, Standing)]) -> (Vec<Action>,
             residents.clone().any(|(resource, _)| resource.deleted.is_some() && finalizers::is_held(resource))
         } else {
             residents.clone().any(|(resource, standing)| keeps_rights(world, resource, standing))
-                || has_orphans(world, namespace)
+                || runs_unowned(world, namespace)
         };
         if !is_needed {
             basis.extend(residents.map(|(resource, _)| resource.key.clone()));
@@ -45,7 +45,7 @@ fn keeps_rights(world: &World, resource: &Resource, standing: &Standing) -> bool
 }
 
 /// Whether `kubectl delete --cascade=orphan` has left NFD running in a namespace.
-fn has_orphans(world: &World, namespace: &str) -> bool {
+fn runs_unowned(world: &World, namespace: &str) -> bool {
     world
         .workloads()
         .any(|(key, live, _)| *key.namespace == *namespace && live.is_marked && live.controller.is_none())

@@ -8,9 +8,8 @@ use nfd_operands::{Component, Identity, Key, Kind, Object, Operand, Pace, Revisi
 use serde_json::{Value, json};
 
 use super::verdict::{Reason, Verdict};
-use super::{Action, Outcome, Scene};
+use super::{Action, Concern, Outcome, Scene, status};
 use crate::state::{Kept, State};
-use crate::text::clipped;
 use crate::world::{Live, Resource, World};
 
 /// Kubernetes' and kubectl's own notes on an object, which are no part of what it is to be.
@@ -34,7 +33,7 @@ pub(super) fn begin(scene: Scene, state: &mut State, goal: &Kept, outcome: &mut 
         let release = &scene.policy().helm_release;
         if !release.is_empty() {
             outcome.warn(
-                "NoEffect",
+                Concern::NoEffect,
                 format!("spec.adopt.helmRelease: release {release:?} runs no NFD in this namespace"),
             );
         }
@@ -62,13 +61,13 @@ pub(super) fn cannot_tell_what_is_good(scene: Scene, state: &State) -> Option<Ve
     let workloads = state.current().is_none().then(|| scene.world.workloads_of(scene.resource))?;
     let (key, _) = workloads.into_values().find(|(key, live)| {
         let template = &live.body["spec"]["template"]["metadata"]["annotations"][marks::TEMPLATE_HASH];
-        let pods = scene.world.pods_in(scene.namespace()).filter(|(_, pod)| pod.workload == key.name);
-        let (old, new): (Vec<_>, Vec<_>) = pods.partition(|(_, pod)| *template != *pod.template);
+        let pods = scene.roster.pods_of(&key.name);
+        let old = pods.iter().filter(|entry| *template != *entry.pod.template).count();
         // After an undo, the canaries are the odd ones out, and the template is that of most pods.
         live.is_controlled_by(&scene.resource.uid)
             && template.is_string()
             && live.pace == Some(Pace::OnDelete)
-            && old.len() >= new.len().max(1)
+            && old >= (pods.len() - old).max(1)
     })?;
     let message = format!(
         "the operator's state was lost while {key} was half replaced. To go back, run `kubectl -n {} rollout undo daemonset {}`; to replace all its pods unguarded, set its updateStrategy to RollingUpdate",
@@ -198,13 +197,7 @@ pub(super) fn clear_leftovers(
             "NFD no longer needs what its predecessor made; unless something else does, run `kubectl -n {} delete",
             scene.namespace()
         );
-        // A command that is cut short could name the wrong object, so the rest waits for the next round.
-        let fits = |command: &String| clipped(command, 950) == *command;
-        let commands = listed.iter().scan(message, |command, object| {
-            *command = format!("{command} {object}");
-            Some(command.clone())
-        });
-        outcome.warn("Leftovers", commands.take_while(fits).last().unwrap_or_default() + "`");
+        outcome.warn(Concern::Leftovers, status::with_arguments(message, listed));
     }
     deletions
 }

@@ -8,7 +8,7 @@ use nfd_crds::TopologyStatus;
 use nfd_operands::{Args, Component, Key, Kind, Name};
 
 use super::health::Health;
-use super::{Action, Outcome, Scene, after};
+use super::{Action, Concern, Outcome, Scene, after};
 use crate::state::{Restarts, Staleness, State, Updaters};
 use crate::text::some_of;
 use crate::world::Pod;
@@ -151,14 +151,17 @@ fn report(updaters: &Updaters, stale: &BTreeMap<&Name, Staleness>, outcome: &mut
     };
     if !updaters.restarts.is_empty() {
         let nodes = some_of(updaters.restarts.iter().map(|(node, restarts)| describe(node, restarts.cause)));
-        outcome.warn("TopologyUpdaterRestarted", format!("the topology updater was restarted on {nodes}"));
+        outcome.warn(
+            Concern::TopologyUpdaterRestarted,
+            format!("the topology updater was restarted on {nodes}"),
+        );
     }
     if !stale.is_empty() {
         let nodes = some_of(stale.iter().map(|(node, cause)| describe(node, *cause)));
         let message = format!(
             "the topology data is not true on {nodes}; an updater gets {MOST_RESTARTS} restarts, and after that see its log"
         );
-        outcome.warn("StaleTopology", message);
+        outcome.warn(Concern::StaleTopology, message);
     }
     outcome.stale_topologies = stale.len();
 }

@@ -1,24 +1,10 @@
 //! Why a resource is or is not Ready. All conditions follow from one verdict.
 
-macro_rules! reasons {
-    ($($(#[$doc:meta])* $reason:ident,)*) => {
-        /// The reason of the conditions. Each is API, and has an entry in the troubleshooting guide.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Reason { $($(#[$doc])* $reason,)* }
+use super::words::words;
 
-        impl Reason {
-            /// All of them.
-            pub const ALL: &[Self] = &[$(Self::$reason,)*];
-
-            /// As it appears in status.
-            pub fn as_str(self) -> &'static str {
-                match self { $(Self::$reason => stringify!($reason),)* }
-            }
-        }
-    };
-}
-
-reasons! {
+words! {
+    /// The reason of the conditions. Each has an entry in the troubleshooting guide.
+    Reason:
     /// The spec is what runs.
     Ready,
     /// The first install is under way.

@@ -55,6 +55,13 @@ pub enum WantedBy {
 }
 
 impl Guarded {
+    /// Whether both ask for the same, and would be waived by the same setting.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.key == other.key
+            && self.values == other.values
+            && (self.by == WantedBy::Spec) == (other.by == WantedBy::Spec)
+    }
+
     /// Whether a node with these labels still has it.
     pub fn is_in(&self, labels: &Labels) -> bool {
         let will_do =

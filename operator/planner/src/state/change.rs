@@ -134,6 +134,13 @@ impl Change {
         self.stages.first().copied()
     }
 
+    /// Makes a stage the one that follows the workers'.
+    pub(crate) fn move_after_workers(&mut self, moved: Stage) {
+        self.stages.retain(|stage| *stage != moved);
+        let workers = self.stages.iter().position(|stage| *stage == Stage::Workers);
+        self.stages.insert(workers.map_or(0, |workers| workers + 1), moved);
+    }
+
     /// A component as it is to be set now.
     pub fn operand(&self, component: Component) -> Option<&Arc<Operand>> {
         match self.waiting.get(&component) {

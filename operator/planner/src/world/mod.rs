@@ -1,6 +1,7 @@
 //! What the operator knows of the cluster: the few facts that its decisions need, not the objects
 //! that carried them. No I/O.
 
+mod affinity;
 mod crd;
 mod features;
 mod freshness;
@@ -11,6 +12,7 @@ mod node;
 mod observe;
 mod offer;
 mod pod;
+mod pod_fault;
 mod resource;
 mod survey;
 mod watch;
@@ -24,7 +26,8 @@ pub use self::crd::{Crd, POD_MONITOR_CRD};
 pub use self::features::{NodeFeature, Topology};
 pub use self::live::{Controller, Live, Progress};
 pub use self::node::{Labels, Node, Taint};
-pub use self::pod::{Pod, PodFault, PodRefusal};
+pub use self::pod::{Pod, PodRefusal};
+pub use self::pod_fault::PodFault;
 pub use self::resource::{CONFIRM_ANNOTATION, Desired, RETRY_ANNOTATION, Resource, decode_spec};
 pub use self::survey::Survey;
 pub use self::watch::{Subject, Watch};

@@ -7,6 +7,7 @@ use nfd_operands::Name;
 use serde::Deserialize;
 
 use super::World;
+use super::affinity::Affinity;
 use crate::state::{Guarded, WantedBy};
 
 /// By node, each NFD label that a pod there selects on, with the first such pod.
@@ -47,53 +48,20 @@ struct Spec {
     affinity: Affinity,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Affinity {
-    node_affinity: NodeAffinity,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct NodeAffinity {
-    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
-    required: Selector,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Selector {
-    node_selector_terms: Vec<Term>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Term {
-    match_expressions: Vec<Requirement>,
-    match_fields: Vec<Requirement>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Requirement {
-    key: String,
-    operator: String,
-    values: Vec<String>,
-}
-
 impl World {
     /// Adds one page of a list of pods. Returns the token for the next page, if there is one.
     pub fn survey_page(&mut self, survey: &mut Survey, json: &str) -> serde_json::Result<Option<String>> {
         let page: Page = serde_json::from_str(json)?;
         for Pod { metadata, spec } in &page.items {
-            let Some((name, node)) = self.nodes.get_key_value(spec.node()) else { continue };
+            let node = spec.affinity.node(&spec.node_name).and_then(|name| self.nodes.get_key_value(name));
+            let Some((name, node)) = node else { continue };
             let by = WantedBy::Pod(format!("{}/{}", metadata.namespace, metadata.name).into());
             for (key, values) in spec.requirements(&node.labels) {
                 let values = values.into_iter().map(|value| self.names.text(value)).collect();
                 let wanted = Guarded { key: self.names.text(key), values, by: by.clone() };
                 if wanted.is_in(&node.labels) {
                     let known = survey.entry(name.clone()).or_default();
-                    if !known.iter().any(|known| known.key == wanted.key && known.values == wanted.values) {
+                    if !known.iter().any(|known| known.is_like(&wanted)) {
                         known.push(wanted);
                     }
                 }
@@ -104,24 +72,13 @@ impl World {
 }
 
 impl Spec {
-    fn terms(&self) -> impl Iterator<Item = &Term> {
-        self.affinity.node_affinity.required.node_selector_terms.iter()
-    }
-
-    /// Until a DaemonSet's pod is scheduled, only its affinity names its node.
-    fn node(&self) -> &str {
-        let target =
-            || self.terms().flat_map(|term| &term.match_fields).find_map(|field| field.values.first());
-        Some(&self.node_name).filter(|name| !name.is_empty()).or_else(target).map_or("", String::as_str)
-    }
-
     /// Each label that it needs, with the values that will do.
     fn requirements<'a>(
         &'a self,
         labels: &'a super::Labels,
     ) -> impl Iterator<Item = (&'a str, Vec<&'a str>)> {
         let selected = self.node_selector.iter().map(|(key, value)| (key.as_str(), vec![value.as_str()]));
-        let required = self.terms().flat_map(|term| &term.match_expressions).filter_map(|required| {
+        let required = self.affinity.requirements().filter_map(|required| {
             let values = match required.operator.as_str() {
                 "Exists" => Vec::new(),
                 "In" => required.values.iter().map(String::as_str).collect(),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
+use nfd_crds::Status;
 use nfd_crds::definitions::NfdCrd;
 use nfd_operands::{Key, Kind, Pace};
 use nfd_planner::plan::{Action, Memory, plan};
@@ -132,16 +133,24 @@ impl Fleet {
             .collect()
     }
 
-    /// The reason that status would give now, and whether it would be Stalled.
-    pub fn verdict(&self) -> Result<(String, bool)> {
-        let status = plan(&self.world, &Memory::default(), self.now)
+    /// What status would say now.
+    pub fn status(&self) -> Result<Status> {
+        Ok(plan(&self.world, &Memory::default(), self.now)
             .reports
             .pop()
             .context("there is no status")?
-            .status;
-        Ok((
-            status.condition("Ready").context("there is no Ready")?.reason.clone(),
-            status.condition("Stalled").is_some(),
-        ))
+            .status)
+    }
+
+    /// Its reason, and whether it is Stalled.
+    pub fn verdict(&self) -> Result<(String, bool)> {
+        let status = self.status()?;
+        let reason = status.condition("Ready").context("there is no Ready")?.reason.clone();
+        Ok((reason, status.condition("Stalled").is_some()))
+    }
+
+    /// Its warnings' reasons.
+    pub fn warnings(&self) -> Result<Vec<String>> {
+        Ok(self.status()?.warnings.into_iter().map(|warning| warning.reason).collect())
     }
 }

@@ -8,7 +8,7 @@ use jiff::SignedDuration;
 use nfd_operands::{Component, Kind, Pace};
 use nfd_planner::plan::Action;
 use nfd_planner::state::{State, Unreadable};
-use nfd_planner::world::PodFault;
+use nfd_planner::world::{Controller, PodFault};
 use serde_json::{Value, json};
 
 use crate::fleet::{Fleet, NOTHING, WORKER, key};
@@ -105,7 +105,7 @@ fn a_state_that_is_lost_among_canaries_spreads_nothing() -> Result<()> {
     fleet.world.states.clear();
     let workers = fleet.world.objects.entry(key(Kind::DaemonSet, WORKER)).or_default();
     workers.pace = Some(Pace::OnDelete);
-    workers.controller = Some(nfd_planner::world::Controller { uid: "r".into(), is_resource: true });
+    workers.controller = Some(Controller { uid: "r".into(), is_resource: true });
     fleet
         .world
         .pods
@@ -114,6 +114,33 @@ fn a_state_that_is_lost_among_canaries_spreads_nothing() -> Result<()> {
         .skip(1)
         .for_each(|pod| pod.template = "good".into());
     assert_eq!((fleet.verdict()?.0.as_str(), fleet.actions().len()), ("StateLost", 0));
+    Ok(())
+}
+
+#[test]
+fn a_damaged_state_is_replaced_and_status_says_so() -> Result<()> {
+    let mut fleet = Fleet::new(json!({}))?;
+    fleet.world.states.values_mut().for_each(|stored| stored.state = Err(Unreadable::Damaged));
+    fleet.world.objects.values_mut().for_each(|live| live.pace = None);
+    assert_eq!(fleet.deleted_within(1), NOTHING);
+    assert!(fleet.world.state("nfd").is_some_and(|state| state.good.is_some() && state.change.is_none()));
+    assert!(fleet.warnings()?.contains(&"StateDamaged".into()));
+    Ok(())
+}
+
+#[test]
+fn what_a_backup_restores_with_its_old_owner_is_taken_back_unchanged() -> Result<()> {
+    let mut fleet = Fleet::new(json!({}))?;
+    let old_owner = Controller { uid: "before the backup".into(), is_resource: true };
+    let namespaced = fleet.world.objects.iter_mut().filter(|(key, _)| !key.namespace.is_empty());
+    let restored = namespaced.map(|(_, live)| live.controller = Some(old_owner.clone())).count();
+    let is_taken_back = |action: &&Action| match action {
+        Action::Apply { object, owner: Some(owner), over: Some(_), .. } => {
+            &*owner.uid == "r" && fleet.world.objects[&object.key].digest.as_ref() == Some(&object.digest)
+        }
+        _ => false,
+    };
+    assert_eq!(fleet.actions().iter().filter(is_taken_back).count(), restored);
     Ok(())
 }
 

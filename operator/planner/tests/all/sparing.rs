@@ -68,10 +68,7 @@ fn a_rollout_spares_an_orphan() -> Result<()> {
     let mut fleet = Fleet::new(json!({}))?;
     fleet.exclude("n1");
     // No master pod ever comes, so this rollout lasts.
-    let spec = json!({"topologyUpdater": true, "enableTaints": true, "rollout": {"progressDeadline": "1h"}});
-    let edited = json!({"metadata": {"uid": "r", "generation": 2}, "spec": spec}).to_string();
-    fleet.world.observe(Subject::Kind, &key(Kind::NodeFeatureDiscovery, "nfd"), Some(&edited))?;
-    fleet.world.render_specs();
+    fleet.edit(json!({"enableTaints": true, "rollout": {"progressDeadline": "1h"}}))?;
     assert_eq!(fleet.deleted_within(30), NOTHING);
     Ok(())
 }

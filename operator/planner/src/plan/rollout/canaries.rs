@@ -6,14 +6,14 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use nfd_operands::{Key, Name, Pace};
+use nfd_operands::{Key, Kind, Name, Pace};
 
 use super::Run;
 use crate::plan::coverage::is_tolerated;
 use crate::plan::health::Health;
 use crate::plan::{Action, Outcome};
 use crate::state::Canary;
-use crate::world::{Node, Pod};
+use crate::world::{Labels, Pod};
 
 /// How long a pod that is not Ready counts as starting.
 const START_UP: Duration = Duration::from_secs(30);
@@ -41,9 +41,7 @@ pub fn trial<'a>(run: Run, workers: &Health<'a>, outcome: &mut Outcome) -> Trial
         .filter(|(_, pod)| !pod.is_deleted)
         .collect();
     outcome.basis.extend(new.iter().chain(&old).map(|(key, _)| Key::clone(key)));
-    outcome
-        .basis
-        .extend(canaries.iter().map(|canary| Key::global(nfd_operands::Kind::Node, canary.node.clone())));
+    outcome.basis.extend(canaries.iter().map(|canary| Key::global(Kind::Node, canary.node.clone())));
 
     // Canaries keep within the budget too, so a worker that crashes at once hits few of them.
     let budget = run.scene.policy().max_unavailable.of(workers.desired).max(1);
@@ -79,55 +77,61 @@ fn unavailable(run: Run, workers: &Health, canaries: &[Canary], outcome: &mut Ou
     nodes.len() + absent.max(workers.expected().saturating_sub(pods().count()))
 }
 
-/// Whether a new pod would get past a node's taints.
-fn admits(node: &Node, workers: &Health) -> bool {
-    let tolerations = || workers.operand.template()["spec"]["tolerations"].as_array();
-    node.taints.iter().all(|taint| is_tolerated(taint, tolerations().map(Vec::as_slice).unwrap_or_default()))
-}
-
 /// Keeps the canaries that can still tell something, and adds one for each kind of hardware that has none.
-fn choose(Run { scene, change, .. }: Run, workers: &Health) -> Vec<Canary> {
-    let nodes = &scene.world.nodes;
+fn choose(run: Run, workers: &Health) -> Vec<Canary> {
     let has_pod =
         |node: &Name| workers.new.iter().chain(&workers.old).any(|(_, pod)| pod.node.as_ref() == Some(node));
     let are_pods_missing = workers.new.len() + workers.old.len() < workers.expected();
     let can_tell = |canary: &&Canary| {
-        nodes.get(&canary.node).is_some_and(|node| node.is_ready)
+        run.scene.world.nodes.get(&canary.node).is_some_and(|node| node.is_ready)
             && (has_pod(&canary.node) || are_pods_missing)
     };
-    let mut canaries: Vec<_> = change.canaries.iter().filter(can_tell).cloned().collect();
+    let mut canaries: Vec<_> = run.change.canaries.iter().filter(can_tell).cloned().collect();
+    if !canaries.is_empty() && workers.old.is_empty() {
+        return canaries;
+    }
+    for Candidate { node, labels, .. } in candidates(run, workers) {
+        let is_covered = canaries.iter().any(|canary| canary.node == *node || canary.labels == *labels);
+        if !is_covered && canaries.len() < run.scene.policy().max_canaries {
+            canaries.push(Canary { node: node.clone(), labels: labels.clone() });
+        }
+    }
+    canaries
+}
 
+/// A node that could be a canary. Its fields are in the order in which they count.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Candidate<'a> {
+    /// Whether a label is owed to it, and how many of its labels are guarded.
+    stake: Reverse<(bool, usize)>,
+    /// Of nodes that are alike, one whose worker is down anyway costs nothing.
+    is_serving: bool,
+    node: &'a Name,
+    labels: &'a Labels,
+}
+
+/// The best come first.
+fn candidates<'a>(Run { scene, change, .. }: Run<'a>, workers: &Health) -> Vec<Candidate<'a>> {
     let groups = change.baseline.groups.iter().filter(|group| group.is_owed || !group.guarded.is_empty());
-    let ranks: BTreeMap<_, _> = groups
+    let stakes: BTreeMap<_, _> = groups
         .flat_map(|group| group.nodes.iter().map(|node| (node, (group.is_owed, group.guarded.len()))))
         .collect();
+    let tolerations = workers.operand.tolerations();
+    let candidate = |(_, pod): &(&Key, &Pod)| {
+        let (name, node) = scene.world.nodes.get_key_value(pod.node.as_ref()?)?;
+        let admits_a_new_pod = node.taints.iter().all(|taint| is_tolerated(taint, tolerations));
+        (admits_a_new_pod && !pod.is_deleted).then(|| Candidate {
+            stake: Reverse(stakes.get(name).copied().unwrap_or_default()),
+            is_serving: pod.is_ready,
+            node: name,
+            labels: &node.labels,
+        })
+    };
     // A node that already has a new pod, as after a pre-emption, serves without another restart.
-    let pods = workers
-        .old
-        .iter()
-        .filter(|(_, pod)| !pod.is_deleted)
-        .map(|pod| (pod, false))
-        .chain(workers.new.iter().map(|pod| (pod, true)));
-    let mut candidates: Vec<_> = pods
-        .filter_map(|((_, pod), is_new)| Some((nodes.get_key_value(pod.node.as_ref()?)?, pod, is_new)))
-        .filter(|((name, _), _, is_new)| {
-            !is_new || ranks.get(name).is_some_and(|(is_owed, _)| *is_owed) || workers.old.is_empty()
-        })
-        .filter(|((name, node), ..)| {
-            admits(node, workers) && !canaries.iter().any(|canary| canary.node == **name)
-        })
-        // Of nodes that are alike, one whose worker is down anyway costs nothing.
-        .map(|((name, node), pod, _)| ((Reverse(ranks.get(name)), pod.is_ready), name, &node.labels))
-        .collect();
-    candidates.sort_unstable_by_key(|(rank, name, _)| (*rank, *name));
-
-    let mut covered: BTreeSet<_> = canaries.iter().map(|canary| canary.labels.clone()).collect();
-    let room = scene.policy().max_canaries.saturating_sub(canaries.len());
-    let is_full = !canaries.is_empty() && workers.old.is_empty();
-    let uncovered =
-        candidates.into_iter().filter(|(_, _, labels)| !is_full && covered.insert((*labels).clone()));
-    canaries.extend(
-        uncovered.take(room).map(|(_, node, labels)| Canary { node: node.clone(), labels: labels.clone() }),
-    );
-    canaries
+    let is_telling =
+        |Candidate { stake: Reverse((is_owed, _)), .. }: &Candidate| *is_owed || workers.old.is_empty();
+    let new = workers.new.iter().filter_map(candidate).filter(is_telling);
+    let mut candidates: Vec<_> = workers.old.iter().filter_map(candidate).chain(new).collect();
+    candidates.sort_unstable();
+    candidates
 }

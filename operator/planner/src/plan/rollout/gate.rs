@@ -2,38 +2,66 @@
 
 use std::time::Duration;
 
-use nfd_operands::{Component, Key, Name, Revision};
+use nfd_operands::{Component, Key, Name};
 
-use super::{Run, canaries, guard};
+use super::canaries::{self, Trial};
+use super::{Run, guard};
 use crate::plan::health::Health;
-use crate::plan::{Action, Outcome, Scene};
-use crate::state::{Change, Mode, Soak, Stage};
+use crate::plan::{Action, Outcome};
+use crate::state::{Canary, Change, Mode, Soak, Stage};
 use crate::world::Pod;
 
 /// The master gathers NodeFeature changes for a second before it labels.
 const MASTER_LAG: Duration = Duration::from_secs(3);
 
-/// Whether the stage is over.
-pub fn check(
-    scene: Scene,
-    good: Option<&Revision>,
-    change: &mut Change,
-    stage: Stage,
-    deletions: &mut Vec<Action>,
-    outcome: &mut Outcome,
-) -> bool {
-    // With a watch down, the guard cannot see.
-    if scene.world.is_blind && change.mode == Mode::Rollout {
-        change.soak = None;
-        return false;
+/// Whether a stage is over, and what the change must remember to tell next time.
+pub struct Gate {
+    pub is_open: bool,
+    pub soak: Option<Soak>,
+    pub old_leader: Option<Name>,
+    pub canaries: Vec<Canary>,
+    /// Canaries' old pods.
+    pub deletions: Vec<Action>,
+}
+
+impl Gate {
+    /// One that has learnt nothing new.
+    fn open_if(is_open: bool, change: &Change) -> Self {
+        Self {
+            is_open,
+            soak: change.soak.clone(),
+            old_leader: change.old_leader.clone(),
+            canaries: change.canaries.clone(),
+            deletions: Vec::new(),
+        }
     }
-    let run = Run { scene, good, change };
+
+    /// One that opens when the same pods have been well for long enough. `pods` is None while one is not.
+    fn soaking(Run { scene, change, .. }: Run, pods: Option<&[(&Key, &Pod)]>, outcome: &mut Outcome) -> Self {
+        let soak = pods.map(fingerprint).map(|pods| {
+            let running = change.soak.as_ref().filter(|soak| soak.pods == pods);
+            Soak { since: running.map_or(scene.now, |soak| soak.since), pods }
+        });
+        let is_over =
+            soak.as_ref().is_some_and(|soak| outcome.has_passed(scene, soak.since, scene.policy().soak));
+        Self { soak, ..Self::open_if(is_over, change) }
+    }
+}
+
+pub fn check(run: Run, stage: Stage, outcome: &mut Outcome) -> Gate {
+    let open_if = |is_open| Gate::open_if(is_open, run.change);
+    // With a watch down, the guard cannot see.
+    if run.scene.world.is_blind && run.change.mode == Mode::Rollout {
+        return Gate { soak: None, ..open_if(false) };
+    }
     match (stage, stage.component()) {
-        (Stage::StopMaster, _) => run.health(Component::Master).is_none_or(|master| master.is_stopped()),
-        (Stage::Master, _) if run.is_on_trial(Component::Master) => master(scene, good, change, outcome),
-        (Stage::Canary, _) => canary(scene, good, change, deletions, outcome),
-        (_, Some(component)) => is_complete(run, component),
-        (_, None) => settle(run, outcome),
+        (Stage::StopMaster, _) => {
+            open_if(run.health(Component::Master).is_none_or(|master| master.is_stopped()))
+        }
+        (Stage::Master, _) if run.is_on_trial(Component::Master) => master(run, outcome),
+        (Stage::Canary, _) => canary(run, outcome),
+        (_, Some(component)) => open_if(is_complete(run, component)),
+        (_, None) => open_if(has_settled(run, outcome)),
     }
 }
 
@@ -52,8 +80,9 @@ fn is_complete(run: Run, component: Component) -> bool {
 }
 
 /// A new master is Ready before it leads, so it is on trial only once the old ones cannot act.
-fn master(scene: Scene, good: Option<&Revision>, change: &mut Change, outcome: &mut Outcome) -> bool {
-    let Some(health) = (Run { scene, good, change }).health(Component::Master) else { return true };
+fn master(run: Run, outcome: &mut Outcome) -> Gate {
+    let Run { scene, change, .. } = run;
+    let Some(health) = run.health(Component::Master) else { return Gate::open_if(true, change) };
     let holder = scene.world.leaders.get(scene.namespace());
     // A holder is `<node>_<uuid>`.
     let runs_among = |pods: &[(&Key, &Pod)]| {
@@ -71,50 +100,40 @@ fn master(scene: Scene, good: Option<&Revision>, change: &mut Change, outcome: &
         || holder.is_some() && holder != old_leader.as_ref()
         || !health.operand.args().is_on("enable-leader-election")
         || may_be_new(outcome);
-    let pods = (health.is_complete() && has_taken_over).then(|| fingerprint(&health.new));
-    change.old_leader = old_leader;
-    has_soaked(scene, change, pods, outcome)
+    let pods = (health.is_complete() && has_taken_over).then_some(health.new.as_slice());
+    Gate { old_leader, ..Gate::soaking(run, pods, outcome) }
 }
 
-fn canary(
-    scene: Scene,
-    good: Option<&Revision>,
-    change: &mut Change,
-    deletions: &mut Vec<Action>,
-    outcome: &mut Outcome,
-) -> bool {
-    let run = Run { scene, good, change };
+fn canary(run: Run, outcome: &mut Outcome) -> Gate {
+    let Run { scene, change, .. } = run;
     let Some(workers) = run.health(Component::Worker).filter(|_| scene.policy().max_canaries > 0) else {
-        return true;
+        return Gate::open_if(true, change);
     };
     // Only once the DaemonSet's controller has acted is it known which nodes the new template keeps.
     if workers.observed.is_none() {
-        return false;
+        return Gate::open_if(false, change);
     }
-    // With every node down, nothing has been tried.
-    let is_up = |node: &&Name| scene.world.nodes.get(*node).is_some_and(|node| node.is_ready);
-    let are_all_down = workers.has_no_pods() && !workers.down.is_empty() && !workers.down.iter().any(is_up);
-    let trial = canaries::trial(run, &workers, outcome);
+    let Trial { canaries, ready, deletions } = canaries::trial(run, &workers, outcome);
+    if canaries.is_empty() {
+        // With every node down, nothing has been tried.
+        let is_up = |node: &&Name| scene.world.nodes.get(*node).is_some_and(|node| node.is_ready);
+        let are_all_down =
+            workers.has_no_pods() && !workers.down.is_empty() && !workers.down.iter().any(is_up);
+        return Gate { canaries, ..Gate::open_if(!are_all_down, change) };
+    }
     // A label can only be seen to go while a master runs.
     let is_watched = change.waiting.contains_key(&Component::Master)
         || run.health(Component::Master).is_none_or(|master| master.ready() > 0);
-    let pods = trial.ready.as_deref().filter(|_| is_watched).map(fingerprint);
-    let canaries::Trial { canaries, deletions: due, .. } = trial;
-    deletions.extend(due);
-    change.canaries = canaries;
-    if change.canaries.is_empty() {
-        return !are_all_down;
-    }
-    if !has_soaked(scene, change, pods, outcome) {
-        return false;
-    }
-    let is_canary = |node: &Name| change.canaries.iter().any(|canary| canary.node == *node);
+    let gate = Gate::soaking(run, ready.as_deref().filter(|_| is_watched), outcome);
+    let is_canary = |node: &Name| canaries.iter().any(|canary| canary.node == *node);
     // A label that an earlier change took cannot come back while the master is stopped.
-    change.stages.contains(&Stage::Master) || guard::loss(scene, change, is_canary).is_none()
+    let have_labels =
+        || change.stages.contains(&Stage::Master) || guard::loss(scene, change, is_canary).is_none();
+    Gate { is_open: gate.is_open && have_labels(), canaries, deletions, ..gate }
 }
 
-fn settle(Run { scene, good, change }: Run, outcome: &mut Outcome) -> bool {
-    let run = Run { scene, good, change };
+fn has_settled(run: Run, outcome: &mut Outcome) -> bool {
+    let Run { scene, change, .. } = run;
     let mut has_waited = |duration| outcome.has_passed(scene, change.since, duration);
     match change.mode {
         Mode::Install => {
@@ -133,13 +152,6 @@ fn settle(Run { scene, good, change }: Run, outcome: &mut Outcome) -> bool {
             guard::loss(scene, change, |node| renewed.contains_key(node)).is_none()
         }
     }
-}
-
-/// `pods` names the pods on trial while all of them are well.
-fn has_soaked(scene: Scene, change: &mut Change, pods: Option<String>, outcome: &mut Outcome) -> bool {
-    let running = change.soak.take().filter(|soak| Some(&soak.pods) == pods.as_ref());
-    change.soak = running.or(pods.map(|pods| Soak { since: scene.now, pods }));
-    change.soak.as_ref().is_some_and(|soak| outcome.has_passed(scene, soak.since, scene.policy().soak))
 }
 
 /// Differs after any restart or lapse, even one that happened while the operator was away.

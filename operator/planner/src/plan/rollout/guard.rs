@@ -11,12 +11,8 @@ use crate::plan::verdict::{Reason, Verdict};
 use crate::plan::{Outcome, Scene, after};
 use crate::state::{Baseline, Change, Group, Guarded, Stage, WantedBy};
 use crate::text::some_of;
-use crate::world::{Labels, Node, Survey, World};
+use crate::world::{Node, Survey, World};
 
-/// The baseline is part of a ConfigMap, which holds 1 MiB.
-const MOST_NAMED_PODS: usize = 300;
-const MOST_GUARDED: usize = 2500;
-const MOST_LISTED_LABELS: usize = 1000;
 const MOST_SAMPLES: usize = 10;
 /// How long a label may take to come back. A new master first waits for the Lease to expire.
 pub const LABEL_RETURN: Duration = Duration::from_secs(30);
@@ -49,75 +45,24 @@ pub fn wanted(scene: Scene, survey: &Survey, name: &Name, node: &Node) -> Vec<Gu
     survey.get(name).into_iter().flatten().cloned().chain(protected).collect()
 }
 
-/// `earlier` is the baseline of the change that is being replaced. What that has taken is still owed,
-/// and so is what it may yet take from a node that `is_exposed` to its pods.
-pub fn take_baseline(
-    scene: Scene,
-    earlier: Option<&Baseline>,
-    is_exposed: impl Fn(&Name) -> bool,
-    outcome: &mut Outcome,
-) -> Option<Baseline> {
-    let survey = survey(scene, outcome)?;
-    outcome.basis.extend(earlier.into_iter().flat_map(|earlier| samples(scene.world, earlier)));
-    let owed: BTreeMap<_, _> = earlier
-        .into_iter()
-        .flat_map(|earlier| {
-            members(scene.world, earlier)
-                .filter(|(group, name, node)| is_short(group, node) || is_exposed(name))
-                .map(|(group, name, _)| (name, &group.guarded))
-        })
-        .collect();
-
-    let mut groups: BTreeMap<(bool, Vec<Guarded>), Vec<Name>> = BTreeMap::new();
-    let (mut examples, mut named, mut stored) = (BTreeMap::new(), 0, 0);
-    for (name, node) in
-        scene.world.nodes.iter().filter(|(name, node)| !node.labels.is_empty() || owed.contains_key(name))
-    {
-        let mut guarded = wanted(scene, survey, name, node);
-        let is_new = |owed: &&Guarded| {
-            !guarded.iter().any(|label| label.key == owed.key && label.values == owed.values)
-        };
-        let carried: Vec<_> = owed.get(name).into_iter().copied().flatten().filter(is_new).cloned().collect();
-        guarded.extend(carried);
-        for label in &mut guarded {
-            if let WantedBy::Pod(pod) = &label.by {
-                let example = examples.entry(label.key.clone()).or_insert_with(|| pod.clone());
-                named += 1;
-                if named > MOST_NAMED_PODS {
-                    label.by = WantedBy::PodLike(example.clone());
-                }
-            }
+/// Whether the spec, as it is now, forbids the loss of a label. An invalid spec lifts no protection.
+pub fn must_stay(scene: Scene, label: &Guarded) -> bool {
+    match label.by {
+        WantedBy::Spec => {
+            scene.policy().protected_labels.matches(&label.key) || scene.resource.desired.revision.is_none()
         }
-        guarded.sort();
-        let mut group = (owed.contains_key(name), guarded);
-        if !groups.contains_key(&group) {
-            stored += group.1.len();
-            group.1.retain(|_| stored <= MOST_GUARDED);
-        }
-        groups.entry(group).or_default().push(name.clone());
+        WantedBy::Pod(_) | WantedBy::PodLike(_) => !scene.policy().allow_label_loss.matches(&label.key),
     }
-    Some(Baseline {
-        taken: scene.now,
-        groups: groups
-            .into_iter()
-            .map(|((is_owed, guarded), nodes)| Group { nodes, guarded, is_owed })
-            .collect(),
-        labels: Labels(all_labels(scene.world).into_iter().take(MOST_LISTED_LABELS).cloned().collect()),
-    })
 }
 
 /// The baseline's nodes that are still there and up.
-fn members<'a>(
+pub(super) fn members<'a>(
     world: &'a World,
     baseline: &'a Baseline,
 ) -> impl Iterator<Item = (&'a Group, &'a Name, &'a Node)> {
     let named = baseline.groups.iter().flat_map(|group| group.nodes.iter().map(move |name| (group, name)));
     let nodes = named.filter_map(|(group, name)| Some((group, name, world.nodes.get(name)?)));
     nodes.filter(|(_, _, node)| node.is_ready && node.created <= baseline.taken)
-}
-
-fn is_short(group: &Group, node: &Node) -> bool {
-    node.labels.is_empty() || group.guarded.iter().any(|label| !label.is_in(&node.labels))
 }
 
 /// A few nodes that stand for all: one for each set of guarded labels.
@@ -155,21 +100,25 @@ pub(super) fn overdue_loss(run: Run, outcome: &mut Outcome) -> Option<Verdict> {
 
 /// The first wanted label that is missing, and its node. One that is owed counts only where it `is_due`.
 pub fn loss(scene: Scene, change: &Change, mut is_due: impl FnMut(&Name) -> bool) -> Option<(Name, Verdict)> {
-    let may_go = |key: &str| scene.policy().allow_label_loss.matches(key);
-    let has_workers = change.goal.revision.operands.contains_key(&Component::Worker);
+    let must_have_some = change.goal.revision.operands.contains_key(&Component::Worker)
+        && !scene.policy().allow_label_loss.matches(DEFAULT_PREFIX);
     members(scene.world, &change.baseline).find_map(|(group, name, node)| {
-        let lost = group.guarded.iter().find(|label| !label.is_in(&node.labels) && (label.by == WantedBy::Spec || !may_go(&label.key)));
-        let is_bare = node.labels.is_empty() && has_workers && !may_go(DEFAULT_PREFIX);
-        let bare = || format!("node {name} lost all its NFD labels; if that is meant, put \"*\" in spec.rollout.allowLabelLoss");
-        let message = lost.map(|label| format!("node {name} lost {}", explain(label))).or_else(|| is_bare.then(bare))?;
-        (!group.is_owed || is_due(name)).then(|| (name.clone(), Verdict::stalled(Reason::LabelLost, message)))
+        let lost = group.guarded.iter().find(|label| !label.is_in(&node.labels) && must_stay(scene, label));
+        let what = match lost {
+            Some(label) => explain(label),
+            None if node.labels.is_empty() && must_have_some => {
+                "all its NFD labels; if that is meant, put \"*\" in spec.rollout.allowLabelLoss".into()
+            }
+            None => return None,
+        };
+        let verdict = Verdict::stalled(Reason::LabelLost, format!("node {name} lost {what}"));
+        (!group.is_owed || is_due(name)).then(|| (name.clone(), verdict))
     })
 }
 
 /// Removing the workers before NFD 0.19 takes every label at once, which no rollback would undo in time.
 pub fn certain_loss(scene: Scene, change: &Change) -> Option<Verdict> {
-    let is_wanted =
-        |label: &&Guarded| label.by == WantedBy::Spec || !scene.policy().allow_label_loss.matches(&label.key);
+    let is_wanted = |label: &&Guarded| must_stay(scene, label);
     let (name, label) = members(scene.world, &change.baseline)
         .find_map(|(group, name, _)| Some((name, group.guarded.iter().find(is_wanted)?)))?;
     Some(Verdict::stalled(
@@ -194,7 +143,7 @@ pub fn unwanted_losses(world: &World, baseline: &Baseline) -> Option<String> {
     (!gone.is_empty()).then(|| format!("these labels went during the last rollout: {}", some_of(gone)))
 }
 
-fn all_labels(world: &World) -> BTreeSet<&Name> {
+pub(super) fn all_labels(world: &World) -> BTreeSet<&Name> {
     // Nodes with the same labels share them, so comparing addresses spares comparing texts.
     let distinct: BTreeMap<_, _> =
         world.nodes.values().map(|node| (node.labels.0.as_ptr(), &node.labels.0)).collect();

@@ -3,7 +3,9 @@
 //! This module changes only the state, which says what each workload is to be. Progress is read from
 //! the cluster on every pass, so nothing is lost when the operator restarts.
 
+mod baseline;
 mod canaries;
+mod exposure;
 mod failure;
 mod gate;
 pub mod guard;
@@ -11,18 +13,30 @@ mod pace;
 mod progress;
 mod start;
 
-use nfd_crds::{PastRollout, Warning};
+use nfd_crds::PastRollout;
 use nfd_operands::{Component, Operand, Revision};
 
 pub use self::pace::pace_of;
 pub use self::progress::describe;
 use super::health::Health;
 use super::verdict::Verdict;
-use super::{Action, Outcome, Scene};
+use super::words::words;
+use super::{Action, Concern, Outcome, Scene};
 use crate::state::{Change, Kept, Mode, Rejected, Stage, State, Stop};
 use crate::text::clipped;
 
 const HISTORY: usize = 5;
+
+words! {
+    /// How a change ended.
+    Ending:
+    /// Its goal runs.
+    Succeeded,
+    /// It failed, and was undone.
+    RolledBack,
+    /// It failed, and was left as it was.
+    Halted,
+}
 
 /// Takes the state as far as the gates allow. Returns the canaries' pods that are to be deleted.
 pub fn advance(scene: Scene, state: &mut State, goal: Option<&Kept>, outcome: &mut Outcome) -> Vec<Action> {
@@ -77,7 +91,10 @@ fn pass_gates(scene: Scene, state: &mut State, deletions: &mut Vec<Action>, outc
         if let Some(component) = stage.component() {
             change.waiting.remove(&component);
         }
-        if !gate::check(scene, good, change, stage, deletions, outcome) {
+        let gate = gate::check(Run { scene, good, change }, stage, outcome);
+        (change.soak, change.old_leader, change.canaries) = (gate.soak, gate.old_leader, gate.canaries);
+        deletions.extend(gate.deletions);
+        if !gate.is_open {
             return;
         }
         // A cache of nodes that lags would show no loss.
@@ -92,10 +109,10 @@ fn finish(scene: Scene, state: &mut State) {
     let Some(change) = state.change.take() else { return };
     if change.mode == Mode::Rollout {
         let gone = guard::unwanted_losses(scene.world, &change.baseline);
-        state.notices.extend(gone.map(|message| Warning { reason: "LabelsChanged".into(), message }));
+        state.notices.extend(gone.map(|message| Concern::LabelsChanged.about(message)));
     }
     if change.mode != Mode::Return {
-        record(scene, state, &change.goal, "Succeeded", None);
+        record(scene, state, &change.goal, Ending::Succeeded, None);
     }
     state.good = Some(change.goal);
 }
@@ -107,18 +124,18 @@ fn fail(scene: Scene, state: &mut State, cause: Verdict) {
     state.rejected = Some(Rejected { id: goal.id.clone(), retry: scene.resource.retry.clone(), message });
     if scene.policy().halts_on_failure {
         change.stop = Some(Stop::Halted);
-        record(scene, state, &goal, "Halted", Some(cause));
+        record(scene, state, &goal, Ending::Halted, Some(cause));
     } else {
         start::go_back(scene, state, &good);
-        record(scene, state, &goal, "RolledBack", Some(cause));
+        record(scene, state, &goal, Ending::RolledBack, Some(cause));
     }
 }
 
-fn record(scene: Scene, state: &mut State, goal: &Kept, result: &str, cause: Option<Verdict>) {
+fn record(scene: Scene, state: &mut State, goal: &Kept, ending: Ending, cause: Option<Verdict>) {
     let entry = PastRollout {
         revision: goal.id.to_string(),
         version: goal.revision.version().unwrap_or_default().into(),
-        result: result.into(),
+        result: ending.as_str().into(),
         time: super::whole_seconds(scene.now),
         reason: cause.as_ref().map(|cause| cause.reason.as_str().into()),
         message: cause.map(|cause| clipped(&cause.message, 500)),
@@ -155,9 +172,8 @@ impl<'a> Run<'a> {
 
     /// Whether a component's pods, as it is set now, have yet to prove themselves.
     fn is_on_trial(self, component: Component) -> bool {
-        let is_new = |operand: &Operand| !is_proven(self.good, component, operand);
         self.change.mode == Mode::Rollout
-            && self.change.operand(component).is_some_and(|operand| is_new(operand))
+            && self.change.operand(component).is_some_and(|operand| !is_proven(self.good, component, operand))
     }
 }
 

@@ -3,7 +3,7 @@
 use nfd_operands::{Budget, Component, Kind, Pace};
 
 use super::Run;
-use crate::plan::Scene;
+use crate::plan::{Scene, count};
 use crate::state::{Stage, State};
 
 /// The spec's budget, except while pods that have not proved themselves must not spread.
@@ -22,7 +22,7 @@ pub fn pace_of(scene: Scene, state: &State, component: Component) -> Pace {
     // Kubernetes counts pods on dead nodes against the budget. Where they use it up, one more may go.
     match run.health(component) {
         Some(health) if !health.old.is_empty() && health.stuck >= budget.of(health.desired).max(1) => {
-            Budget::Pods(i32::try_from(health.stuck + 1).unwrap_or(i32::MAX)).pace()
+            Budget::Pods(count(health.stuck + 1)).pace()
         }
         _ => budget.pace(),
     }

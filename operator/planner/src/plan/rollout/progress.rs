@@ -5,7 +5,7 @@ use nfd_operands::{Component, Pace};
 
 use super::{Run, failure, gate};
 use crate::plan::verdict::{Reason, Verdict};
-use crate::plan::{Outcome, Scene};
+use crate::plan::{Concern, Outcome, Scene};
 use crate::state::{Change, Mode, Rejected, Stage, State};
 use crate::world::RETRY_ANNOTATION;
 
@@ -23,7 +23,7 @@ pub fn describe(scene: Scene, state: &State, outcome: &mut Outcome) {
     if Run::of(scene, state).is_some_and(is_pace_overruled) {
         let message = "a webhook keeps the workers' updateStrategy from being OnDelete, so a new worker reaches \
             other nodes than the canaries; exempt the DaemonSet from that webhook";
-        outcome.warn("CanariesBypassed", message.into());
+        outcome.warn(Concern::CanariesBypassed, message);
     }
     outcome.is_moving = !is_overdue
         && !scene.world.is_blind

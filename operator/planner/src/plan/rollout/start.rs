@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use nfd_operands::{Component, Name, Operand, Pace, changes};
+use nfd_operands::{Component, Kind, Name, Operand, changes};
 
+use super::baseline::{self, Taken};
+use super::exposure::Exposure;
 use super::{guard, is_proven};
 use crate::plan::health::Health;
 use crate::plan::{Outcome, Scene};
@@ -25,54 +27,37 @@ pub fn begin(scene: Scene, state: &mut State, goal: &Kept, outcome: &mut Outcome
             return false;
         }
         Some(good) => {
-            let is_risky = [Component::Master, Component::Worker].into_iter().any(|component| {
-                let template = |kept: &Kept| {
-                    kept.revision.operands.get(&component).map(|operand| operand.template_hash().to_owned())
-                };
-                template(goal) != template(&good)
-            });
-            let earlier = state.change.as_ref().map(|change| &*change.baseline);
-            // What an earlier change is about to take must stay guarded, although this one is harmless.
-            let baseline = if is_risky || earlier.is_some_and(|earlier| !earlier.groups.is_empty()) {
-                guard::take_baseline(scene, earlier, exposure(scene, state, [&good, goal]), outcome)
-            } else {
-                Some(Baseline::default())
-            };
-            let Some(baseline) = baseline else { return false };
+            let Some(taken) = baseline_for(scene, state, &good, goal, outcome) else { return false };
             state.notices = changes::warnings(&good.revision, &goal.revision);
+            state.notices.extend(taken.warning);
             state.good = Some(good);
-            roll_out(scene, state, goal, baseline);
+            roll_out(scene, state, goal, taken.baseline);
         }
     }
     true
 }
 
-/// Tells whether a node is within reach of a program that is on trial and has been given up, being in
-/// neither of these revisions. What such a program does is not the next change's fault.
-fn exposure<'a>(scene: Scene<'a>, state: &State, kept: [&Kept; 2]) -> impl Fn(&Name) -> bool + use<'a> {
-    let is_given_up = |component: Component, template: &str| {
-        let mut operands = kept.iter().filter_map(|kept| kept.revision.operands.get(&component));
-        !operands.any(|operand| operand.template_hash() == template)
-    };
-    let pods_of = |component: Component| {
-        let pods = scene.world.pods_in(scene.namespace()).map(|(_, pod)| pod);
-        let workload = state.operand(component).map(|operand| &operand.workload.key.name);
-        pods.filter(move |pod| Some(&pod.workload) == workload && is_given_up(component, &pod.template))
-    };
-    let change = state.change.as_ref();
-    let is_set =
-        |component| state.operand(component).is_some_and(|set| is_given_up(component, set.template_hash()));
-    let has_bad_master = change.is_some_and(|change| change.stages.contains(&Stage::Master))
-        && (is_set(Component::Master) || pods_of(Component::Master).next().is_some());
-    // Where a webhook overrules OnDelete, the workers that were given up go on spreading.
-    let workers = state.operand(Component::Worker).and_then(|set| Health::of(scene, set).observed);
-    let is_spreading = is_set(Component::Worker)
-        && workers.is_some_and(|live| live.pace != Some(Pace::OnDelete))
-        && super::pace_of(scene, state, Component::Worker) == Pace::OnDelete;
-    let canaries = change.iter().flat_map(|change| &change.canaries).filter(|_| is_set(Component::Worker));
-    let workers = pods_of(Component::Worker).filter_map(|pod| pod.node.clone());
-    let nodes: BTreeSet<_> = workers.chain(canaries.map(|canary| canary.node.clone())).collect();
-    move |node| has_bad_master || is_spreading || nodes.contains(node)
+/// None while the survey that it needs is missing.
+fn baseline_for(
+    scene: Scene,
+    state: &State,
+    good: &Kept,
+    goal: &Kept,
+    outcome: &mut Outcome,
+) -> Option<Taken> {
+    let is_risky = [Component::Master, Component::Worker].iter().any(|component| {
+        let [old, new] = [good, goal]
+            .map(|kept| kept.revision.operands.get(component).map(|operand| operand.template_hash()));
+        old != new
+    });
+    let earlier = state.change.as_ref().map(|change| &*change.baseline);
+    // What an earlier change is about to take must stay guarded, although this one is harmless.
+    if !is_risky && earlier.is_none_or(|earlier| earlier.groups.is_empty()) {
+        return Some(Taken::default());
+    }
+    let survey = guard::survey(scene, outcome)?;
+    outcome.basis.extend(earlier.into_iter().flat_map(|earlier| guard::samples(scene.world, earlier)));
+    Some(baseline::take(scene, survey, earlier, &Exposure::of(scene, state, [good, goal])))
 }
 
 fn is_serving(scene: Scene, state: &State) -> bool {
@@ -89,7 +74,7 @@ fn install(scene: Scene, state: &mut State, goal: &Kept) {
     let is_new = master.is_some_and(|master| !scene.world.objects.contains_key(&master.workload.key));
     if is_new && scene.world.nodes.values().any(|node| !node.labels.is_empty()) {
         change.waiting.insert(Component::Master, None);
-        change.stages.swap(0, 1);
+        change.move_after_workers(Stage::Master);
     }
     state.change = Some(change);
 }
@@ -133,18 +118,23 @@ fn roll_out(scene: Scene, state: &mut State, goal: &Kept, baseline: Baseline) {
 
 fn failing_nodes(scene: Scene, component: Component, good: &Operand) -> BTreeSet<Name> {
     let pods = Health::of(scene, good).new;
-    let failing = pods
-        .into_iter()
-        .filter(|(_, pod)| pod.fault.is_some() && component.kind() == nfd_operands::Kind::DaemonSet);
+    let failing =
+        pods.into_iter().filter(|(_, pod)| pod.fault.is_some() && component.kind() == Kind::DaemonSet);
     failing.filter_map(|(_, pod)| pod.node.clone()).take(MOST_EXCUSED).collect()
 }
 
 /// Before NFD 0.16.2 a worker's NodeFeature goes with its pod, and over gRPC there is none. A master
 /// that ran while such workers come or go would strip their nodes.
 fn stop_master_for_old_workers(state: &State, change: &mut Change) {
-    let workers = [state.good.as_ref(), Some(&change.goal)].into_iter().flatten();
-    let mut workers = workers.filter_map(|kept| kept.revision.operands.get(&Component::Worker));
-    if !workers.any(|worker| worker.loses_labels_with_its_pod()) || !change.stages.contains(&Stage::Workers) {
+    let has_old_workers = |kept: &Kept| {
+        kept.revision
+            .operands
+            .get(&Component::Worker)
+            .is_some_and(|worker| worker.loses_labels_with_its_pod())
+    };
+    if !state.good.iter().chain([&change.goal]).any(has_old_workers)
+        || !change.stages.contains(&Stage::Workers)
+    {
         return;
     }
     change.waiting.insert(
@@ -152,10 +142,7 @@ fn stop_master_for_old_workers(state: &State, change: &mut Change) {
         state.operand(Component::Master).and_then(|master| master.stopped()).map(Arc::new),
     );
     change.waiting.insert(Component::Worker, state.operand(Component::Worker).cloned());
-    change.stages.retain(|stage| *stage != Stage::Master);
-    let after_workers =
-        change.stages.iter().position(|stage| *stage == Stage::Workers).map_or(0, |workers| workers + 1);
-    change.stages.insert(after_workers, Stage::Master);
+    change.move_after_workers(Stage::Master);
     change.stages.insert(0, Stage::StopMaster);
 }
 
@@ -168,7 +155,7 @@ fn new(scene: Scene, state: &State, goal: &Kept, mode: Mode) -> Change {
     let still_needed = state
         .needs()
         .into_iter()
-        .filter(|object| object.key.kind != nfd_operands::Kind::ConfigMap || in_use.contains(&object.key));
+        .filter(|object| object.key.kind != Kind::ConfigMap || in_use.contains(&object.key));
     Change {
         goal: goal.clone(),
         mode,

@@ -1,0 +1,46 @@
+//! What status warns of, besides what it finds in a spec. None keeps a resource from being Ready.
+
+use nfd_crds::Warning;
+
+use super::words::words;
+
+words! {
+    /// The reason of a warning. Each has an entry in the troubleshooting guide.
+    Concern:
+    /// What a setting needs is missing.
+    NoEffect,
+    /// The last change removed labels that nothing was known to want.
+    LabelsChanged,
+    /// The last change had more labels to guard than the state can hold.
+    LabelsUnguarded,
+    /// Someone edited the state, and a new one was begun.
+    StateDamaged,
+    /// Some pods are not waited for.
+    NodesDown,
+    /// A webhook lets a new worker reach other nodes than the canaries.
+    CanariesBypassed,
+    /// A webhook changes an object as the operator writes it.
+    WriteMutated,
+    /// The worker has left nodes that still have labels.
+    OrphanedNodes,
+    /// The topology updater has left nodes that still have its object.
+    OrphanedTopology,
+    /// A node's topology data is missing or untrue.
+    StaleTopology,
+    /// The operator has restarted a topology updater.
+    TopologyUpdaterRestarted,
+    /// Another NFD runs in the cluster.
+    OtherNfd,
+    /// An earlier NFD left NodeFeatures that override ours.
+    LeftoverNodeFeatures,
+    /// A predecessor left objects that NFD no longer needs.
+    Leftovers,
+    /// Not all warnings are shown.
+    MoreWarnings,
+}
+
+impl Concern {
+    pub(super) fn about(self, message: impl Into<String>) -> Warning {
+        Warning { reason: self.as_str().into(), message: message.into() }
+    }
+}

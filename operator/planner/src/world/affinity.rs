@@ -1,0 +1,55 @@
+//! What a pod requires of its node.
+
+use serde::Deserialize;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Affinity {
+    node_affinity: NodeAffinity,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NodeAffinity {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    required: Selector,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Selector {
+    node_selector_terms: Vec<Term>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Term {
+    match_expressions: Vec<Requirement>,
+    match_fields: Vec<Requirement>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Requirement {
+    pub key: String,
+    pub operator: String,
+    pub values: Vec<String>,
+}
+
+impl Affinity {
+    fn terms(&self) -> impl Iterator<Item = &Term> {
+        self.node_affinity.required.node_selector_terms.iter()
+    }
+
+    /// What any of its terms requires of a label.
+    pub fn requirements(&self) -> impl Iterator<Item = &Requirement> {
+        self.terms().flat_map(|term| &term.match_expressions)
+    }
+
+    /// The pod's node, given its `nodeName`. Until a DaemonSet's pod is scheduled, only its affinity says.
+    pub fn node<'a>(&'a self, node_name: &'a str) -> Option<&'a str> {
+        let target =
+            || self.terms().flat_map(|term| &term.match_fields).find_map(|field| field.values.first());
+        if node_name.is_empty() { target().map(String::as_str) } else { Some(node_name) }
+    }
+}

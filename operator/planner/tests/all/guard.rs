@@ -1,0 +1,65 @@
+//! What the label guard holds, and what lifts it.
+
+use anyhow::Result;
+use nfd_planner::state::{Guarded, WantedBy};
+use nfd_planner::world::{Labels, Node};
+use serde_json::{Value, json};
+
+use crate::fleet::{Fleet, LABEL};
+
+fn risky_edit(rollout: Value) -> Value {
+    json!({"enableTaints": true, "rollout": rollout})
+}
+
+/// Adds 400 nodes with a driver and 20 labels each, whose values are `value(node)`.
+fn grow(fleet: &mut Fleet, value: fn(usize) -> usize) {
+    for index in 0..400 {
+        let (name, value) = (format!("x{index:03}"), value(index));
+        let labels = (10..30).map(|label| format!("{LABEL}{label}={value}").into());
+        *fleet.node(&name) = Node { is_ready: true, labels: Labels(labels.collect()), ..Node::default() };
+        let by = WantedBy::Pod(format!("gpu/driver-{index}").into());
+        let wanted = Guarded { key: format!("{LABEL}10").into(), values: Vec::new(), by };
+        if let Some(Ok(survey)) = &mut fleet.world.survey {
+            survey.insert(name.into(), vec![wanted]);
+        }
+    }
+}
+
+fn lose_last_label(fleet: &mut Fleet, node: &str) {
+    let labels = &mut fleet.node(node).labels;
+    *labels = Labels(labels.0[..labels.0.len() - 1].into());
+}
+
+#[test]
+fn naming_pods_takes_no_room_from_the_last_node_of_a_large_fleet() -> Result<()> {
+    let mut fleet = Fleet::new(json!({}))?;
+    grow(&mut fleet, |_| 1);
+    fleet.edit(risky_edit(json!({"protectedLabels": ["*"]})))?;
+    assert!(!fleet.warnings()?.contains(&"LabelsUnguarded".into()));
+    lose_last_label(&mut fleet, "x399");
+    assert_eq!(fleet.verdict()?.0, "RollingBack");
+    Ok(())
+}
+
+#[test]
+fn labels_for_which_there_is_no_room_are_warned_of() -> Result<()> {
+    let mut fleet = Fleet::new(json!({}))?;
+    grow(&mut fleet, |node| node);
+    fleet.edit(risky_edit(json!({"protectedLabels": ["*"]})))?;
+    assert!(fleet.warnings()?.contains(&"LabelsUnguarded".into()));
+    Ok(())
+}
+
+#[test]
+fn a_label_that_is_no_longer_protected_may_go_unless_the_spec_is_invalid() -> Result<()> {
+    for (rollout, verdict) in [(json!({}), "RollingOut"), (json!({"soak": "soon"}), "RolledBack")] {
+        let mut fleet = Fleet::new(json!({}))?;
+        grow(&mut fleet, |_| 1);
+        fleet.edit(risky_edit(json!({"protectedLabels": ["gpu29"]})))?;
+        fleet.edit(risky_edit(rollout))?;
+        lose_last_label(&mut fleet, "x000");
+        let rollout = fleet.status()?.rollout.unwrap_or_default();
+        assert_eq!(rollout.history.first().map_or("RollingOut", |ended| &ended.result), verdict);
+    }
+    Ok(())
+}
