@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use nfd_config::parse_bool;
 use serde_json::Value;
 
 use crate::release::{self, Takes};
@@ -114,14 +115,6 @@ pub(crate) fn gates(list: &str) -> impl Iterator<Item = (&str, Option<bool>)> {
         let (name, setting) = pair.split_once('=').unwrap_or((pair, ""));
         (name.trim(), parse_bool(setting.trim()))
     })
-}
-
-pub(crate) fn parse_bool(text: &str) -> Option<bool> {
-    match text {
-        "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
-        "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
-        _ => None,
-    }
 }
 
 #[cfg(test)]

@@ -25,12 +25,12 @@ pub use component::Component;
 pub use diagnostic::{Diagnostic, Field, Severity};
 pub use identity::Identity;
 pub use kind::Kind;
+pub use nfd_config::names::is_subdomain;
 pub use object::{Key, Name, Object, Pace};
 pub use patterns::{DEFAULT_PREFIX, Patterns};
 pub use render::{RenderError, render};
 pub use revision::{Operand, Revision};
 pub use validate::{
-    Budget, Config, Context, OrphanHandling, Policy, ValidComponent, ValidSpec, Validation, is_subdomain,
-    validate,
+    Budget, Config, Context, OrphanHandling, Policy, ValidComponent, ValidSpec, Validation, validate,
 };
 pub use version::{Version, retagged};

@@ -12,7 +12,7 @@ use crate::report::{Report, Step};
 use crate::schema::{Key, Type, same_field};
 use crate::suggest::guess_or;
 use crate::yaml::{Entry, Kind, Node};
-use crate::{Position, expression, klog, scalar, unknown};
+use crate::{File, OWNERS, Position, expression, klog, scalar, unknown};
 
 /// The keys outside of lists that were given a value, by their canonical dotted path.
 pub(crate) type Written = BTreeMap<String, (Vec<Step>, Position)>;
@@ -77,7 +77,7 @@ impl<'a> Decoder<'a> {
             Type::List(_) | Type::Set(_) | Type::Map(_) | Type::Klog => *slot = ty.zero(),
             Type::Optional(_) | Type::Expression | Type::Expressions | Type::OwnerRefs => *slot = Value::Null,
             // Only the master holds its regexp by pointer.
-            Type::Regexp if self.report.file == crate::File::Master => *slot = ty.zero(),
+            Type::Regexp if self.report.file == File::Master => *slot = ty.zero(),
             _ => {}
         }
     }
@@ -126,7 +126,6 @@ impl<'a> Decoder<'a> {
     }
 
     fn owner_refs(&mut self, node: &Node) -> Value {
-        const OWNERS: [&str; 3] = ["node", "pod", "ds"];
         let owners = self.list(Type::StrictText, node, Vec::new());
         let mut seen = BTreeSet::new();
         for (index, (owner, item)) in owners.iter().zip(node.items()).enumerate() {

@@ -1,7 +1,7 @@
 //! The logging options under `klog`. NFD hands their values to klog's flags, and exits if one is refused.
 
-use crate::number;
 use crate::report::Report;
+use crate::strconv;
 use crate::suggest::guess_or;
 use crate::unknown;
 use crate::yaml::Entry;
@@ -56,12 +56,10 @@ pub(crate) fn known_option(report: &mut Report, minor: u32, entry: &Entry) -> Op
 impl Syntax {
     /// What the value should be, if klog refuses it.
     pub(crate) fn unmet(self, value: &str) -> Option<&'static str> {
-        const BOOLS: [&str; 12] =
-            ["1", "t", "T", "true", "True", "TRUE", "0", "f", "F", "false", "False", "FALSE"];
         let is_level = value.parse::<i32>().is_ok();
         let (met, need) = match self {
             Self::Any => return None,
-            Self::Bool => (BOOLS.contains(&value), "`true` or `false`"),
+            Self::Bool => (strconv::parse_bool(value).is_some(), "`true` or `false`"),
             Self::Level => (is_level, "a whole number"),
             Self::Size => (is_size(value), "a whole number of megabytes"),
             Self::Severity => (
@@ -82,8 +80,8 @@ fn is_size(value: &str) -> bool {
     if matches!(value.as_bytes(), [b'0', b'_', letter, ..] if letter.is_ascii_alphabetic()) {
         return false;
     }
-    number::without_separators(value, |c| c.is_ascii_alphanumeric())
-        .is_some_and(|digits| !digits.starts_with(['+', '-']) && number::parse_prefixed(&digits).is_some())
+    strconv::without_separators(value, |c| c.is_ascii_alphanumeric())
+        .is_some_and(|digits| !digits.starts_with(['+', '-']) && strconv::parse_prefixed(&digits).is_some())
 }
 
 fn is_module(part: &str) -> bool {

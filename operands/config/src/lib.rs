@@ -20,12 +20,13 @@ mod finding;
 mod klog;
 mod lint;
 mod meaning;
-mod number;
+pub mod names;
 pub mod regexp;
 mod renames;
 mod report;
 mod scalar;
 mod schema;
+mod strconv;
 mod suggest;
 mod unknown;
 mod validate;
@@ -34,6 +35,7 @@ pub mod yaml;
 pub use finding::{Finding, Position, Severity};
 pub use meaning::Meaning;
 pub use renames::label_renames;
+pub use strconv::parse_bool;
 pub use suggest::did_you_mean;
 
 use std::collections::BTreeSet;
@@ -41,6 +43,9 @@ use std::collections::BTreeSet;
 use decode::Decoder;
 use report::Report;
 use yaml::Limits;
+
+/// What can own a NodeFeature, as `core.ownerRefs` and `-owner-refs` spell it.
+pub const OWNERS: [&str; 3] = ["node", "pod", "ds"];
 
 /// Which of NFD's files a text is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

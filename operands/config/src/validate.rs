@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::decode::Written;
 use crate::duration::{self, SECOND};
 use crate::finding::excerpt;
+use crate::names::{is_label_key, is_label_value};
 use crate::report::Report;
 use crate::schema::{Key, LEASE_DURATION, RENEW_DEADLINE, RETRY_PERIOD};
 use crate::{File, Position, klog};
@@ -136,30 +137,11 @@ fn check_selector(selector: &Value) -> Result<(), Complaint> {
 
 fn check_label(key: &str, values: &[Value]) -> Result<(), Complaint> {
     const FIX: &str = "use up to 63 letters and digits, with `-`, `_` or `.` between them";
-    let key_is_valid = match key.split_once('/') {
-        Some((prefix, name)) => is_subdomain(prefix) && is_label_name(name),
-        None => is_label_name(key),
-    };
-    if !key_is_valid {
+    if !is_label_key(key) {
         return Err((format!("\"{}\" is no label key", excerpt(key)), FIX));
     }
-    match values.iter().filter_map(Value::as_str).find(|value| !value.is_empty() && !is_label_name(value)) {
+    match values.iter().filter_map(Value::as_str).find(|value| !is_label_value(value)) {
         Some(value) => Err((format!("\"{}\" is no label value", excerpt(value)), FIX)),
         None => Ok(()),
     }
-}
-
-fn is_label_name(name: &str) -> bool {
-    name.len() <= 63 && is_word(name, |c| c.is_ascii_alphanumeric(), "-_.")
-}
-
-fn is_subdomain(name: &str) -> bool {
-    name.len() <= 253
-        && name.split('.').all(|part| is_word(part, |c| matches!(c, 'a'..='z' | '0'..='9'), "-"))
-}
-
-fn is_word(word: &str, is_letter: fn(char) -> bool, joiners: &str) -> bool {
-    word.starts_with(is_letter)
-        && word.ends_with(is_letter)
-        && word.chars().all(|c| is_letter(c) || joiners.contains(c))
 }

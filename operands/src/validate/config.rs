@@ -3,7 +3,7 @@
 use nfd_config::{File, Finding, Meaning};
 use nfd_crds::{ConfigMapRef, ConfigSource, Spec};
 
-use super::{Context, Report, field_of, settings};
+use super::{Context, Report, field_of};
 use crate::{Component, Diagnostic, Field, Version, yaml};
 
 /// One config file that NFD accepts.
@@ -119,7 +119,7 @@ impl Reader<'_> {
     }
 
     fn look_up(&mut self, name: &str, key: &str, field: &Field) -> Option<String> {
-        if !settings::check_name(field.child("name"), name, self.report) {
+        if !self.report.object_name(field.child("name"), name) {
             return None;
         }
         let message = match self.context.config_maps.get(name).map(|data| (data.get(key), data)) {

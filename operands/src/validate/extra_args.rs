@@ -1,9 +1,9 @@
 //! The user's own flags. NFD exits on one that it does not know, so each is checked first.
 
-use nfd_config::{did_you_mean, duration};
+use nfd_config::{OWNERS, did_you_mean, duration, parse_bool};
 
 use super::{Image, Report, field_of, flags};
-use crate::args::{Arg, gates, parse_bool};
+use crate::args::{Arg, gates};
 use crate::release::{self, Takes};
 use crate::{Args, Component, Field};
 
@@ -118,5 +118,5 @@ fn check_value(Arg { name, value, .. }: &Arg, field: Field, report: &mut Report)
 
 fn is_owner_list(text: &str) -> bool {
     let owners: Vec<_> = text.split(',').map(str::trim).filter(|owner| !owner.is_empty()).collect();
-    owners.len() == ["node", "pod", "ds"].iter().filter(|owner| owners.contains(owner)).count()
+    owners.len() == OWNERS.iter().filter(|owner| owners.contains(owner)).count()
 }

@@ -1,15 +1,16 @@
 //! The flags that follow from the spec's own fields.
 
-use nfd_config::duration;
+use nfd_config::duration::{self, SECOND};
+use nfd_config::names::is_subdomain;
 use nfd_config::regexp::{self, Verdict};
 use nfd_crds::Spec;
 
 use super::report::suggestion;
-use super::{Config, Report, ValidComponent, field_of, host_paths, network, settings};
+use super::{Config, Report, ValidComponent, field_of, host_paths, network};
 use crate::release::{self, GATES};
 use crate::{Args, Component, Diagnostic, Field, Version};
 
-const MINUTE: i64 = 60_000_000_000;
+const MINUTE: i64 = 60 * SECOND;
 
 /// Checks the top-level fields that become flags.
 pub fn check_shared(spec: &Spec, report: &mut Report) {
@@ -42,9 +43,8 @@ pub fn check_gate(field: Field, name: &str, on: bool, report: &mut Report) {
 
 /// The instance becomes the prefix of an annotation key, which must be a DNS name in any case.
 pub fn check_instance(field: Field, instance: &str, report: &mut Report) {
-    if !instance.is_empty()
-        && !settings::is_subdomain(&format!("{}.nfd.node.kubernetes.io", instance.to_lowercase()))
-    {
+    let prefix = format!("{}.nfd.node.kubernetes.io", instance.to_lowercase());
+    if !instance.is_empty() && !is_subdomain(&prefix) {
         let message =
             format!("{instance:?} cannot prefix an annotation; use letters and digits, with - or . inside");
         report.invalid(field, message);
@@ -134,7 +134,7 @@ fn topology_updater(args: &mut Args, spec: &Spec, report: &mut Report) {
     let interval = report.duration(at.child("updateInterval"), updater.update_interval.as_deref());
     args.set("sleep-interval", duration::format(interval.unwrap_or(MINUTE)));
     if let Some(namespace) = updater.watch_namespace.as_deref().filter(|namespace| *namespace != "*") {
-        settings::check_name(at.child("watchNamespace"), namespace, report);
+        report.object_name(at.child("watchNamespace"), namespace);
         args.set("watch-namespace", namespace);
     }
     if updater.pod_set_fingerprint == Some(false) {

@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::LocalObjectReference;
 use nfd_crds::Operand;
 
-use super::{Context, Report, settings};
+use super::{Context, Report};
 use crate::release::{NEWEST, OLDEST};
 use crate::version::retagged;
 use crate::{Diagnostic, Field, Version};
@@ -54,11 +54,7 @@ pub fn resolve(operand: &Operand, context: &Context, report: &mut Report) -> Ima
     );
     let mut pull_secrets = Vec::new();
     for (index, secret) in operand.image_pull_secrets.iter().enumerate() {
-        settings::check_name(
-            Field::spec("operand.imagePullSecrets").item(index).child("name"),
-            &secret.name,
-            report,
-        );
+        report.object_name(Field::spec("operand.imagePullSecrets").item(index).child("name"), &secret.name);
         if !pull_secrets.contains(secret) {
             pull_secrets.push(secret.clone());
         }

@@ -14,6 +14,7 @@ mod valid;
 
 use std::collections::BTreeMap;
 
+use nfd_config::names::is_subdomain;
 use nfd_crds::{Spec, Workload};
 
 pub use self::config::Config;
@@ -21,7 +22,6 @@ pub(crate) use self::host_paths::HostMount;
 pub(crate) use self::image::Image;
 pub use self::policy::{Budget, OrphanHandling, Policy};
 use self::report::Report;
-pub use self::settings::is_subdomain;
 pub use self::valid::{ValidComponent, ValidSpec};
 use crate::{Component, Diagnostic, Field, Identity, Version, release};
 
@@ -59,7 +59,7 @@ impl Context {
     pub fn config_maps_of(spec: &Spec) -> impl Iterator<Item = &str> {
         let references =
             Component::ALL.into_iter().filter_map(|c| config::source(spec, c)?.config_map_ref.as_ref());
-        references.map(|reference| reference.name.as_str()).filter(|name| settings::is_subdomain(name))
+        references.map(|reference| reference.name.as_str()).filter(|name| is_subdomain(name))
     }
 }
 

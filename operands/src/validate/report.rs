@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Debug;
 
+use nfd_config::names::is_subdomain;
 use nfd_config::{did_you_mean, duration};
 
 use crate::{Diagnostic, Field, Severity};
@@ -33,6 +34,16 @@ impl Report {
         if let Some(value) = value.filter(|value| *value < least) {
             self.invalid(field, format!("{value:?} is too low; use {least:?} or more"));
         }
+    }
+
+    /// Returns whether the name is valid.
+    pub fn object_name(&mut self, field: Field, name: &str) -> bool {
+        let is_valid = is_subdomain(name);
+        if !is_valid {
+            let fix = "use lower-case letters and digits, with - or . inside";
+            self.invalid(field, format!("{name:?} is no object name; {fix}"));
+        }
+        is_valid
     }
 
     /// The duration in nanoseconds, if one is given and it is valid.

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{EnvVar, ResourceRequirements, Toleration};
+use nfd_config::names::{is_label_key, is_label_value};
 use nfd_crds::{PodMonitor, Scale, Workload};
 
 use super::{Budget, Report, field_of};
@@ -22,7 +23,7 @@ pub fn check(
     report.one_of(at.child("dnsPolicy"), workload.dns_policy.as_deref(), &dns_policies);
     report.at_least(at.child("revisionHistoryLimit"), workload.revision_history_limit, 0);
     if let Some(class) = workload.priority_class_name.as_deref().filter(|class| !class.is_empty()) {
-        check_name(at.child("priorityClassName"), class, report);
+        report.object_name(at.child("priorityClassName"), class);
     }
     if workload.host_network && workload.host_users == Some(false) {
         report.invalid(
@@ -205,44 +206,11 @@ fn check_reserved(at: Field, given: &BTreeMap<String, String>, reserved: &[&str]
 
 fn check_labels(at: Field, labels: &BTreeMap<String, String>, report: &mut Report) {
     for (key, value) in labels {
-        if !is_label_key(key) || !(value.is_empty() || is_label_word(value)) {
+        if !is_label_key(key) || !is_label_value(value) {
             let message = format!(
                 "{key:?}: {value:?} is no label; use up to 63 letters and digits, with - _ or . inside"
             );
             report.invalid(at.item(key), message);
         }
     }
-}
-
-pub fn check_name(field: Field, name: &str, report: &mut Report) -> bool {
-    let is_valid = is_subdomain(name);
-    if !is_valid {
-        report.invalid(
-            field,
-            format!("{name:?} is no object name; use lower-case letters and digits, with - or . inside"),
-        );
-    }
-    is_valid
-}
-
-/// Whether this can be the name of an object.
-pub fn is_subdomain(name: &str) -> bool {
-    let is_part = |part: &str| is_word(part, "-") && !part.contains(char::is_uppercase);
-    name.len() <= 253 && name.split('.').all(is_part)
-}
-
-fn is_label_key(key: &str) -> bool {
-    key.split_once('/')
-        .map_or(is_label_word(key), |(prefix, name)| is_subdomain(prefix) && is_label_word(name))
-}
-
-fn is_label_word(word: &str) -> bool {
-    word.len() <= 63 && is_word(word, "-_.")
-}
-
-fn is_word(word: &str, inside: &str) -> bool {
-    let is_edge = |c: char| c.is_ascii_alphanumeric();
-    word.starts_with(is_edge)
-        && word.ends_with(is_edge)
-        && word.chars().all(|c| is_edge(c) || inside.contains(c))
 }

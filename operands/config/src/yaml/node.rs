@@ -188,7 +188,7 @@ impl Resolved {
             Self::Bool(value) => Some(value.to_string()),
             Self::Int(value) => Some(value.to_string()),
             Self::Unsigned(value) => Some(value.to_string()),
-            Self::Float(value) => Some(crate::number::format_float32(value)),
+            Self::Float(value) => Some(crate::strconv::format_float32(value)),
         }
     }
 }

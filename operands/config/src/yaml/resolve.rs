@@ -1,7 +1,7 @@
 //! Gives a scalar its type, by go-yaml's reading of YAML 1.1.
 
 use super::{Resolved, Scalar, Style};
-use crate::number;
+use crate::strconv;
 
 /// What `!!` stands for.
 pub(super) const STANDARD_TAGS: &str = "tag:yaml.org,2002:";
@@ -37,8 +37,8 @@ fn untagged(text: &str) -> Resolved {
         ".nan" | ".NaN" | ".NAN" => Resolved::Float(f64::NAN),
         ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF" => Resolved::Float(f64::INFINITY),
         "-.inf" | "-.Inf" | "-.INF" => Resolved::Float(f64::NEG_INFINITY),
-        _ if text.starts_with('.') => number::without_separators(text, |c| c.is_ascii_digit())
-            .and_then(|digits| number::parse_float(&digits))
+        _ if text.starts_with('.') => strconv::without_separators(text, |c| c.is_ascii_digit())
+            .and_then(|digits| strconv::parse_float(&digits))
             .map_or(Resolved::Text, Resolved::Float),
         _ if text.starts_with(|c| matches!(c, '0'..='9' | '+' | '-')) => numeric(&text.replace('_', "")),
         _ => Resolved::Text,
@@ -46,7 +46,7 @@ fn untagged(text: &str) -> Resolved {
 }
 
 fn numeric(text: &str) -> Resolved {
-    if let Some(integer) = number::parse_prefixed(text) {
+    if let Some(integer) = strconv::parse_prefixed(text) {
         if let Ok(signed) = i64::try_from(integer) {
             return Resolved::Int(signed);
         }
@@ -58,7 +58,7 @@ fn numeric(text: &str) -> Resolved {
     }
     // go-yaml also takes a sign after the prefix, as in `0b-1`.
     let binary = || i64::from_str_radix(text.strip_prefix("0b")?, 2).ok().map(Resolved::Int);
-    number::parse_float(text).map(Resolved::Float).or_else(binary).unwrap_or(Resolved::Text)
+    strconv::parse_float(text).map(Resolved::Float).or_else(binary).unwrap_or(Resolved::Text)
 }
 
 fn starts_like_date(text: &str) -> bool {

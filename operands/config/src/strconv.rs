@@ -1,4 +1,13 @@
-//! Numbers as Go's `strconv` reads and writes them.
+//! Numbers and booleans as Go's `strconv` reads and writes them.
+
+/// A boolean, as a command-line flag takes it.
+pub fn parse_bool(text: &str) -> Option<bool> {
+    match text {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
+        _ => None,
+    }
+}
 
 /// An integer with an optional sign, whose prefix (`0x`, `0o`, `0b` or just `0`) gives its base.
 pub(crate) fn parse_prefixed(text: &str) -> Option<i128> {
