@@ -149,6 +149,17 @@ pub struct Workload {
     pub network_policy: NetworkPolicy,
 }
 
+impl Workload {
+    /// Each probe's field in a container, and the timing that is given for it.
+    pub fn probes(&self) -> [(&'static str, Option<&ProbeTiming>); 3] {
+        [
+            ("startupProbe", self.startup_probe.as_ref()),
+            ("livenessProbe", self.liveness_probe.as_ref()),
+            ("readinessProbe", self.readiness_probe.as_ref()),
+        ]
+    }
+}
+
 /// Three ways to give a config file, of which one may be used.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]

@@ -94,7 +94,7 @@ pub fn warnings(old: &Revision, new: &Revision) -> Vec<Warning> {
 
 /// What a component's config file means to the release that it runs.
 pub fn meaning(component: Component, operand: &Operand) -> Option<Meaning> {
-    let text = config_text(operand, &format!("{component}.conf"))?;
+    let text = config_text(operand, &component.config_name())?;
     let minor = Version::of_tag(operand.version()).unwrap_or(NEWEST).minor.clamp(OLDEST.minor, NEWEST.minor);
     nfd_config::read(component.config_file()?, minor, text).meaning
 }

@@ -57,13 +57,18 @@ impl Component {
     }
 
     /// The kind of config file that it reads.
-    pub fn config_file(self) -> Option<File> {
+    pub(crate) fn config_file(self) -> Option<File> {
         match self {
             Self::Master => Some(File::Master),
             Self::Worker => Some(File::Worker),
             Self::TopologyUpdater => Some(File::TopologyUpdater),
             Self::Gc => None,
         }
+    }
+
+    /// The name under which it looks for its config file.
+    pub fn config_name(self) -> String {
+        format!("{self}.conf")
     }
 
     /// The component that this command starts, given as a name or a path.

@@ -10,14 +10,24 @@ use nfd_config::{Finding, Position};
 pub struct Field(pub Vec<String>);
 
 impl Field {
+    /// A field from the top of the document, given with dots.
+    pub fn of(dotted: &str) -> Self {
+        Self::default().child(dotted)
+    }
+
     /// A field of `spec`, given with dots.
     pub fn spec(dotted: &str) -> Self {
-        Self(vec!["spec".into()]).child(dotted)
+        Self::of("spec").child(dotted)
     }
 
     /// A field below this one, given with dots.
     pub fn child(&self, dotted: &str) -> Self {
         Self(self.0.iter().cloned().chain(dotted.split('.').map(String::from)).collect())
+    }
+
+    /// The field that these steps lead to from this one.
+    pub fn join(&self, steps: &[String]) -> Self {
+        Self([self.0.as_slice(), steps].concat())
     }
 
     /// The item of this list or map that has this index or key.

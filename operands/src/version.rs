@@ -21,8 +21,16 @@ impl Version {
     pub fn of_tag(tag: &str) -> Option<Self> {
         let (minor, rest) = tag.strip_prefix("v0.")?.split_once('.')?;
         let patch = rest.split(|c: char| !c.is_ascii_digit()).next()?;
-        minor.bytes().all(|byte| byte.is_ascii_digit()).then_some(())?;
+        // `parse` would take it.
+        if minor.starts_with('+') {
+            return None;
+        }
         Some(v0(minor.parse().ok()?, patch.parse().ok()?))
+    }
+
+    /// Reads a version as people write it: the `v` may be left out.
+    pub fn of_text(text: &str) -> Option<Self> {
+        Self::of_tag(&as_tag(text))
     }
 
     /// The release that an image's tag names.
@@ -35,6 +43,11 @@ impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "v0.{}.{}", self.minor, self.patch)
     }
+}
+
+/// The tag for a version whose `v` may be left out.
+pub(crate) fn as_tag(version: &str) -> String {
+    format!("v{}", version.trim_start_matches('v'))
 }
 
 /// The image of the same repository that has this tag.

@@ -129,11 +129,10 @@ fn add_envs(container: &mut Value, valid: &ValidComponent) {
 }
 
 fn add_probes(container: &mut Value, valid: &ValidComponent) {
-    let (ports, given) = (valid.ports, &valid.workload);
-    let named = [("http", Some(ports.http)), ("health", ports.grpc)].into_iter();
-    let declare =
-        |(name, port): (_, Option<_>)| Some(json!({"name": name, "containerPort": port?, "protocol": "TCP"}));
-    append(container, "ports", named.filter_map(declare));
+    let ports = valid.ports;
+    let declared = |name, port| json!({"name": name, "containerPort": port, "protocol": "TCP"});
+    append(container, "ports", [declared("http", ports.http)]);
+    append(container, "ports", ports.grpc.map(|port| declared("health", port)));
 
     let handler = match ports.grpc {
         Some(port) => json!({"grpc": {"port": port}}),
@@ -141,11 +140,7 @@ fn add_probes(container: &mut Value, valid: &ValidComponent) {
         // Before NFD 0.18, gc serves nothing else.
         None => json!({"httpGet": {"path": "/metrics", "port": "http"}}),
     };
-    for (field, timing) in [
-        ("startupProbe", &given.startup_probe),
-        ("livenessProbe", &given.liveness_probe),
-        ("readinessProbe", &given.readiness_probe),
-    ] {
+    for (field, timing) in valid.workload.probes() {
         if timing.is_some() || container.get(field).is_some() {
             overlay(&mut container[field], timing);
             overlay(&mut container[field], &handler);

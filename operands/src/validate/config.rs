@@ -45,7 +45,7 @@ pub fn resolve(
     let Some(file) = component.config_file() else { return Vec::new() };
     let mut reader = Reader { version, context, report };
     let (field, given) = choose(spec, component, reader.report);
-    let mut configs = Vec::from_iter(reader.read(file, format!("{component}.conf"), field, given));
+    let mut configs = Vec::from_iter(reader.read(file, component.config_name(), field, given));
 
     if component == Component::Worker {
         let (field, text) =
@@ -105,10 +105,9 @@ impl Reader<'_> {
         for finding in reading.findings {
             self.report.add(match given {
                 // The user never saw this text, so its lines mean nothing to them.
-                Given::Structured(_) => Diagnostic::in_text(
-                    Field([field.0.as_slice(), &finding.path].concat()),
-                    Finding { position: None, ..finding },
-                ),
+                Given::Structured(_) => {
+                    Diagnostic::in_text(field.join(&finding.path), Finding { position: None, ..finding })
+                }
                 _ => Diagnostic {
                     config_map: config_map.clone(),
                     ..Diagnostic::in_text(field.clone(), finding)

@@ -5,7 +5,7 @@ use nfd_crds::Operand;
 
 use super::{Context, Report};
 use crate::release::{NEWEST, OLDEST};
-use crate::version::retagged;
+use crate::version::{as_tag, retagged};
 use crate::{Diagnostic, Field, Version};
 
 #[derive(Clone, Debug)]
@@ -73,7 +73,7 @@ fn stated_version(operand: &Operand, report: &mut Report) -> Option<(String, Ver
     if operand.version.is_empty() {
         return None;
     }
-    let tag = format!("v{}", operand.version.trim_start_matches('v'));
+    let tag = as_tag(&operand.version);
     let version = Version::of_tag(&tag);
     if version.is_none() {
         let message =

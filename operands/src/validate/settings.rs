@@ -109,12 +109,9 @@ fn check_scale(at: &Field, scale: &Scale, report: &mut Report) {
 }
 
 fn check_probes(at: &Field, workload: &Workload, report: &mut Report) {
-    for (name, timing) in [
-        ("startupProbe", &workload.startup_probe),
-        ("livenessProbe", &workload.liveness_probe),
-        ("readinessProbe", &workload.readiness_probe),
-    ] {
-        let (Some(timing), at) = (timing, at.child(name)) else { continue };
+    for (name, timing) in workload.probes() {
+        let Some(timing) = timing else { continue };
+        let at = at.child(name);
         report.at_least(at.child("initialDelaySeconds"), timing.initial_delay_seconds, 0);
         report.at_least(at.child("timeoutSeconds"), timing.timeout_seconds, 1);
         report.at_least(at.child("periodSeconds"), timing.period_seconds, 1);

@@ -146,12 +146,7 @@ impl Document {
         let mut errors = self.check_envelope();
         let mut spec = self.root.get("spec").map(Node::to_json).unwrap_or_default();
         let fits = spec.is_null()
-            || schema::conform(
-                &mut spec,
-                &definitions::spec_schema(),
-                &Field(vec!["spec".into()]),
-                &mut errors,
-            );
+            || schema::conform(&mut spec, &definitions::spec_schema(), &Field::of("spec"), &mut errors);
         let spec = decode_spec(&spec).unwrap_or_else(|error| {
             errors.extend(fits.then_some(*error));
             Spec::default()
@@ -162,7 +157,7 @@ impl Document {
     fn check_envelope(&self) -> Vec<Diagnostic> {
         let (kind, mut errors) = (Kind::NodeFeatureDiscovery, Vec::new());
         let mut error = |reason, field: &str, message: String| {
-            errors.push(Diagnostic::error(reason, Field::default().child(field), message));
+            errors.push(Diagnostic::error(reason, Field::of(field), message));
         };
         match self.text("apiVersion") {
             found if found == kind.api_version() => {}

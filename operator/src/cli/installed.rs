@@ -119,7 +119,7 @@ impl Installed {
 /// Reads the configs that a revision has by name alone: a long one, and a predecessor's.
 async fn add_configs(api: &Api, revision: &mut Revision) -> anyhow::Result<()> {
     for (component, operand) in &mut revision.operands {
-        let file = format!("{component}.conf");
+        let file = component.config_name();
         let volumes = operand.template()["spec"]["volumes"].as_array().into_iter().flatten();
         let mounted = volumes.map(|volume| &volume["configMap"]).find(|source| source["name"].is_string());
         let Some(source) = mounted.filter(|_| changes::config_text(operand, &file).is_none()).cloned() else {

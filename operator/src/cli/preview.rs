@@ -36,7 +36,7 @@ pub fn describe(old: &Revision, new: &Revision) -> Vec<String> {
             let meaning = changes::meaning(component, operand)?;
             // Where the meaning is uncertain, every edit of the text counts.
             let mut config = if meaning.effective.is_null() {
-                changes::config_text(operand, &format!("{component}.conf"))?.into()
+                changes::config_text(operand, &component.config_name())?.into()
             } else {
                 yaml::to_string(&meaning.effective)
             };

@@ -114,7 +114,7 @@ fn left_behind(document: &Document) -> Option<Finding> {
 
 /// A setting, given with dots, that the result does not have.
 fn dropped(path: &str, why: &str) -> Diagnostic {
-    Diagnostic::warning("DroppedKey", Field::default().child(path), format!("not carried over: {why}"))
+    Diagnostic::warning("DroppedKey", Field::of(path), format!("not carried over: {why}"))
 }
 
 fn parse_chart_version(text: &str) -> Result<Version, String> {

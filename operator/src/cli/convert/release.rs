@@ -89,7 +89,7 @@ impl Release {
         }
         let translation = chart::translate(own, chart_version.or(self.chart_version));
         for note in translation.notes {
-            self.note(Diagnostic { field: Field([self.subchart.clone(), note.field.0].concat()), ..note });
+            self.note(Diagnostic { field: Field(self.subchart.clone()).join(&note.field.0), ..note });
         }
         for Layer { document, .. } in &self.layers {
             let mut repeated = Vec::new();
@@ -111,7 +111,7 @@ impl Release {
     fn note(&mut self, note: Diagnostic) {
         let sets_it = |layer: &&Layer| descend(&layer.values, &note.field.0).is_some();
         if let Some(layer) = self.layers.iter().rfind(sets_it).or(self.layers.last()) {
-            let field = Field([layer.at.0.clone(), note.field.0].concat());
+            let field = layer.at.join(&note.field.0);
             self.notes.push(Finding::about(&layer.document, None, Diagnostic { field, ..note }));
         }
     }
@@ -119,7 +119,7 @@ impl Release {
 
 /// Reads `0.18.3` or `v0.18.3`. The chart's version is that of the NFD that it installs.
 pub fn exact_version(text: &str) -> Option<Version> {
-    Version::of_tag(&format!("v{}", text.trim_start_matches(['=', 'v']))).filter(|_| !text.contains(' '))
+    Version::of_text(text.trim_start_matches(['=', 'v'])).filter(|_| !text.contains(' '))
 }
 
 fn descend<'a>(tree: &'a Value, path: &[String]) -> Option<&'a Value> {

@@ -117,7 +117,7 @@ fn move_and_retire(spec: &mut Value, notes: &mut Vec<Diagnostic>) {
         }
     }
     let operand = |field: &str| spec["operand"][field].as_str().unwrap_or_default();
-    let stated = Version::of_tag(&format!("v{}", operand("version").trim_start_matches('v')));
+    let stated = Version::of_text(operand("version"));
     let version = stated.or(Version::of_image(operand("image"))).unwrap_or(NEWEST);
     let resource_labels = (!release::has_flag(Component::Master, version, "resource-labels")).then_some(&(
         "resourceLabels",
@@ -133,7 +133,7 @@ fn move_and_retire(spec: &mut Value, notes: &mut Vec<Diagnostic>) {
 /// An unknown field did nothing before either. A value of the wrong type stays, and fails the check.
 fn drop_unknown(spec: &mut Value, notes: &mut Vec<Diagnostic>) {
     let mut misfits = Vec::new();
-    schema::conform(&mut spec.clone(), &spec_schema(), &Field(vec!["spec".into()]), &mut misfits);
+    schema::conform(&mut spec.clone(), &spec_schema(), &Field::of("spec"), &mut misfits);
     for unknown in misfits.into_iter().filter(|misfit| misfit.reason == "UnknownField") {
         let [_, parents @ .., key] = unknown.field.0.as_slice() else { continue };
         let pointer: String = parents.iter().map(|step| format!("/{step}")).collect();

@@ -52,7 +52,7 @@ impl Values {
         let is_on = tree::is_truthy(&value);
         if is_on && !value.is_boolean() {
             let message = format!("the chart takes {value} for true, and so does the result");
-            self.notes.push(Diagnostic::warning("SuspiciousValue", Field::default().child(path), message));
+            self.notes.push(Diagnostic::warning("SuspiciousValue", Field::of(path), message));
         }
         Some(is_on)
     }
