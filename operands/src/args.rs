@@ -29,14 +29,13 @@ impl Args {
         let mut args = Vec::new();
         while let Some((index, word)) = words.next() {
             let flag = word.strip_prefix("--").or_else(|| word.strip_prefix('-'));
-            let (name, value) = match flag.map(|flag| flag.split_once('=').ok_or(flag)) {
+            let (name, value) = match flag.map(|flag| (flag, flag.split_once('='))) {
                 None => ("", Some(word)),
-                Some(Ok((name, value))) => (name, Some(value)),
-                Some(Err(name)) => match release::flag_takes(name) {
-                    Some(Takes::Bool) => (name, None),
-                    Some(_) => (name, words.next().map(|(_, value)| value)),
-                    None => (name, words.next_if(|(_, next)| !next.starts_with('-')).map(|(_, value)| value)),
-                },
+                Some((_, Some((name, value)))) => (name, Some(value)),
+                Some((name, None)) => {
+                    let value = words.next_if(|(_, next)| is_value_of(name, next));
+                    (name, value.map(|(_, value)| value))
+                }
             };
             args.push(Arg { name: name.into(), value: value.map(Into::into), index });
         }
@@ -65,11 +64,16 @@ impl Args {
         self.get(name).and_then(parse_bool) == Some(true)
     }
 
-    /// Whether a feature gate is on. Unlike other flags, `-feature-gates` adds up.
-    pub fn gate_is_on(&self, gate: &str) -> bool {
-        let lists =
-            self.0.iter().filter(|arg| arg.name == "feature-gates").filter_map(|arg| arg.value.as_deref());
-        lists.flat_map(gates).filter(|(name, _)| *name == gate).last().and_then(|(_, on)| on) == Some(true)
+    /// The setting of a feature gate, if it is given a valid one. Unlike other flags, `-feature-gates` adds up.
+    pub(crate) fn gate(&self, gate: &str) -> Option<bool> {
+        let flags = self.0.iter().filter(|arg| arg.name == "feature-gates");
+        let settings = flags.filter_map(|arg| arg.value.as_deref()).flat_map(gates);
+        settings.filter(|(name, _)| *name == gate).last()?.1
+    }
+
+    /// Whether a feature gate is on.
+    pub(crate) fn gate_is_on(&self, gate: &str) -> bool {
+        self.gate(gate) == Some(true)
     }
 
     /// The master's `-instance`; empty if it has none.
@@ -106,6 +110,14 @@ impl Args {
             None => format!("-{}", arg.name),
         };
         self.0.iter().map(word).collect()
+    }
+}
+
+/// Whether the word after a flag is its value. For a flag that we do not know, this is a guess.
+fn is_value_of(flag: &str, next: &str) -> bool {
+    match release::flag_takes(flag) {
+        Some(takes) => takes != Takes::Bool,
+        None => !next.starts_with('-'),
     }
 }
 

@@ -2,7 +2,7 @@
 //! table too, since Kubernetes lets it grant only what it holds.
 
 use crate::Component::{self, Gc, Master, TopologyUpdater, Worker};
-use crate::{ValidComponent, Version};
+use crate::ValidComponent;
 
 /// Where a right holds.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,7 +70,7 @@ type When = fn(&ValidComponent) -> bool;
 const ALWAYS: When = |_| true;
 const GROUPS: When = ValidComponent::uses_groups;
 const ELECTION: When = |master| master.args.is_on("enable-leader-election");
-const CACHED_PODS: When = |updater| Version::updater_watches_pods(updater.version);
+const CACHED_PODS: When = |updater| updater.version.updater_watches_pods();
 const CONFIGZ: When =
     |updater| !updater.args.get("kubelet-config-uri").is_some_and(|uri| uri.starts_with("file:"));
 
@@ -81,7 +81,7 @@ const HOST_ACCESS: Grant =
     Grant::local("security.openshift.io", "securitycontextconstraints", &["use"]).on("privileged");
 
 /// Who needs what, and when.
-pub const OPERANDS: &[(Component, When, Grant)] = &[
+const OPERANDS: &[(Component, When, Grant)] = &[
     (Master, ALWAYS, Grant::cluster("", "nodes", &["get", "list", "patch"])),
     (Master, ALWAYS, Grant::cluster("", "nodes/status", &["patch"])),
     (Master, ALWAYS, Grant::cluster(NFD, "nodefeatures", &["list", "watch"])),
@@ -137,9 +137,15 @@ pub const PRUNE: &[Grant] = &[
     Grant::cluster("", "nodes/status", &["patch"]),
 ];
 
+/// All that this component can come to need, in any release and with any settings.
+pub fn most_for(component: Component) -> impl Iterator<Item = Grant> {
+    OPERANDS.iter().filter(move |(who, ..)| *who == component).map(|(.., grant)| *grant)
+}
+
 /// What this component needs, as it is configured.
 pub(crate) fn needed_by(valid: &ValidComponent) -> Vec<Grant> {
-    OPERANDS.iter().filter(|(who, when, _)| *who == valid.component && when(valid)).map(|row| row.2).collect()
+    let needed = OPERANDS.iter().filter(|(who, when, _)| *who == valid.component && when(valid));
+    needed.map(|(.., grant)| *grant).collect()
 }
 
 /// What the prune needs. It runs with the master's settings.

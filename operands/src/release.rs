@@ -66,32 +66,32 @@ impl Version {
     }
 
     /// Whether workers report over gRPC unless told otherwise. It matters only for a take-over.
-    pub fn defaults_to_grpc(self) -> bool {
+    pub(crate) fn defaults_to_grpc(self) -> bool {
         self < v0(14, 0)
     }
 
     /// Whether the worker runs hooks from `source.d`.
-    pub fn has_hooks(self) -> bool {
+    pub(crate) fn has_hooks(self) -> bool {
         self < v0(17, 0)
     }
 
     /// Whether the topology updater keeps a cache of pods, and waits for its CRD.
-    pub fn updater_watches_pods(self) -> bool {
+    pub(crate) fn updater_watches_pods(self) -> bool {
         self >= v0(19, 0)
     }
 
     /// Whether the master hangs without NodeFeatureGroups, although their gate is off.
-    pub fn always_watches_groups(self) -> bool {
+    pub(crate) fn always_watches_groups(self) -> bool {
         self < v0(16, 8) || (v0(17, 0)..v0(17, 3)).contains(&self)
     }
 
     /// Whether the worker's owner references block the deletion of its DaemonSet.
-    pub fn blocks_owner_deletion(self) -> bool {
+    pub(crate) fn blocks_owner_deletion(self) -> bool {
         self < v0(16, 7) || self == v0(17, 0)
     }
 }
 
-/// A feature gate, and the releases in which it cannot be switched off.
+/// A feature gate.
 pub struct Gate {
     /// Its name.
     pub name: &'static str,
@@ -100,9 +100,9 @@ pub struct Gate {
 }
 
 /// The gate that brings NodeFeatureGroups.
-pub const GROUP_GATE: &str = "NodeFeatureGroupAPI";
+pub(crate) const GROUP_GATE: &str = "NodeFeatureGroupAPI";
 /// The gate that stops the master from prefixing bare label names.
-pub const PREFIX_GATE: &str = "DisableAutoPrefix";
+pub(crate) const PREFIX_GATE: &str = "DisableAutoPrefix";
 
 /// Every gate. All supported releases have all of them.
 pub const GATES: &[Gate] = &[
@@ -129,8 +129,19 @@ pub enum Takes {
     Text,
 }
 
-/// A command-line flag: its name, its value, who takes it, and in which releases.
-pub struct Flag(pub &'static str, pub Takes, &'static [Component], Span);
+/// A command-line flag.
+pub struct Flag {
+    /// Its name, without dashes.
+    pub name: &'static str,
+    /// What its value must be.
+    pub takes: Takes,
+    components: &'static [Component],
+    releases: Span,
+}
+
+const fn flag(name: &'static str, takes: Takes, components: &'static [Component], releases: Span) -> Flag {
+    Flag { name, takes, components, releases }
+}
 
 const EVERY: &[Component] = &Component::ALL;
 const GRPC_ERA: Span = before(v0(17, 0));
@@ -138,81 +149,81 @@ const GRPC_ERA: Span = before(v0(17, 0));
 const FLAGS: &[Flag] = {
     use Takes::{Bool, Duration, Int, Regexp, Text};
     &[
-        Flag("kubeconfig", Text, EVERY, ALWAYS),
-        Flag("version", Bool, EVERY, ALWAYS),
-        Flag("port", Int, EVERY, since(v0(18, 0))),
-        Flag("metrics", Int, EVERY, before(v0(18, 0))),
-        Flag("grpc-health", Int, &[Master, Worker, TopologyUpdater], v0(16, 5)..v0(18, 0)),
-        Flag("config", Text, &[Master, Worker, TopologyUpdater], ALWAYS),
-        Flag("no-publish", Bool, &[Master, Worker, TopologyUpdater], ALWAYS),
-        Flag("feature-gates", Text, &[Master, Worker], ALWAYS),
-        Flag("options", Text, &[Master, Worker], ALWAYS),
-        Flag("oneshot", Bool, &[Worker, TopologyUpdater], ALWAYS),
-        Flag("deny-label-ns", Text, &[Master], ALWAYS),
-        Flag("enable-leader-election", Bool, &[Master], ALWAYS),
-        Flag("enable-taints", Bool, &[Master], ALWAYS),
-        Flag("extra-label-ns", Text, &[Master], ALWAYS),
-        Flag("informer-page-size", Int, &[Master], since(v0(18, 0))),
-        Flag("instance", Text, &[Master], ALWAYS),
-        Flag("label-whitelist", Regexp, &[Master], ALWAYS),
-        Flag("nfd-api-parallelism", Int, &[Master], ALWAYS),
-        Flag("prune", Bool, &[Master], ALWAYS),
-        Flag("resync-period", Duration, &[Master], ALWAYS),
-        Flag("feature-sources", Text, &[Worker], ALWAYS),
-        Flag("label-sources", Text, &[Worker], ALWAYS),
-        Flag("no-owner-refs", Bool, &[Worker], since(v0(17, 0))),
-        Flag("no-publish-features", Text, &[Worker], since(v0(19, 0))),
-        Flag("owner-refs", Text, &[Worker], since(v0(19, 0))),
-        Flag("api-auth-token-file", Text, &[TopologyUpdater], ALWAYS),
-        Flag("kubelet-config-uri", Text, &[TopologyUpdater], ALWAYS),
-        Flag("kubelet-state-dir", Text, &[TopologyUpdater], ALWAYS),
-        Flag("podresources-socket", Text, &[TopologyUpdater], ALWAYS),
-        Flag("pods-fingerprint", Bool, &[TopologyUpdater], ALWAYS),
-        Flag("sleep-interval", Duration, &[TopologyUpdater], ALWAYS),
-        Flag("watch-namespace", Text, &[TopologyUpdater], ALWAYS),
-        Flag("gc-interval", Duration, &[Gc], ALWAYS),
-        Flag("list-size", Int, &[Gc], since(v0(18, 0))),
-        Flag("ca-file", Text, &[Master, Worker], GRPC_ERA),
-        Flag("cert-file", Text, &[Master, Worker], GRPC_ERA),
-        Flag("key-file", Text, &[Master, Worker], GRPC_ERA),
-        Flag("enable-nodefeature-api", Bool, &[Master, Worker], GRPC_ERA),
-        Flag("crd-controller", Bool, &[Master], GRPC_ERA),
-        Flag("featurerules-controller", Bool, &[Master], GRPC_ERA),
-        Flag("port", Int, &[Master], GRPC_ERA),
-        Flag("resource-labels", Text, &[Master], GRPC_ERA),
-        Flag("verify-node-name", Bool, &[Master], GRPC_ERA),
-        Flag("server", Text, &[Worker], GRPC_ERA),
-        Flag("server-name-override", Text, &[Worker], GRPC_ERA),
+        flag("kubeconfig", Text, EVERY, ALWAYS),
+        flag("version", Bool, EVERY, ALWAYS),
+        flag("port", Int, EVERY, since(v0(18, 0))),
+        flag("metrics", Int, EVERY, before(v0(18, 0))),
+        flag("grpc-health", Int, &[Master, Worker, TopologyUpdater], v0(16, 5)..v0(18, 0)),
+        flag("config", Text, &[Master, Worker, TopologyUpdater], ALWAYS),
+        flag("no-publish", Bool, &[Master, Worker, TopologyUpdater], ALWAYS),
+        flag("feature-gates", Text, &[Master, Worker], ALWAYS),
+        flag("options", Text, &[Master, Worker], ALWAYS),
+        flag("oneshot", Bool, &[Worker, TopologyUpdater], ALWAYS),
+        flag("deny-label-ns", Text, &[Master], ALWAYS),
+        flag("enable-leader-election", Bool, &[Master], ALWAYS),
+        flag("enable-taints", Bool, &[Master], ALWAYS),
+        flag("extra-label-ns", Text, &[Master], ALWAYS),
+        flag("informer-page-size", Int, &[Master], since(v0(18, 0))),
+        flag("instance", Text, &[Master], ALWAYS),
+        flag("label-whitelist", Regexp, &[Master], ALWAYS),
+        flag("nfd-api-parallelism", Int, &[Master], ALWAYS),
+        flag("prune", Bool, &[Master], ALWAYS),
+        flag("resync-period", Duration, &[Master], ALWAYS),
+        flag("feature-sources", Text, &[Worker], ALWAYS),
+        flag("label-sources", Text, &[Worker], ALWAYS),
+        flag("no-owner-refs", Bool, &[Worker], since(v0(17, 0))),
+        flag("no-publish-features", Text, &[Worker], since(v0(19, 0))),
+        flag("owner-refs", Text, &[Worker], since(v0(19, 0))),
+        flag("api-auth-token-file", Text, &[TopologyUpdater], ALWAYS),
+        flag("kubelet-config-uri", Text, &[TopologyUpdater], ALWAYS),
+        flag("kubelet-state-dir", Text, &[TopologyUpdater], ALWAYS),
+        flag("podresources-socket", Text, &[TopologyUpdater], ALWAYS),
+        flag("pods-fingerprint", Bool, &[TopologyUpdater], ALWAYS),
+        flag("sleep-interval", Duration, &[TopologyUpdater], ALWAYS),
+        flag("watch-namespace", Text, &[TopologyUpdater], ALWAYS),
+        flag("gc-interval", Duration, &[Gc], ALWAYS),
+        flag("list-size", Int, &[Gc], since(v0(18, 0))),
+        flag("ca-file", Text, &[Master, Worker], GRPC_ERA),
+        flag("cert-file", Text, &[Master, Worker], GRPC_ERA),
+        flag("key-file", Text, &[Master, Worker], GRPC_ERA),
+        flag("enable-nodefeature-api", Bool, &[Master, Worker], GRPC_ERA),
+        flag("crd-controller", Bool, &[Master], GRPC_ERA),
+        flag("featurerules-controller", Bool, &[Master], GRPC_ERA),
+        flag("port", Int, &[Master], GRPC_ERA),
+        flag("resource-labels", Text, &[Master], GRPC_ERA),
+        flag("verify-node-name", Bool, &[Master], GRPC_ERA),
+        flag("server", Text, &[Worker], GRPC_ERA),
+        flag("server-name-override", Text, &[Worker], GRPC_ERA),
         // klog's.
-        Flag("add_dir_header", Bool, EVERY, ALWAYS),
-        Flag("alsologtostderr", Bool, EVERY, ALWAYS),
-        Flag("alsologtostderrthreshold", Text, EVERY, since(v0(19, 0))),
-        Flag("legacy_stderr_threshold_behavior", Bool, EVERY, since(v0(19, 0))),
-        Flag("log_backtrace_at", Text, EVERY, ALWAYS),
-        Flag("log_dir", Text, EVERY, ALWAYS),
-        Flag("log_file", Text, EVERY, ALWAYS),
-        Flag("log_file_max_size", Int, EVERY, ALWAYS),
-        Flag("logtostderr", Bool, EVERY, ALWAYS),
-        Flag("one_output", Bool, EVERY, ALWAYS),
-        Flag("skip_headers", Bool, EVERY, ALWAYS),
-        Flag("skip_log_headers", Bool, EVERY, ALWAYS),
-        Flag("stderrthreshold", Text, EVERY, ALWAYS),
-        Flag("v", Int, EVERY, ALWAYS),
-        Flag("vmodule", Text, EVERY, ALWAYS),
+        flag("add_dir_header", Bool, EVERY, ALWAYS),
+        flag("alsologtostderr", Bool, EVERY, ALWAYS),
+        flag("alsologtostderrthreshold", Text, EVERY, since(v0(19, 0))),
+        flag("legacy_stderr_threshold_behavior", Bool, EVERY, since(v0(19, 0))),
+        flag("log_backtrace_at", Text, EVERY, ALWAYS),
+        flag("log_dir", Text, EVERY, ALWAYS),
+        flag("log_file", Text, EVERY, ALWAYS),
+        flag("log_file_max_size", Int, EVERY, ALWAYS),
+        flag("logtostderr", Bool, EVERY, ALWAYS),
+        flag("one_output", Bool, EVERY, ALWAYS),
+        flag("skip_headers", Bool, EVERY, ALWAYS),
+        flag("skip_log_headers", Bool, EVERY, ALWAYS),
+        flag("stderrthreshold", Text, EVERY, ALWAYS),
+        flag("v", Int, EVERY, ALWAYS),
+        flag("vmodule", Text, EVERY, ALWAYS),
     ]
 };
 
 /// The flags that a component takes in a release. It exits on any other.
 pub fn flags(component: Component, version: Version) -> impl Iterator<Item = &'static Flag> {
-    FLAGS.iter().filter(move |Flag(_, _, who, when)| who.contains(&component) && when.contains(&version))
+    FLAGS.iter().filter(move |flag| flag.components.contains(&component) && flag.releases.contains(&version))
 }
 
 /// Whether a component takes this flag in a release.
 pub fn has_flag(component: Component, version: Version, name: &str) -> bool {
-    flags(component, version).any(|flag| flag.0 == name)
+    flags(component, version).any(|flag| flag.name == name)
 }
 
 /// What a flag takes, in whichever release or component has it.
-pub fn flag_takes(name: &str) -> Option<Takes> {
-    FLAGS.iter().find(|flag| flag.0 == name).map(|flag| flag.1)
+pub(crate) fn flag_takes(name: &str) -> Option<Takes> {
+    FLAGS.iter().find(|flag| flag.name == name).map(|flag| flag.takes)
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use nfd_crds::definitions::NfdCrd;
 use nfd_operands::grants::{self, Grant};
-use nfd_operands::{Kind, marks};
+use nfd_operands::{Component, Kind, marks};
 use serde_json::{Value, json};
 
 const READ: &[&str] = &["get", "list", "watch"];
@@ -18,11 +18,13 @@ pub struct Permission {
 
 /// What the operator may do in the whole cluster.
 pub fn cluster() -> Vec<Permission> {
-    let on = |kinds: &[Kind], verbs| {
-        kinds.iter().map(|kind| Grant::cluster(kind.group(), kind.plural(), verbs)).collect()
-    };
+    let one = |kind: Kind, verbs| Grant::cluster(kind.group(), kind.plural(), verbs);
+    let on = |kinds: &[Kind], verbs| kinds.iter().map(|kind| one(*kind, verbs)).collect();
     let ours = |resource, verbs| Grant::cluster(Kind::NodeFeatureDiscovery.group(), resource, verbs);
-    let crds = |verbs| Grant::cluster("apiextensions.k8s.io", "customresourcedefinitions", verbs);
+    let crds = |verbs| one(Kind::CustomResourceDefinition, verbs);
+    let nfds_crds = NfdCrd::ALL.map(|crd| crds(&["get", "list", "watch", "patch"]).on(crd.name()));
+    let access =
+        [Kind::ServiceAccount, Kind::Role, Kind::RoleBinding, Kind::ClusterRole, Kind::ClusterRoleBinding];
     let rows: Vec<(Vec<Grant>, &str)> = vec![
         (
             vec![
@@ -33,10 +35,7 @@ pub fn cluster() -> Vec<Permission> {
             "Reads resources, sets their finalizer and status, and makes them owners. It never writes a spec.",
         ),
         (
-            [crds(&["create"])]
-                .into_iter()
-                .chain(NfdCrd::ALL.map(|crd| crds(&["get", "list", "watch", "patch"]).on(crd.name())))
-                .collect(),
+            [crds(&["create"])].into_iter().chain(nfds_crds).collect(),
             "Creates and widens NFD's CRDs. RBAC cannot limit `create` by name.",
         ),
         (
@@ -48,16 +47,7 @@ pub fn cluster() -> Vec<Permission> {
             "Runs the components and the prune, and notices other NFDs.",
         ),
         (
-            on(
-                &[
-                    Kind::ServiceAccount,
-                    Kind::Role,
-                    Kind::RoleBinding,
-                    Kind::ClusterRole,
-                    Kind::ClusterRoleBinding,
-                ],
-                MANAGE,
-            ),
+            on(&access, MANAGE),
             "Gives each component its own rights. Without `escalate` or `bind`, it can grant only what it holds.",
         ),
         (
@@ -74,10 +64,7 @@ pub fn cluster() -> Vec<Permission> {
             on(&[Kind::Pod], &["get", "list", "watch", "delete"]),
             "Learns why a pod fails and which labels pods select on. Replaces canaries and stale topology updaters.",
         ),
-        (
-            vec![Grant::cluster(Kind::Lease.group(), "leases", READ).on(grants::MASTER_LEASE)],
-            "Learns when a new master leads.",
-        ),
+        (vec![one(Kind::Lease, READ).on(grants::MASTER_LEASE)], "Learns when a new master leads."),
         (
             on(&[Kind::Event], &["list", "watch", "create"]),
             "Learns why a pod was refused, and reports transitions.",
@@ -87,11 +74,15 @@ pub fn cluster() -> Vec<Permission> {
             "Removes them in a prune, and from nodes that NFD's pods have left.",
         ),
         (
-            vec![Grant::cluster("", "services", &["get", "list", "watch", "delete"]).on("nfd-master")],
+            vec![one(Kind::Service, &["get", "list", "watch", "delete"]).on("nfd-master")],
             "Removes the Service that operator 0.6.0 made.",
         ),
         (
-            grants::OPERANDS.iter().map(|row| row.2).chain(grants::PRUNE.iter().copied()).collect(),
+            Component::ALL
+                .into_iter()
+                .flat_map(grants::most_for)
+                .chain(grants::PRUNE.iter().copied())
+                .collect(),
             "Held only to be granted to NFD's components.",
         ),
     ];

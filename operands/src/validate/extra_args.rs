@@ -54,7 +54,7 @@ fn rejection(name: &str, component: Component, image: &Image) -> String {
     } else {
         "but it is passed on, since the image may be another release"
     };
-    let way_out = match did_you_mean(name, release::flags(component, image.version).map(|flag| flag.0)) {
+    let way_out = match did_you_mean(name, release::flags(component, image.version).map(|flag| flag.name)) {
         Some(meant) => format!("did you mean -{meant}?"),
         None => "remove it".into(),
     };
@@ -67,14 +67,9 @@ fn contradicted(arg: &Arg, ours: &Args) -> Option<String> {
     match arg.name.as_str() {
         "config" => Some("the config file that the operator checks and mounts".into()),
         "feature-gates" => {
-            let set_by_us = |gate: &str| {
-                ours.iter()
-                    .filter_map(|arg| arg.value.as_deref())
-                    .flat_map(gates)
-                    .any(|(name, _)| name == gate)
-            };
-            let (gate, _) =
-                gates(theirs).find(|(gate, on)| set_by_us(gate) && *on != Some(ours.gate_is_on(gate)))?;
+            let differs =
+                |(gate, on): &(&str, Option<bool>)| ours.gate(gate).is_some_and(|ours| *on != Some(ours));
+            let (gate, _) = gates(theirs).find(differs)?;
             Some(format!("spec.featureGates.{gate}"))
         }
         name => ours

@@ -134,8 +134,9 @@ fn the_flag_table_equals_the_contract() {
         let expected: BTreeSet<_> = flags(version, component)
             .map(|flag| format!("{} {:?}", text(&flag["name"]), takes(flag)))
             .collect();
-        let ours =
-            release::flags(component, version).map(|flag| format!("{} {:?}", flag.0, flag.1)).collect();
+        let ours = release::flags(component, version)
+            .map(|flag| format!("{} {:?}", flag.name, flag.takes))
+            .collect();
         assert_eq!(expected, ours, "{component} {version}");
     }
 }

@@ -17,8 +17,8 @@ pub fn of_operands() -> String {
         let within = |scope| cell(grants.iter().filter(|grant| grant.scope == scope));
         [name.into(), within(Scope::Cluster), within(Scope::Namespace)]
     };
-    let of = |component| grants::OPERANDS.iter().filter(|row| row.0 == component).map(|row| row.2).collect();
-    let components = Component::ALL.map(|component| row(component.name(), of(component)));
+    let components =
+        Component::ALL.map(|component| row(component.name(), grants::most_for(component).collect()));
     let rows = components.into_iter().chain([row("The prune Job", grants::PRUNE.into())]);
     table(["Account of", "In the cluster", "In its namespace"], rows)
 }
@@ -34,6 +34,6 @@ fn cell<'a>(grants: impl IntoIterator<Item = &'a Grant>) -> String {
     for (target, verbs) in verbs {
         targets.entry(Vec::from_iter(verbs).join(", ")).or_default().push(target);
     }
-    Vec::from_iter(targets.iter().map(|(verbs, targets)| format!("{verbs}: {}", targets.join(", "))))
-        .join("<br>")
+    let lines = targets.iter().map(|(verbs, targets)| format!("{verbs}: {}", targets.join(", ")));
+    lines.collect::<Vec<_>>().join("<br>")
 }
