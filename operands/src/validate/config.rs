@@ -1,10 +1,13 @@
 //! Finds each component's config text, wherever the user put it, and asks what it means to NFD.
 
 use nfd_config::{File, Finding, Meaning};
-use nfd_crds::{ConfigMapRef, ConfigSource, Spec};
+use nfd_crds::{ConfigMapRef, Spec};
 
-use super::{Context, Report, field_of};
+use super::{Context, Report, field_of, places};
 use crate::{Component, Diagnostic, Field, Version, yaml};
+
+/// The name of the file that holds `spec.customConfig`.
+pub(crate) const CUSTOM_RULES: &str = "custom.conf";
 
 /// One config file that NFD accepts.
 #[derive(Clone, Debug)]
@@ -25,15 +28,6 @@ enum Given<'a> {
     Reference(&'a ConfigMapRef),
 }
 
-pub fn source(spec: &Spec, component: Component) -> Option<&ConfigSource> {
-    match component {
-        Component::Master => Some(&spec.components.master.config),
-        Component::Worker => Some(&spec.components.worker.config),
-        Component::TopologyUpdater => Some(&spec.components.topology_updater.config),
-        Component::Gc => None,
-    }
-}
-
 /// A component without a config gets an empty file, so that adding a comment restarts nothing.
 pub fn resolve(
     spec: &Spec,
@@ -48,11 +42,11 @@ pub fn resolve(
     let mut configs = Vec::from_iter(reader.read(file, component.config_name(), field, given));
 
     if component == Component::Worker {
-        let (field, text) =
-            (Field::spec("customConfig.configData"), Given::Text(&spec.custom_config.config_data));
+        let (field, text) = (Field::spec("customConfig.configData"), &spec.custom_config.config_data);
+        let rules =
+            reader.read(File::CustomRules, format!("custom.d/{CUSTOM_RULES}"), field, Given::Text(text));
         let no_rules =
             nfd_config::read(File::CustomRules, version.minor, "").meaning.map(|meaning| meaning.hash);
-        let rules = reader.read(File::CustomRules, "custom.d/custom.conf".into(), field, text);
         configs.extend(rules.filter(|rules| Some(&rules.meaning.hash) != no_rules.as_ref()));
     }
     configs
@@ -61,7 +55,7 @@ pub fn resolve(
 fn choose<'a>(spec: &'a Spec, component: Component, report: &mut Report) -> (Field, Given<'a>) {
     let at = field_of(component);
     let text = |text: &'a str| (!text.trim().is_empty()).then_some(Given::Text(text));
-    let source = source(spec, component);
+    let source = places::config(spec, component);
     let legacy = text(&spec.worker_config.config_data).filter(|_| component == Component::Worker);
     let mut given = [
         (Field::spec("workerConfig.configData"), legacy),
@@ -121,9 +115,9 @@ impl Reader<'_> {
         if !self.report.object_name(field.child("name"), name) {
             return None;
         }
-        let message = match self.context.config_maps.get(name).map(|data| (data.get(key), data)) {
-            Some((Some(text), _)) => return Some(text.clone()),
-            Some((None, data)) => {
+        let message = match self.context.config_maps.get(name) {
+            Some(data) if data.contains_key(key) => return data.get(key).cloned(),
+            Some(data) => {
                 let keys: Vec<_> = data.keys().take(10).collect();
                 format!("ConfigMap {name} has no key {key:?}, only {keys:?}; add it, or set key")
             }

@@ -1,12 +1,14 @@
 //! The flags that follow from the spec's own fields.
 
+use std::collections::BTreeSet;
+
 use nfd_config::duration::{self, SECOND};
 use nfd_config::names::is_subdomain;
 use nfd_config::regexp::{self, Verdict};
 use nfd_crds::Spec;
 
 use super::report::suggestion;
-use super::{Config, Report, ValidComponent, field_of, host_paths, network};
+use super::{Config, Report, field_of, host_paths, network, places};
 use crate::release::{self, GATES};
 use crate::{Args, Component, Diagnostic, Field, Version};
 
@@ -72,7 +74,7 @@ pub fn ours(
     report: &mut Report,
 ) -> Args {
     let mut args = Args::default();
-    network::set_ports(&mut args, component, version, super::workload(spec, component));
+    network::set_ports(&mut args, component, version, places::workload(spec, component));
     if release::has_flag(component, version, "feature-gates") {
         for (name, on) in &spec.feature_gates {
             args.set("feature-gates", format_args!("{name}={on}"));
@@ -83,8 +85,8 @@ pub fn ours(
         Component::Worker => worker(&mut args, spec, version, config),
         Component::TopologyUpdater => topology_updater(&mut args, spec, report),
         Component::Gc => {
-            let interval = report
-                .duration(field_of(component).child("interval"), spec.components.gc.interval.as_deref());
+            let given = spec.components.gc.interval.as_deref();
+            let interval = report.duration(field_of(component).child("interval"), given);
             args.set("gc-interval", duration::format(interval.unwrap_or(60 * MINUTE)));
         }
     }
@@ -100,7 +102,7 @@ fn master(args: &mut Args, spec: &Spec, version: Version) {
         args.switch_on("enable-taints");
     }
     let set = |list: &Option<Vec<String>>| {
-        let sorted: std::collections::BTreeSet<_> = list.iter().flatten().map(String::as_str).collect();
+        let sorted: BTreeSet<_> = list.iter().flatten().map(String::as_str).collect();
         Vec::from_iter(sorted).join(",")
     };
     for (flag, value) in [
@@ -141,57 +143,4 @@ fn topology_updater(args: &mut Args, spec: &Spec, report: &mut Report) {
         args.set("pods-fingerprint", false);
     }
     host_paths::point_at_kubelet(args, &updater.host_paths);
-}
-
-/// Flags that beat a key of the config file.
-const OVERRIDES: &[(&str, &str)] = &[
-    ("extra-label-ns", "extraLabelNs"),
-    ("deny-label-ns", "denyLabelNs"),
-    ("label-whitelist", "labelWhiteList"),
-    ("enable-taints", "enableTaints"),
-    ("resource-labels", "resourceLabels"),
-    ("resync-period", "resyncPeriod"),
-    ("nfd-api-parallelism", "nfdApiParallelism"),
-    ("feature-sources", "core.featureSources"),
-    ("label-sources", "core.labelSources"),
-    ("owner-refs", "core.ownerRefs"),
-];
-
-/// Checks what flags and config amount to together, wherever each setting came from.
-pub fn check_outcome(valid: &ValidComponent, report: &mut Report) {
-    let (args, at) = (&valid.args, field_of(valid.component));
-    if let Some(Config { meaning, field, .. }) = valid.configs.first() {
-        for (flag, key) in
-            OVERRIDES.iter().filter(|(flag, key)| args.get(flag).is_some() && meaning.sets(key))
-        {
-            let message = format!(
-                "{key} has no effect, since the spec also sets the flag -{flag}; keep one of the two"
-            );
-            report.warn("OverriddenKey", field.clone(), message);
-        }
-        let owners = args.get("owner-refs");
-        if owners.map_or(meaning.effective["core"]["ownerRefs"] == serde_json::json!(["pod"]), |owners| {
-            owners == "pod"
-        }) {
-            let message = "with the pod as the only owner, every restart of a worker drops its node's labels; add ds or node";
-            let field = if owners.is_some() { at.child("extraArgs") } else { field.clone() };
-            report.warn("LabelsAtRisk", field, message);
-        }
-    }
-    // Only a master that elects a leader uses these times, and crashes on them.
-    if args.is_on("enable-leader-election") {
-        report.escalate("InvalidLeaderElection");
-    }
-    let is_off = |flag| args.get(flag).and_then(duration::parse).is_some_and(|nanoseconds| nanoseconds <= 0);
-    if is_off("gc-interval") {
-        report.invalid(at.child("interval"), "nfd-gc crashes on an interval of 0; use one like 1h");
-    }
-    if is_off("sleep-interval") {
-        let message = "with the timer off, policy and scope are never refreshed and a missed event is never made up for; use an interval like 60s";
-        report.warn("TimerOff", at.child("updateInterval"), message);
-    }
-    if valid.component == Component::Master && valid.replicas() > 1 && !args.is_on("enable-leader-election") {
-        let message = "without leader election, all masters write to the nodes at once; switch it on, or run one replica";
-        report.warn("SuspiciousValue", at.child("replicas"), message);
-    }
 }

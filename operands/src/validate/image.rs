@@ -42,30 +42,35 @@ pub fn resolve(operand: &Operand, context: &Context, report: &mut Report) -> Ima
     let field = Field::spec(if stated.is_some() { "operand.version" } else { "operand.image" });
     let known = supported(stated.or(tagged), &reference, field, report);
 
-    let pull_policy = match operand.image_pull_policy.as_str() {
-        "" if tagged.is_some() || reference.contains('@') => "IfNotPresent",
+    Image {
+        version: known.unwrap_or(NEWEST),
+        is_known: known.is_some(),
+        pull_policy: pull_policy(operand, &reference, report),
+        pull_secrets: pull_secrets(operand, report),
+        reference,
+    }
+}
+
+fn pull_policy(operand: &Operand, image: &str, report: &mut Report) -> String {
+    let policy = match operand.image_pull_policy.as_str() {
+        "" if Version::of_image(image).is_some() || image.contains('@') => "IfNotPresent",
         "" => "Always",
         policy => policy,
     };
-    report.one_of(
-        Field::spec("operand.imagePullPolicy"),
-        Some(pull_policy),
-        &["Always", "IfNotPresent", "Never"],
-    );
-    let mut pull_secrets = Vec::new();
+    report.one_of(Field::spec("operand.imagePullPolicy"), Some(policy), &["Always", "IfNotPresent", "Never"]);
+    policy.into()
+}
+
+/// Each secret once.
+fn pull_secrets(operand: &Operand, report: &mut Report) -> Vec<LocalObjectReference> {
+    let mut secrets = Vec::new();
     for (index, secret) in operand.image_pull_secrets.iter().enumerate() {
         report.object_name(Field::spec("operand.imagePullSecrets").item(index).child("name"), &secret.name);
-        if !pull_secrets.contains(secret) {
-            pull_secrets.push(secret.clone());
+        if !secrets.contains(secret) {
+            secrets.push(secret.clone());
         }
     }
-    Image {
-        reference,
-        version: known.unwrap_or(NEWEST),
-        is_known: known.is_some(),
-        pull_policy: pull_policy.into(),
-        pull_secrets,
-    }
+    secrets
 }
 
 /// `operand.version`, as a tag and as a release.
@@ -87,7 +92,8 @@ fn supported(version: Option<Version>, image: &str, field: Field, report: &mut R
     let guess = match version {
         Some(version) if version < OLDEST => {
             let message = format!(
-                "NFD {version} is not supported; use {OLDEST} or later, or remove this field to get the operator's default"
+                "NFD {version} is not supported; use {OLDEST} or later, or remove this field to get \
+                 the operator's default"
             );
             report.add(Diagnostic::error("UnsupportedVersion", field, message));
             return None;
@@ -97,7 +103,8 @@ fn supported(version: Option<Version>, image: &str, field: Field, report: &mut R
             format!("NFD {version} is newer than this operator, and is run as {NEWEST}; upgrade the operator")
         }
         None => format!(
-            "{image} names no NFD release, and is run as {NEWEST}; use a release tag or set spec.operand.version"
+            "{image} names no NFD release, and is run as {NEWEST}; use a release tag or set \
+             spec.operand.version"
         ),
     };
     report.warn("UnknownVersion", field, guess);

@@ -1,11 +1,13 @@
 //! Checks a spec and fills in its defaults. What passes here can be rendered without a further check.
 
+mod combined;
 mod config;
 mod extra_args;
 mod flags;
 mod host_paths;
 mod image;
 mod network;
+mod places;
 mod policy;
 mod report;
 mod retired;
@@ -15,15 +17,17 @@ mod valid;
 use std::collections::BTreeMap;
 
 use nfd_config::names::is_subdomain;
-use nfd_crds::{Spec, Workload};
+use nfd_crds::Spec;
 
+pub(crate) use self::config::CUSTOM_RULES;
 pub use self::config::Config;
 pub(crate) use self::host_paths::HostMount;
 pub(crate) use self::image::Image;
+use self::places::field_of;
 pub use self::policy::{Budget, OrphanHandling, Policy};
 use self::report::Report;
 pub use self::valid::{ValidComponent, ValidSpec};
-use crate::{Component, Diagnostic, Field, Identity, Version, release};
+use crate::{Component, Diagnostic, Identity, release};
 
 /// What a spec's meaning depends on, besides the spec.
 #[derive(Clone, Debug, PartialEq)]
@@ -58,7 +62,7 @@ impl Context {
     /// The names of the ConfigMaps that a spec refers to.
     pub fn config_maps_of(spec: &Spec) -> impl Iterator<Item = &str> {
         let references =
-            Component::ALL.into_iter().filter_map(|c| config::source(spec, c)?.config_map_ref.as_ref());
+            Component::ALL.into_iter().filter_map(|c| places::config(spec, c)?.config_map_ref.as_ref());
         references.map(|reference| reference.name.as_str()).filter(|name| is_subdomain(name))
     }
 }
@@ -85,7 +89,7 @@ pub fn validate(spec: &Spec, context: &Context) -> Validation {
 
     let mut components = Vec::new();
     for component in Component::ALL {
-        if is_enabled(spec, component) {
+        if places::is_enabled(spec, component) {
             components.push(resolve(spec, component, &image, context, &mut report));
         } else {
             retired::check_switched_off(spec, component, &mut report);
@@ -115,19 +119,10 @@ fn resolve(
     context: &Context,
     report: &mut Report,
 ) -> ValidComponent {
-    let version: Version = image.version;
-    let mut workload = workload(spec, component).clone();
-    let (scale, envs, added_tolerations) = match component {
-        Component::Master => (
-            Some(&spec.components.master.scale),
-            &spec.operand.master_envs[..],
-            &spec.operand.master_tolerations[..],
-        ),
-        Component::Worker => (None, &spec.operand.worker_envs[..], &spec.operand.worker_tolerations[..]),
-        Component::TopologyUpdater => (None, &[][..], &[][..]),
-        Component::Gc => (Some(&spec.components.gc.scale), &[][..], &[][..]),
-    };
-    settings::check(component, &workload, scale, envs, added_tolerations, report);
+    settings::check(spec, component, report);
+    let version = image.version;
+    let (envs, added_tolerations) = places::additions(spec, component);
+    let mut workload = places::workload(spec, component).clone();
     workload.extra_envs.splice(0..0, envs.iter().cloned());
 
     let configs = config::resolve(spec, component, version, context, report);
@@ -141,7 +136,7 @@ fn resolve(
         args,
         configs,
         workload,
-        scale: scale.cloned(),
+        scale: places::scale(spec, component).cloned(),
         added_tolerations: added_tolerations.to_vec(),
         host_mounts,
         ports,
@@ -149,25 +144,6 @@ fn resolve(
         is_openshift: context.is_openshift,
         identity: context.identities.get(&component).cloned(),
     };
-    flags::check_outcome(&valid, report);
+    combined::check(&valid, report);
     valid
-}
-
-fn workload(spec: &Spec, component: Component) -> &Workload {
-    match component {
-        Component::Master => &spec.components.master.workload,
-        Component::Worker => &spec.components.worker.workload,
-        Component::TopologyUpdater => &spec.components.topology_updater.workload,
-        Component::Gc => &spec.components.gc.workload,
-    }
-}
-
-fn is_enabled(spec: &Spec, component: Component) -> bool {
-    let updater = spec.topology_updater.or(spec.topology_updater_old_spelling).unwrap_or(false);
-    workload(spec, component).enabled.unwrap_or(component != Component::TopologyUpdater || updater)
-}
-
-/// `spec.components.<component>`.
-fn field_of(component: Component) -> Field {
-    Field::spec("components").child(component.field())
 }

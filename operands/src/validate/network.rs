@@ -62,7 +62,8 @@ pub fn check_clashes(components: &[ValidComponent], report: &mut Report) {
             if let Some(other) = taken.insert(port, valid.component).filter(|other| *other != valid.component)
             {
                 let message = format!(
-                    "{other} uses port {port} of the host too; give each its own, or keep one off the host network"
+                    "{other} uses port {port} of the host too; give each its own, or keep one off the \
+                     host network"
                 );
                 report.invalid(field_of(valid.component).child("port"), message);
             }

@@ -58,10 +58,9 @@ impl Report {
 
     /// Makes errors of the warnings with this reason.
     pub fn escalate(&mut self, reason: &str) {
-        self.0
-            .iter_mut()
-            .filter(|found| found.reason == reason)
-            .for_each(|found| found.severity = Severity::Error);
+        for found in self.0.iter_mut().filter(|found| found.reason == reason) {
+            found.severity = Severity::Error;
+        }
     }
 
     /// Errors first, and each diagnostic once.

@@ -3,12 +3,12 @@
 use nfd_crds::{Components, Spec};
 use serde_json::{Value, json};
 
-use super::{Report, field_of};
+use super::{Report, field_of, places};
 use crate::{Component, Field, Version, release};
 
 pub fn check(spec: &Spec, version: Version, report: &mut Report) {
     let has_resource_labels = spec.resource_labels.as_ref().is_some_and(|labels| !labels.is_empty());
-    let updater = spec.topology_updater.or(spec.topology_updater_old_spelling);
+    let updater = places::updater_switch(spec);
     let rows = [
         (
             !spec.operand.namespace.is_empty(),
@@ -36,7 +36,7 @@ pub fn check(spec: &Spec, version: Version, report: &mut Report) {
             "this old spelling counts only where topologyUpdater is not set; write topologyUpdater",
         ),
     ];
-    for (_, field, message) in rows.into_iter().filter(|row| row.0) {
+    for (_, field, message) in rows.into_iter().filter(|(is_set, ..)| *is_set) {
         report.warn("RetiredField", Field::spec(field), message);
     }
     if spec.components.topology_updater.workload.enabled.zip(updater).is_some_and(|(new, old)| new != old) {

@@ -5,20 +5,13 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{EnvVar, ResourceRequirements, Toleration};
 use nfd_config::names::{is_label_key, is_label_value};
-use nfd_crds::{PodMonitor, Scale, Workload};
+use nfd_crds::{PodMonitor, Scale, Spec, Workload};
 
-use super::{Budget, Report, field_of};
+use super::{Budget, Report, field_of, places};
 use crate::{Component, Field, marks, quantity};
 
-pub fn check(
-    component: Component,
-    workload: &Workload,
-    scale: Option<&Scale>,
-    operand_envs: &[EnvVar],
-    operand_tolerations: &[Toleration],
-    report: &mut Report,
-) {
-    let at = field_of(component);
+pub fn check(spec: &Spec, component: Component, report: &mut Report) {
+    let (at, workload) = (field_of(component), places::workload(spec, component));
     let dns_policies = ["ClusterFirstWithHostNet", "ClusterFirst", "Default"];
     report.one_of(at.child("dnsPolicy"), workload.dns_policy.as_deref(), &dns_policies);
     report.at_least(at.child("revisionHistoryLimit"), workload.revision_history_limit, 0);
@@ -32,13 +25,11 @@ pub fn check(
         );
     }
     check_metadata(&at, workload, report);
-    check_envs(Field::spec(&format!("operand.{}Envs", component.role())), operand_envs, report);
+    let (added_envs, added_tolerations) = places::additions(spec, component);
+    let in_operand = |list| Field::spec(&format!("operand.{}{list}", component.role()));
+    check_envs(in_operand("Envs"), added_envs, report);
     check_envs(at.child("extraEnvs"), &workload.extra_envs, report);
-    check_tolerations(
-        Field::spec(&format!("operand.{}Tolerations", component.role())),
-        operand_tolerations,
-        report,
-    );
+    check_tolerations(in_operand("Tolerations"), added_tolerations, report);
     check_tolerations(at.child("tolerations"), workload.tolerations.as_deref().unwrap_or_default(), report);
     check_probes(&at, workload, report);
     if let Some(resources) = &workload.resources {
@@ -51,7 +42,7 @@ pub fn check(
     }
     let policy = &workload.network_policy;
     check_enabled(at.child("networkPolicy"), policy.enabled, policy, report);
-    if let Some(scale) = scale {
+    if let Some(scale) = places::scale(spec, component) {
         check_scale(&at, scale, report);
     }
 }
@@ -81,16 +72,15 @@ fn check_scale(at: &Field, scale: &Scale, report: &mut Report) {
     check_enabled(at.clone(), budget.enabled, budget, report);
     let policy = budget.unhealthy_pod_eviction_policy.as_deref();
     report.one_of(at.child("unhealthyPodEvictionPolicy"), policy, &["AlwaysAllow", "IfHealthyBudget"]);
-    let [least, most] =
-        [("minAvailable", &budget.min_available), ("maxUnavailable", &budget.max_unavailable)].map(
-            |(field, value)| {
-                let parsed = Budget::parse(value.as_ref()?);
-                if parsed.is_none() {
-                    report.invalid(at.child(field), "use a number, or a percentage like 50%");
-                }
-                parsed
-            },
-        );
+    let mut parse = |field, value: &Option<_>| {
+        let parsed = Budget::parse(value.as_ref()?);
+        if parsed.is_none() {
+            report.invalid(at.child(field), "use a number, or a percentage like 50%");
+        }
+        parsed
+    };
+    let least = parse("minAvailable", &budget.min_available);
+    let most = parse("maxUnavailable", &budget.max_unavailable);
     let replicas = scale.replicas.unwrap_or(1).unsigned_abs() as usize;
     let may_go = match (least, most) {
         (Some(_), Some(_)) => {
@@ -126,10 +116,8 @@ fn check_probes(at: &Field, workload: &Workload, report: &mut Report) {
 fn check_resources(at: &Field, resources: &ResourceRequirements, report: &mut Report) {
     for (name, request) in resources.requests.iter().flatten() {
         let Some(limit) = resources.limits.as_ref().and_then(|limits| limits.get(name)) else { continue };
-        if quantity::value(&request.0)
-            .zip(quantity::value(&limit.0))
-            .is_some_and(|(request, limit)| request > limit)
-        {
+        let amounts = quantity::value(&request.0).zip(quantity::value(&limit.0));
+        if amounts.is_some_and(|(request, limit)| request > limit) {
             let message =
                 format!("{} is above the limit of {}; lower it, or raise the limit", request.0, limit.0);
             report.invalid(at.child("requests").item(name), message);
