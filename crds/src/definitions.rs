@@ -1,6 +1,7 @@
 //! The CustomResourceDefinitions: ours, and those that NFD needs.
 
 use kube::CustomResourceExt;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -57,35 +58,12 @@ impl NfdCrd {
 
     /// The whole CRD.
     pub fn definition(self) -> Value {
-        let version = |name: &str, storage: bool, root: Value| json!({"name": name, "served": true, "storage": storage, "schema": with_type_and_metadata(root)});
-        let (scope, short_name, mut versions) = match self {
-            Self::NodeFeature => {
-                ("Namespaced", None, vec![version("v1alpha1", true, schema::of::<nfd::NodeFeature>())])
-            }
-            Self::NodeFeatureRule => (
-                "Cluster",
-                Some("nfr"),
-                vec![version("v1alpha1", true, schema::of::<nfd::NodeFeatureRule>())],
-            ),
-            Self::NodeFeatureGroup => (
-                "Namespaced",
-                Some("nfg"),
-                vec![version("v1alpha1", true, schema::of::<nfd::NodeFeatureGroup>())],
-            ),
-            Self::NodeResourceTopology => (
-                "Cluster",
-                Some("node-res-topo"),
-                vec![
-                    version("v1alpha1", false, schema::of::<nfd::TopologyV1Alpha1>()),
-                    version("v1alpha2", true, schema::of::<nfd::TopologyV1Alpha2>()),
-                ],
-            ),
+        let (scope, short_name) = match self {
+            Self::NodeFeature => ("Namespaced", None),
+            Self::NodeFeatureRule => ("Cluster", Some("nfr")),
+            Self::NodeFeatureGroup => ("Namespaced", Some("nfg")),
+            Self::NodeResourceTopology => ("Cluster", Some("node-res-topo")),
         };
-        for version in &mut versions {
-            if version.pointer("/schema/openAPIV3Schema/properties/status").is_some() {
-                version["subresources"] = json!({"status": {}});
-            }
-        }
         let kind = format!("{self:?}");
         let (plural, group) = self.name().split_once('.').unwrap_or_default();
         let names = json!({
@@ -95,7 +73,7 @@ impl NfdCrd {
             "apiVersion": "apiextensions.k8s.io/v1",
             "kind": "CustomResourceDefinition",
             "metadata": {"name": self.name()},
-            "spec": {"group": group, "scope": scope, "names": names, "versions": versions},
+            "spec": {"group": group, "scope": scope, "names": names, "versions": self.versions()},
         });
         if let Some(short_name) = short_name {
             crd["spec"]["names"]["shortNames"] = json!([short_name]);
@@ -106,6 +84,29 @@ impl NfdCrd {
         }
         crd
     }
+
+    fn versions(self) -> Vec<Value> {
+        match self {
+            Self::NodeFeature => vec![version::<nfd::NodeFeature>("v1alpha1", true)],
+            Self::NodeFeatureRule => vec![version::<nfd::NodeFeatureRule>("v1alpha1", true)],
+            Self::NodeFeatureGroup => vec![version::<nfd::NodeFeatureGroup>("v1alpha1", true)],
+            Self::NodeResourceTopology => vec![
+                version::<nfd::TopologyV1Alpha1>("v1alpha1", false),
+                version::<nfd::TopologyV1Alpha2>("v1alpha2", true),
+            ],
+        }
+    }
+}
+
+fn version<T: JsonSchema>(name: &str, is_stored: bool) -> Value {
+    let root = schema::of::<T>();
+    let has_status = root["properties"].get("status").is_some();
+    let mut version =
+        json!({"name": name, "served": true, "storage": is_stored, "schema": with_type_and_metadata(root)});
+    if has_status {
+        version["subresources"] = json!({"status": {}});
+    }
+    version
 }
 
 fn with_type_and_metadata(mut root: Value) -> Value {

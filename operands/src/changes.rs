@@ -5,7 +5,8 @@ use nfd_crds::Warning;
 use serde_json::Value;
 
 use crate::release::{NEWEST, OLDEST, PREFIX_GATE, RELEASES};
-use crate::{Component, Kind, Object, Operand, Revision, Version};
+use crate::validate::CUSTOM_RULES;
+use crate::{Args, Component, Kind, Object, Operand, Revision, Version, yaml};
 
 /// Flags that decide which labels reach a node.
 const LABEL_FILTERS: [&str; 4] = ["label-whitelist", "deny-label-ns", "label-sources", "feature-sources"];
@@ -24,76 +25,106 @@ pub fn needs_of_both<'a>(old: impl IntoIterator<Item = &'a Object>, new: &Revisi
 }
 
 fn with_rules_of(old: &Object, new: &Object) -> Option<Object> {
-    let (old_rules, new_rules) =
-        (old.body["rules"].as_array().filter(|_| old != new)?, new.body["rules"].as_array()?);
+    if old == new {
+        return None;
+    }
+    let (old_rules, new_rules) = (old.body["rules"].as_array()?, new.body["rules"].as_array()?);
+    let dropped = old_rules.iter().filter(|rule| !new_rules.contains(rule));
     let mut body = Value::clone(&new.body);
-    body["rules"] =
-        new_rules.iter().chain(old_rules.iter().filter(|rule| !new_rules.contains(rule))).cloned().collect();
+    body["rules"] = new_rules.iter().chain(dropped).cloned().collect();
     Object::try_from(body).ok()
 }
 
 /// What the change does to labels, or lets lapse, that its author may not expect.
 pub fn warnings(old: &Revision, new: &Revision) -> Vec<Warning> {
+    let changed = |component| {
+        let (old, new) = (old.operands.get(&component)?, new.operands.get(&component)?);
+        (old != new).then_some((old, new))
+    };
     let mut warnings = Vec::new();
-    let mut warn = |reason: &str, message: String| warnings.push(Warning { reason: reason.into(), message });
-    let both = |component| Some((old.operands.get(&component)?, new.operands.get(&component)?));
-
-    if let Some((was, is)) =
-        both(Component::Master).filter(|(old, new)| old != new).map(|(old, new)| (old.args(), new.args()))
-    {
-        if was.instance() != is.instance() {
-            let (was, is) = (was.instance(), is.instance());
-            let message = format!(
-                "spec.instance went from {was:?} to {is:?}, so labels made under the old name are never removed; change it back, or remove them by hand"
-            );
-            warn("LabelsAbandoned", message);
-        }
-        if was.gate_is_on(PREFIX_GATE) != is.gate_is_on(PREFIX_GATE) {
-            let message = format!(
-                "spec.featureGates.{PREFIX_GATE} changed, which renames every label that a rule gives no prefix; check what selects on them"
-            );
-            warn("LabelsRenamed", message);
-        }
+    if let Some((old, new)) = changed(Component::Master) {
+        warnings.extend(renamed_by_master(&old.args(), &new.args()));
     }
     if old.operands.contains_key(&Component::Worker) && !new.operands.contains_key(&Component::Worker) {
-        warn("LabelsAtRisk", "the workers are switched off: before NFD 0.19 their labels go with them, and from 0.19 they go stale".into());
+        let message = "the workers are switched off: before NFD 0.19 their labels go with them, and from 0.19 \
+                       they go stale";
+        warnings.push(warning("LabelsAtRisk", message));
     }
     for component in [Component::Master, Component::Worker] {
-        if let Some((was, is)) =
-            both(component).filter(|(old, new)| old != new).map(|(old, new)| (old.args(), new.args()))
-        {
-            for flag in LABEL_FILTERS.into_iter().filter(|flag| was.get(flag) != is.get(flag)) {
-                let (was, is) = (was.get(flag).unwrap_or_default(), is.get(flag).unwrap_or_default());
-                warn(
-                    "LabelsRenamed",
-                    format!(
-                        "{component}: -{flag} goes from {was:?} to {is:?}, which changes which labels are published"
-                    ),
-                );
-            }
-        }
-        let changed = both(component).filter(|(old, new)| old.config_hash() != new.config_hash());
-        if let Some((was, is)) =
-            changed.and_then(|(old, new)| meaning(component, old).zip(meaning(component, new)))
-        {
-            nfd_config::label_renames(&was, &is)
-                .into_iter()
-                .for_each(|message| warn("LabelsRenamed", format!("{component}: {message}")));
-        }
+        let Some((old, new)) = changed(component) else { continue };
+        let by_flags = filtered_by_flags(&old.args(), &new.args());
+        let messages = by_flags.into_iter().chain(renamed_by_config(component, old, new));
+        warnings.extend(messages.map(|message| warning("LabelsRenamed", format!("{component}: {message}"))));
     }
-    let version = |revision: &Revision| revision.version().and_then(Version::of_tag);
-    if let Some((was, is)) = version(old).zip(version(new)) {
-        for release in
-            RELEASES.iter().filter(|release| (is.minor + 1..=was.minor).contains(&release.latest.minor))
-        {
-            warn("Downgrade", format!("going from {was} to {is}, these lapse: {}", release.brought));
-        }
+    warnings.extend(downgrades(old, new));
+    warnings
+}
+
+fn warning(reason: &str, message: impl Into<String>) -> Warning {
+    Warning { reason: reason.into(), message: message.into() }
+}
+
+fn renamed_by_master(old: &Args, new: &Args) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    let (was, is) = (old.instance(), new.instance());
+    if was != is {
+        let message = format!(
+            "spec.instance went from {was:?} to {is:?}, so labels made under the old name are never removed; \
+             change it back, or remove them by hand"
+        );
+        warnings.push(warning("LabelsAbandoned", message));
+    }
+    if old.gate_is_on(PREFIX_GATE) != new.gate_is_on(PREFIX_GATE) {
+        let message = format!(
+            "spec.featureGates.{PREFIX_GATE} changed, which renames every label that a rule gives no prefix; \
+             check what selects on them"
+        );
+        warnings.push(warning("LabelsRenamed", message));
     }
     warnings
 }
 
+fn filtered_by_flags(old: &Args, new: &Args) -> Vec<String> {
+    let describe = |flag| {
+        let (was, is) = (old.get(flag).unwrap_or_default(), new.get(flag).unwrap_or_default());
+        format!("-{flag} goes from {was:?} to {is:?}, which changes which labels are published")
+    };
+    LABEL_FILTERS.into_iter().filter(|flag| old.get(flag) != new.get(flag)).map(describe).collect()
+}
+
+fn renamed_by_config(component: Component, old: &Operand, new: &Operand) -> Vec<String> {
+    if old.config_hash() == new.config_hash() {
+        return Vec::new();
+    }
+    let meanings = meaning(component, old).zip(meaning(component, new));
+    meanings.map(|(old, new)| nfd_config::label_renames(&old, &new)).unwrap_or_default()
+}
+
+/// One warning for each minor that is left behind.
+fn downgrades(old: &Revision, new: &Revision) -> Vec<Warning> {
+    let version = |revision: &Revision| revision.version().and_then(Version::of_tag);
+    let Some((was, is)) = version(old).zip(version(new)) else { return Vec::new() };
+    RELEASES
+        .iter()
+        .filter(|release| is.minor < release.latest.minor && release.latest.minor <= was.minor)
+        .map(|release| format!("going from {was} to {is}, these lapse: {}", release.brought))
+        .map(|message| warning("Downgrade", message))
+        .collect()
+}
+
+/// A component's config as text that changes only with its meaning, and its custom rules after that.
+pub fn effective_config(component: Component, operand: &Operand) -> Option<String> {
+    let mut text = match meaning(component, operand)?.effective {
+        // Where the meaning is uncertain, every edit of the text counts.
+        Value::Null => config_text(operand, &component.config_name())?.into(),
+        effective => yaml::to_string(&effective),
+    };
+    text.extend(config_text(operand, CUSTOM_RULES).map(|rules| format!("# custom.d\n{rules}")));
+    Some(text)
+}
+
 /// What a component's config file means to the release that it runs.
-pub fn meaning(component: Component, operand: &Operand) -> Option<Meaning> {
+fn meaning(component: Component, operand: &Operand) -> Option<Meaning> {
     let text = config_text(operand, &component.config_name())?;
     let minor = Version::of_tag(operand.version()).unwrap_or(NEWEST).minor.clamp(OLDEST.minor, NEWEST.minor);
     nfd_config::read(component.config_file()?, minor, text).meaning

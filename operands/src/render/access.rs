@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Owner, put};
+use super::Owner;
+use super::edit::put;
 use crate::grants::{Grant, Scope};
 use crate::{Kind, marks};
 
@@ -16,14 +17,11 @@ pub fn of(owner: Owner, grants: &[Grant], annotations: &BTreeMap<String, String>
     let mut manifests = vec![account];
 
     // No predecessor has a colon in its names, so these never collide with one's leftovers.
+    let in_cluster = format!("{}:{namespace}:{role}", marks::OPERATOR);
+    let in_namespace = format!("{}:{role}", marks::OPERATOR);
     for (scope, role_kind, binding_kind, name) in [
-        (
-            Scope::Cluster,
-            Kind::ClusterRole,
-            Kind::ClusterRoleBinding,
-            format!("{}:{namespace}:{role}", marks::OPERATOR),
-        ),
-        (Scope::Namespace, Kind::Role, Kind::RoleBinding, format!("{}:{role}", marks::OPERATOR)),
+        (Scope::Cluster, Kind::ClusterRole, Kind::ClusterRoleBinding, in_cluster),
+        (Scope::Namespace, Kind::Role, Kind::RoleBinding, in_namespace),
     ] {
         let rules: Vec<_> = grants.iter().filter(|grant| grant.scope == scope).map(Grant::rule).collect();
         if rules.is_empty() {

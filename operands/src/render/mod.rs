@@ -4,6 +4,8 @@
 //! template has been parsed, so it cannot change the shape of a manifest.
 
 mod access;
+mod config;
+mod edit;
 mod policies;
 mod skeleton;
 mod workload;
@@ -12,12 +14,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use nfd_crds::definitions::NfdCrd;
-use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::{
-    Component, Kind, Name, Object, Operand, Revision, ValidComponent, ValidSpec, grants, marks, object,
-};
+use crate::{Component, Kind, Object, Operand, Revision, ValidComponent, ValidSpec, grants, marks};
 
 /// A fault of the operator's own, or of a stored object: no valid spec causes one.
 #[derive(Debug, thiserror::Error)]
@@ -43,7 +42,7 @@ pub fn render(spec: &ValidSpec) -> Result<Revision, RenderError> {
 
 fn operand(spec: &ValidSpec, valid: &ValidComponent) -> Result<Operand, RenderError> {
     let owner = Owner { namespace: &spec.namespace, role: valid.component.role() };
-    let config = config_map(owner, valid);
+    let config = config::of(owner, valid);
     let workload = workload::of(spec, valid, config.as_ref())?;
     let policies = policies::of(owner, valid, &workload["spec"]["selector"]);
     let mut needs = access::of(owner, &grants::needed_by(valid), &valid.workload.service_account_annotations);
@@ -70,31 +69,6 @@ fn crds(spec: &ValidSpec) -> BTreeSet<NfdCrd> {
     NfdCrd::ALL.into_iter().filter(is_needed).collect()
 }
 
-struct ConfigMap {
-    hash: Name,
-    manifest: Value,
-}
-
-/// Immutable, and named after its meaning. With one shared ConfigMap, NFD 0.16 would reload a bad
-/// file on every node at once, and later releases at any restart of a container.
-fn config_map(owner: Owner, valid: &ValidComponent) -> Option<ConfigMap> {
-    let hash = match valid.configs.as_slice() {
-        [] => return None,
-        [only] => only.meaning.hash.as_str().into(),
-        several => object::digest(&several.iter().map(|config| config.meaning.hash.as_str()).collect()),
-    };
-    let mut manifest =
-        owner.manifest(Kind::ConfigMap, &format!("{}-0.{}-{hash}", valid.component, valid.version.minor));
-    manifest["immutable"] = true.into();
-    manifest["data"] =
-        valid.configs.iter().map(|config| (file_name(&config.path), config.text.as_str())).collect();
-    Some(ConfigMap { hash, manifest })
-}
-
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
 fn objects(manifests: Vec<Value>) -> Result<Vec<Object>, RenderError> {
     manifests.into_iter().map(Object::try_from).collect()
 }
@@ -109,7 +83,11 @@ struct Owner<'a> {
 impl Owner<'_> {
     /// Has no `app.kubernetes.io/instance`, by which Argo CD would claim and prune an ownerless object.
     fn labels(self) -> Value {
-        json!({"app.kubernetes.io/name": "node-feature-discovery", marks::MANAGED_BY: marks::OPERATOR, marks::COMPONENT: self.role})
+        json!({
+            "app.kubernetes.io/name": "node-feature-discovery",
+            marks::MANAGED_BY: marks::OPERATOR,
+            marks::COMPONENT: self.role,
+        })
     }
 
     fn manifest(self, kind: Kind, name: &str) -> Value {
@@ -122,34 +100,4 @@ impl Owner<'_> {
         }
         json!({"apiVersion": kind.api_version(), "kind": kind.name(), "metadata": metadata})
     }
-}
-
-/// Sets a field, unless the value is unset or empty: the API server would not store that.
-fn put(object: &mut Value, field: &str, value: impl Serialize) {
-    match json!(value) {
-        Value::Null => {}
-        Value::String(text) if text.is_empty() => {}
-        Value::Array(items) if items.is_empty() => {}
-        Value::Object(fields) if fields.is_empty() => {}
-        value => object[field] = value,
-    }
-}
-
-/// Sets each of the fields that `fields` has, and keeps the others.
-fn overlay(object: &mut Value, fields: impl Serialize) {
-    if let Value::Object(fields) = json!(fields) {
-        for (field, value) in fields.into_iter().filter(|(_, value)| !value.is_null()) {
-            object[field] = value;
-        }
-    }
-}
-
-/// Adds to a list that may be missing.
-fn append(object: &mut Value, field: &str, items: impl IntoIterator<Item = impl Serialize>) {
-    let mut all = object[field].as_array().cloned().unwrap_or_default();
-    all.extend(items.into_iter().map(|item| json!(item)));
-    if let Some(fields) = object.as_object_mut() {
-        fields.remove(field);
-    }
-    put(object, field, all);
 }

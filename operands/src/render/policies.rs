@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Owner, overlay, put};
+use super::Owner;
+use super::edit::{overlay, put};
 use crate::{Component, Kind, ValidComponent, ValidSpec, marks};
 
 pub fn of(owner: Owner, valid: &ValidComponent, selector: &Value) -> Vec<Value> {

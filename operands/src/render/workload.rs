@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 
+use super::config::ConfigMap;
+use super::edit::{append, overlay, put};
 use super::skeleton::Skeleton;
-use super::{ConfigMap, Owner, RenderError, append, file_name, overlay, put};
+use super::{Owner, RenderError};
 use crate::object::digest;
 use crate::{Component, Kind, ValidComponent, ValidSpec, marks};
 
@@ -149,29 +151,17 @@ fn add_probes(container: &mut Value, valid: &ValidComponent) {
 }
 
 fn add_volumes(pod: &mut Value, valid: &ValidComponent, config: Option<&ConfigMap>) {
-    let config = config.map(|config| {
-        let items: Value = valid
-            .configs
-            .iter()
-            .map(|file| json!({"key": file_name(&file.path), "path": file.path}))
-            .collect();
-        (
-            "config",
-            CONFIG_DIR,
-            json!({"configMap": {"name": config.manifest["metadata"]["name"], "items": items}}),
-        )
-    });
-    let host = valid
-        .host_mounts
-        .iter()
-        .map(|mount| (mount.volume, mount.in_pod, json!({"hostPath": {"path": mount.on_host}})));
-    for (name, path, mut volume) in config.into_iter().chain(host) {
-        volume["name"] = name.into();
-        append(pod, "volumes", [volume]);
-        append(
-            &mut pod["containers"][0],
-            "volumeMounts",
-            [json!({"name": name, "mountPath": path, "readOnly": true})],
-        );
+    if let Some(config) = config {
+        mount(pod, "config", config.volume.clone(), CONFIG_DIR);
     }
+    for host in &valid.host_mounts {
+        mount(pod, host.volume, json!({"hostPath": {"path": host.on_host}}), host.in_pod);
+    }
+}
+
+fn mount(pod: &mut Value, name: &str, mut volume: Value, path: &str) {
+    volume["name"] = name.into();
+    append(pod, "volumes", [volume]);
+    let mount = json!({"name": name, "mountPath": path, "readOnly": true});
+    append(&mut pod["containers"][0], "volumeMounts", [mount]);
 }

@@ -31,20 +31,8 @@ pub fn describe(old: &Revision, new: &Revision) -> Vec<String> {
         ));
     }
     for component in Component::ALL {
-        let effective = |revision: &Revision| {
-            let operand = revision.operands.get(&component)?;
-            let meaning = changes::meaning(component, operand)?;
-            // Where the meaning is uncertain, every edit of the text counts.
-            let mut config = if meaning.effective.is_null() {
-                changes::config_text(operand, &component.config_name())?.into()
-            } else {
-                yaml::to_string(&meaning.effective)
-            };
-            config.extend(
-                changes::config_text(operand, "custom.conf").map(|rules| format!("# custom.d\n{rules}")),
-            );
-            Some(config)
-        };
+        let effective =
+            |revision: &Revision| changes::effective_config(component, revision.operands.get(&component)?);
         if let Some((old, new)) = effective(old).zip(effective(new)) {
             diff(&format!("Effective config of {component}"), &old, &new, &mut lines);
         }
