@@ -8,8 +8,7 @@ use anyhow::Context as _;
 use clap::Args;
 use nfd_operands::{Context, Key, Kind, Revision};
 
-use super::check::examine;
-use super::input::{Document, Input};
+use super::input::{Document, Examined, Input};
 use super::installed::Installed;
 use super::style::{HEADING, NOTICE, paint};
 use super::{Cluster, finding, preview};
@@ -53,7 +52,7 @@ pub async fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
     }
     finding::print(&unreadable)?;
     anyhow::ensure!(unreadable.is_empty(), "a file cannot be read");
-    anyhow::ensure!(input.resources().next().is_some(), "the input holds no NodeFeatureDiscovery");
+    input.ensure_resource()?;
 
     let mut is_valid = true;
     for resource in input.resources() {
@@ -85,19 +84,22 @@ fn against_files(input: &Input, resource: &Document, key: &Key, old: &Input) -> 
         }
     };
     let before = old.resources().find(is_same).or(only).map(|earlier| {
-        examine(old, earlier, &key.namespace, |context| {
+        old.examine(earlier, &key.namespace, |context| {
             with_config_maps(input, context);
             context.namespace = key.namespace.to_string();
         })
     });
-    let after = examine(input, resource, &key.namespace, |context| with_config_maps(old, context));
+    let after = input.examine(resource, &key.namespace, |context| with_config_maps(old, context));
     finding::print(&after.findings)?;
-    let (revision, notes) = match before.map(|before| (before.desired.revision, before.findings)) {
-        Some((Some(kept), _)) => (Revision::clone(&kept.revision), Vec::new()),
-        Some((None, findings)) => {
+    let (revision, notes) = match before {
+        Some(Examined { desired: Desired { revision: Some(kept), .. }, .. }) => {
+            (Revision::clone(&kept.revision), Vec::new())
+        }
+        Some(Examined { findings, .. }) => {
             finding::print(&findings)?;
             anyhow::bail!(
-                "the file given with --from is invalid, so it does not tell what runs; plan against the cluster"
+                "the file given with --from is invalid, so it does not tell what runs; plan against \
+                 the cluster"
             );
         }
         None => (Revision::default(), vec!["the old file does not have this resource".into()]),
@@ -112,7 +114,7 @@ async fn against_cluster(
     api: &Api,
 ) -> anyhow::Result<Comparison> {
     let installed = Installed::read(api, key, &resource.spec().0).await.context("cannot read the cluster")?;
-    let after = examine(input, resource, &key.namespace, |context| installed.complete(context));
+    let after = input.examine(resource, &key.namespace, |context| installed.complete(context));
     finding::print(&after.findings)?;
     Ok(Comparison { old: installed.running, new: after.desired, notes: installed.notes })
 }

@@ -1,11 +1,21 @@
 //! Checks a value against the CRD's schema as the API server would, and reports what that would drop.
 
 use nfd_config::did_you_mean;
+use nfd_crds::definitions::spec_schema;
 use nfd_operands::{Diagnostic, Field, quantity};
 use serde_json::Value;
 
 /// Removes nulls, as the API server does, and whatever does not fit. Each misfit is an error.
-pub fn conform(value: &mut Value, schema: &Value, field: &Field, errors: &mut Vec<Diagnostic>) -> bool {
+/// Returns false if the spec as a whole is one.
+pub fn conform_spec(spec: &mut Value, errors: &mut Vec<Diagnostic>) -> bool {
+    conform(spec, &spec_schema(), &Field::of("spec"), errors)
+}
+
+pub fn unknown_field(field: Field, way_out: &str) -> Diagnostic {
+    Diagnostic::error("UnknownField", field, format!("there is no such field; {way_out}"))
+}
+
+fn conform(value: &mut Value, schema: &Value, field: &Field, errors: &mut Vec<Diagnostic>) -> bool {
     if let Some(expected) = mismatch(value, schema) {
         errors.push(Diagnostic::error("InvalidValue", field.clone(), expected));
         return false;
@@ -28,8 +38,8 @@ pub fn conform(value: &mut Value, schema: &Value, field: &Field, errors: &mut Ve
                     }
                 }
             });
-            let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-            if let Some(missing) = required.into_iter().find(|name| !fields.contains_key(*name)) {
+            let mut required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+            if let Some(missing) = required.find(|name| !fields.contains_key(*name)) {
                 errors.push(Diagnostic::error(
                     "InvalidValue",
                     field.clone(),
@@ -79,15 +89,13 @@ fn mismatch(value: &Value, schema: &Value) -> Option<String> {
 }
 
 fn unknown(name: &str, schema: &Value, parent: &Field) -> Diagnostic {
-    let known = schema["properties"].as_object().into_iter().flatten();
+    let mut known = schema["properties"].as_object().into_iter().flatten();
     let way_out = if let Some(meant) = did_you_mean(name, known.clone().map(|(name, _)| name.as_str())) {
         format!("did you mean {meant}?")
-    } else if let Some((child, _)) =
-        known.into_iter().find(|(_, child)| child["properties"].get(name).is_some())
-    {
+    } else if let Some((child, _)) = known.find(|(_, child)| child["properties"].get(name).is_some()) {
         format!("does it belong under {child}?")
     } else {
         format!("see `kubectl explain nodefeaturediscovery.{parent}`")
     };
-    Diagnostic::error("UnknownField", parent.item(name), format!("there is no such field; {way_out}"))
+    unknown_field(parent.item(name), &way_out)
 }

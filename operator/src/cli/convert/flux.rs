@@ -114,7 +114,5 @@ fn referenced(input: &Input, reference: &Node) -> Result<Layer, String> {
 }
 
 fn beside<'a>(input: &'a Input, kind: &str, name: &str) -> Option<&'a Document> {
-    let is_it =
-        |document: &&Document| document.text("kind") == kind && document.text("metadata.name") == name;
-    input.documents.iter().rfind(is_it).filter(|_| !name.is_empty())
+    input.documents.iter().rfind(|document| !name.is_empty() && document.is(kind, name))
 }

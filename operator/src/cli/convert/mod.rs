@@ -23,7 +23,7 @@ use serde_json::{Value, json};
 use self::release::Release;
 use super::finding::{self, Finding};
 use super::input::{Document, Input, Source};
-use super::{Cluster, WrongCall, check};
+use super::{Cluster, WrongCall};
 
 #[derive(Args)]
 pub struct Flags {
@@ -71,7 +71,7 @@ pub fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
     let mut result = Input { documents: input.documents, ..Input::default() };
     result.documents.retain(|document| document.text("kind") == "ConfigMap");
     result.add(Source { name: "<result>".into(), text });
-    findings.extend(check::findings(&result, cluster.offline_namespace()));
+    findings.extend(result.findings(cluster.offline_namespace()));
     finding::print(&findings)?;
     Ok(if finding::has_errors(&findings) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
@@ -106,7 +106,7 @@ fn manifest(converted: &Converted, flags: &Flags, cluster: &Cluster) -> Value {
 /// Rules in OpenShift's own API group stop making labels, and nothing else would say so.
 fn left_behind(document: &Document) -> Option<Finding> {
     let is_rule = document.text("kind") == "NodeFeatureRule";
-    (is_rule && document.text("apiVersion").starts_with(resource::OPENSHIFT_GROUP)).then(|| {
+    (is_rule && document.is_of_openshifts_group()).then(|| {
         let why = "NFD does not read rules of this group; apply a copy as nfd.k8s-sigs.io/v1alpha1";
         Finding::about(document, None, dropped("apiVersion", why))
     })

@@ -4,7 +4,6 @@ use nfd_operands::{Diagnostic, Field, Version};
 use serde_json::{Value, json};
 
 use super::{Converted, chart, dropped, tree};
-use crate::cli::check;
 use crate::cli::finding::Finding;
 use crate::cli::input::{Document, Input};
 
@@ -92,8 +91,7 @@ impl Release {
             self.note(Diagnostic { field: Field(self.subchart.clone()).join(&note.field.0), ..note });
         }
         for Layer { document, .. } in &self.layers {
-            let mut repeated = Vec::new();
-            check::repeated_keys(&document.root, &Field::default(), &mut repeated);
+            let repeated = document.repeated_keys();
             self.notes.extend(repeated.into_iter().map(|note| Finding::about(document, None, note)));
         }
 

@@ -1,16 +1,13 @@
 //! Translates a resource of the OpenShift operator, or of an older upstream one.
 
-use nfd_crds::definitions::spec_schema;
 use nfd_operands::release::{self, NEWEST};
-use nfd_operands::{Component, Diagnostic, Field, Severity, Version};
+use nfd_operands::{Component, Diagnostic, Severity, Version};
 use serde_json::{Value, json};
 
 use super::{Converted, dropped, tree};
 use crate::cli::finding::Finding;
 use crate::cli::input::Document;
-use crate::cli::{check, schema};
-
-pub const OPENSHIFT_GROUP: &str = "nfd.openshift.io/";
+use crate::cli::schema;
 
 /// Fields that have another place here.
 const MOVED: &[(&str, &str)] = &[
@@ -43,8 +40,7 @@ const OPTIONAL: &[&str] = &[
 ];
 
 pub fn convert(document: &Document) -> Converted {
-    let (mut object, mut notes) = (document.root.to_json(), Vec::new());
-    check::repeated_keys(&document.root, &Field::default(), &mut notes);
+    let (mut object, mut notes) = (document.root.to_json(), document.repeated_keys());
     let mut spec = tree::take(&mut object, "spec").filter(|spec| !spec.is_null()).unwrap_or(json!({}));
     let mut metadata = metadata(tree::take(&mut object, "metadata").unwrap_or_default(), &mut notes);
     let old_namespace = document.text("spec.operand.namespace");
@@ -59,7 +55,7 @@ pub fn convert(document: &Document) -> Converted {
         }
     }
 
-    drop_openshift_image(&mut spec, document.text("apiVersion").starts_with(OPENSHIFT_GROUP), &mut notes);
+    drop_openshift_image(&mut spec, document.is_of_openshifts_group(), &mut notes);
     move_and_retire(&mut spec, &mut notes);
     drop_unknown(&mut spec, &mut notes);
     for path in OPTIONAL {
@@ -133,11 +129,13 @@ fn move_and_retire(spec: &mut Value, notes: &mut Vec<Diagnostic>) {
 /// An unknown field did nothing before either. A value of the wrong type stays, and fails the check.
 fn drop_unknown(spec: &mut Value, notes: &mut Vec<Diagnostic>) {
     let mut misfits = Vec::new();
-    schema::conform(&mut spec.clone(), &spec_schema(), &Field::of("spec"), &mut misfits);
+    schema::conform_spec(&mut spec.clone(), &mut misfits);
     for unknown in misfits.into_iter().filter(|misfit| misfit.reason == "UnknownField") {
         let [_, parents @ .., key] = unknown.field.0.as_slice() else { continue };
         let pointer: String = parents.iter().map(|step| format!("/{step}")).collect();
-        spec.pointer_mut(&pointer).and_then(Value::as_object_mut).map(|fields| fields.remove(key));
+        if let Some(Value::Object(fields)) = spec.pointer_mut(&pointer) {
+            fields.remove(key);
+        }
         let message = format!("not carried over: {}", unknown.message);
         notes.push(Diagnostic { severity: Severity::Warning, message, ..unknown });
     }

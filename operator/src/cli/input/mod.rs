@@ -1,29 +1,27 @@
 //! Reads users' files as they really save them: several documents, a `List`, CRLF, a byte order mark.
 
+mod document;
+mod examine;
+
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use nfd_config::yaml::{self, Limits, Node, SyntaxError};
-use nfd_crds::{Spec, definitions};
-use nfd_operands::{Context, Diagnostic, Field, Kind};
+use nfd_crds::Spec;
+use nfd_operands::{Context, Kind};
 
+pub use self::document::Document;
+pub use self::examine::Examined;
+use super::WrongCall;
 use super::finding::Finding;
-use super::{WrongCall, schema};
-use crate::world::decode_spec;
 
 /// One file's text.
 pub struct Source {
     pub name: String,
     pub text: String,
-}
-
-/// One object, or one other YAML document, of a file.
-#[derive(Clone)]
-pub struct Document {
-    pub source: Rc<Source>,
-    pub root: Node,
 }
 
 /// The documents of all files, and the files that are no YAML.
@@ -78,6 +76,11 @@ impl Input {
         })
     }
 
+    pub fn ensure_resource(&self) -> anyhow::Result<()> {
+        anyhow::ensure!(self.resources().next().is_some(), "the input holds no NodeFeatureDiscovery");
+        Ok(())
+    }
+
     pub fn syntax_findings(&self) -> Vec<Finding> {
         self.unreadable.iter().map(|(source, error)| Finding::unreadable(source, error)).collect()
     }
@@ -85,10 +88,7 @@ impl Input {
     /// The ConfigMap of this name that stands beside a resource in this namespace. The last one wins.
     /// Where either names no namespace, kustomize or `-n` will give both the same.
     pub fn config_map(&self, resource: &Document, namespace: &str, name: &str) -> Option<&Document> {
-        let mut named = self
-            .documents
-            .iter()
-            .filter(|found| found.text("kind") == "ConfigMap" && found.text("metadata.name") == name);
+        let mut named = self.documents.iter().filter(|found| found.is("ConfigMap", name));
         let beside = named.clone().rfind(|found| found.namespace().is_none_or(|own| own == namespace));
         beside.or_else(|| named.next_back().filter(|_| resource.namespace().is_none()))
     }
@@ -117,89 +117,12 @@ impl Source {
         // UTF-16 may take two bytes for one. The parser refuses what is still too long.
         let most = 2 * Limits::MANIFEST.bytes as u64 + 4;
         let mut bytes = Vec::new();
-        let read = match is_standard_input {
-            true => std::io::stdin().take(most).read_to_end(&mut bytes),
-            false => std::fs::File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes)),
+        let read = if is_standard_input {
+            std::io::stdin().take(most).read_to_end(&mut bytes)
+        } else {
+            File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes))
         };
         read.map_err(|error| WrongCall(format!("cannot read {name}: {error}")))?;
         Ok(Self { name, text: encoding_rs::UTF_8.decode(&bytes).0.into_owned() })
-    }
-}
-
-impl Document {
-    /// The node at a dotted path.
-    pub fn get(&self, dotted: &str) -> Option<&Node> {
-        dotted.split('.').try_fold(&self.root, |node, step| node.get(step))
-    }
-
-    /// The string at a dotted path, or an empty one.
-    pub fn text(&self, dotted: &str) -> &str {
-        self.get(dotted).and_then(Node::as_str).unwrap_or_default()
-    }
-
-    pub fn namespace(&self) -> Option<&str> {
-        Some(self.text("metadata.namespace")).filter(|namespace| !namespace.is_empty())
-    }
-
-    /// As much of the spec as fits the CRD, and all that the API server would refuse or drop.
-    pub fn spec(&self) -> (Spec, Vec<Diagnostic>) {
-        let mut errors = self.check_envelope();
-        let mut spec = self.root.get("spec").map(Node::to_json).unwrap_or_default();
-        let fits = spec.is_null()
-            || schema::conform(&mut spec, &definitions::spec_schema(), &Field::of("spec"), &mut errors);
-        let spec = decode_spec(&spec).unwrap_or_else(|error| {
-            errors.extend(fits.then_some(*error));
-            Spec::default()
-        });
-        (spec, errors)
-    }
-
-    fn check_envelope(&self) -> Vec<Diagnostic> {
-        let (kind, mut errors) = (Kind::NodeFeatureDiscovery, Vec::new());
-        let mut error = |reason, field: &str, message: String| {
-            errors.push(Diagnostic::error(reason, Field::of(field), message));
-        };
-        match self.text("apiVersion") {
-            found if found == kind.api_version() => {}
-            found if found.starts_with("nfd.openshift.io/") => {
-                error(
-                    "InvalidValue",
-                    "apiVersion",
-                    "this is the OpenShift operator's API; `nfd-operator convert` translates it".into(),
-                );
-            }
-            found => {
-                error("InvalidValue", "apiVersion", format!("found {found:?}; write {}", kind.api_version()))
-            }
-        }
-        if self.text("kind") != kind.name() {
-            error("InvalidValue", "kind", format!("found {:?}; write {kind}", self.text("kind")));
-        }
-        if self.text("metadata.name").is_empty() && self.text("metadata.generateName").is_empty() {
-            error("InvalidValue", "metadata.name", "a resource needs a name; add one".into());
-        }
-        for field in ["metadata.name", "metadata.namespace"] {
-            if let Some(name) =
-                Some(self.text(field)).filter(|name| !name.is_empty() && !nfd_operands::is_subdomain(name))
-            {
-                error(
-                    "InvalidValue",
-                    field,
-                    format!("{name:?} is no object name; use lower-case letters, digits and -"),
-                );
-            }
-        }
-        let known = ["apiVersion", "kind", "metadata", "spec", "status"];
-        let strays = self.root.entries().iter().filter(|entry| !known.contains(&&*entry.key));
-        errors.extend(strays.map(|entry| {
-            let way_out = nfd_config::did_you_mean(&entry.key, known)
-                .map_or("does it belong under spec?".into(), |meant| format!("did you mean {meant}?"));
-            Diagnostic::error(
-                "UnknownField",
-                Field::default().item(&entry.key),
-                format!("there is no such field; {way_out}"),
-            )
-        }));
-        errors
     }
 }
