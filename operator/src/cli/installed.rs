@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use nfd_crds::Spec;
-use nfd_operands::{Args, Component, Context, Identity, Key, Kind, Object, Revision, Version, changes};
+use nfd_operands::release::NEWEST;
+use nfd_operands::{
+    Args, Component, Context, Identity, Key, Kind, Object, Operand, Revision, Version, changes, retagged,
+};
 use serde_json::{Value, json};
 
 use crate::plan::{second_master, takeover};
@@ -23,35 +26,12 @@ pub struct Installed {
 
 impl Installed {
     pub async fn read(api: &Api, key: &Key, new: &Spec) -> anyhow::Result<Self> {
-        let mut world = World::default();
-        world.settings.is_openshift = api.is_openshift().await?;
-        for kind in [Kind::Deployment, Kind::DaemonSet] {
-            let list = api.get_path(&collection(&Key::new(kind, key.namespace.clone(), ""))).await?;
-            for item in serde_json::from_str::<Value>(list.as_deref().unwrap_or("{}"))?["items"]
-                .as_array()
-                .into_iter()
-                .flatten()
-            {
-                let key = Key::new(
-                    kind,
-                    key.namespace.clone(),
-                    item["metadata"]["name"].as_str().unwrap_or_default(),
-                );
-                world.observe(Subject::Kind, &key, Some(&item.to_string()))?;
-            }
-        }
-        let config_maps =
-            Context::config_maps_of(new).map(|name| Key::new(Kind::ConfigMap, key.namespace.clone(), name));
-        let own = [key.clone(), State::key(&key.namespace)].map(|key| (Subject::Kind, key));
-        for (subject, key) in own.into_iter().chain(config_maps.map(|key| (Subject::UserConfig, key))) {
-            world.observe(subject, &key, api.get(&key).await?.as_deref())?;
-        }
+        let world = read_world(api, key, new).await?;
+        let existing = world.resources.get(key);
         let stored = world.states.get(&key.namespace);
         let state = stored.and_then(|stored| stored.state.clone().ok()).unwrap_or_default();
         let mut notes = Vec::new();
-        if stored.is_some_and(|stored| {
-            stored.owner.as_ref() != world.resources.get(key).map(|resource| &resource.uid)
-        }) {
+        if stored.is_some_and(|stored| stored.owner.as_ref() != existing.map(|resource| &resource.uid)) {
             notes.push(
                 "another resource runs NFD in this namespace, and this one would be in conflict with it"
                     .into(),
@@ -60,34 +40,30 @@ impl Installed {
         if state.change.is_some() {
             notes.push("a rollout is under way; this is compared with its goal".into());
         }
-        let mut running = state.current().map(|kept| Revision::clone(&kept.revision)).unwrap_or_default();
         // The resource as it would be once the file is applied.
         let resource = Resource {
             spec: Ok(Arc::new(new.clone())),
-            ..world.resources.get(key).cloned().unwrap_or_else(|| Resource::named(key))
+            ..existing.cloned().unwrap_or_else(|| Resource::named(key))
         };
-        if state.current().is_none() {
-            running = takeover::running(&world, &resource, &Revision::default());
-            let taken = running.operands.values().map(|operand| &operand.workload.key);
-            notes
-                .extend(taken.map(|key| {
-                    format!("{key} is taken over in place, and keeps its uid, name and selector")
-                }));
-        }
+        let mut running = match state.current() {
+            Some(kept) => Revision::clone(&kept.revision),
+            None => {
+                let taken = takeover::running(&world, &resource, &Revision::default());
+                for key in taken.operands.values().map(|operand| &operand.workload.key) {
+                    notes.push(format!("{key} is taken over in place, and keeps its uid, name and selector"));
+                }
+                taken
+            }
+        };
         if !running.operands.contains_key(&Component::Master) && !new.allow_second_master {
-            let rivals = world.workloads().filter(|(_, live, component)| {
-                *component == Component::Master
-                    && live.progress.desired > 0
-                    && Args::of_workload(&live.body).instance() == new.instance
-            });
-            notes.extend(
-                rivals.map(|(key, live, _)| format!("it would be Stalled: {}", second_master(key, live))),
-            );
+            notes.extend(rival_masters(&world, &new.instance));
         }
         if running.operands.get(&Component::Worker).is_some_and(|worker| worker.loses_labels_with_its_pod()) {
             notes.push("these workers are so old that the master is stopped while they are replaced".into());
         }
-        add_configs(api, &mut running).await?;
+        for (component, operand) in &mut running.operands {
+            add_config(api, *component, Arc::make_mut(operand)).await?;
+        }
         Ok(Self { running, notes, identities: world.context(&resource).identities, world, key: key.clone() })
     }
 
@@ -98,55 +74,84 @@ impl Installed {
         for (key, data) in &self.world.user_configs {
             context.config_maps.entry(key.name.to_string()).or_insert_with(|| data.clone());
         }
-        let live = self.world.resources.get(&self.key).and_then(|resource| resource.spec.as_ref().ok());
-        if let Some((live, operand)) =
-            live.filter(|live| live.operand.image.is_empty()).zip(self.running.operands.values().next())
-        {
-            let image = operand.image();
-            context.default_image =
-                match Version::of_image(image).filter(|_| !live.operand.version.is_empty()) {
-                    Some(_) => nfd_operands::retagged(image, &nfd_operands::release::NEWEST.to_string()),
-                    None => image.into(),
-                };
+        if let Some(image) = self.default_image() {
+            context.default_image = image;
         }
         if let Some(updater) = self.running.operands.get(&Component::TopologyUpdater) {
             context.old_kubelets =
                 updater.needs.iter().any(|object| object.body["rules"].to_string().contains("nodes/proxy"));
         }
     }
+
+    /// The operator's default image, if what runs was rendered from it.
+    fn default_image(&self) -> Option<String> {
+        let live = &self.world.resources.get(&self.key)?.spec.as_ref().ok()?.operand;
+        if !live.image.is_empty() {
+            return None;
+        }
+        let image = self.running.operands.values().next()?.image();
+        let has_tag_of_spec = !live.version.is_empty() && Version::of_image(image).is_some();
+        Some(if has_tag_of_spec { retagged(image, &NEWEST.to_string()) } else { image.into() })
+    }
 }
 
-/// Reads the configs that a revision has by name alone: a long one, and a predecessor's.
-async fn add_configs(api: &Api, revision: &mut Revision) -> anyhow::Result<()> {
-    for (component, operand) in &mut revision.operands {
-        let file = component.config_name();
-        let volumes = operand.template()["spec"]["volumes"].as_array().into_iter().flatten();
-        let mounted = volumes.map(|volume| &volume["configMap"]).find(|source| source["name"].is_string());
-        let Some(source) = mounted.filter(|_| changes::config_text(operand, &file).is_none()).cloned() else {
-            continue;
-        };
-        let key = Key::new(
-            Kind::ConfigMap,
-            operand.workload.key.namespace.clone(),
-            source["name"].as_str().unwrap_or_default(),
-        );
-        let Some(live) = api.get(&key).await? else { continue };
-        let mut data = serde_json::from_str::<Value>(&live)?["data"].take();
-        let item =
-            source["items"].as_array().into_iter().flatten().find(|item| item["path"] == file.as_str());
-        if let Some(renamed) = item.and_then(|item| item["key"].as_str()) {
-            data[&file] = data[renamed].clone();
+/// The namespace's workloads, the resource, its state, and the ConfigMaps that the new spec refers to.
+async fn read_world(api: &Api, resource: &Key, new: &Spec) -> anyhow::Result<World> {
+    let beside = |kind, name: &str| Key::new(kind, resource.namespace.clone(), name);
+    let mut world = World::default();
+    world.settings.is_openshift = api.is_openshift().await?;
+    for kind in [Kind::Deployment, Kind::DaemonSet] {
+        let Some(list) = api.get_path(&collection(&beside(kind, ""))).await? else { continue };
+        for item in items(&serde_json::from_str::<Value>(&list)?["items"]) {
+            let key = beside(kind, item["metadata"]["name"].as_str().unwrap_or_default());
+            world.observe(Subject::Kind, &key, Some(&item.to_string()))?;
         }
-        let needs = &mut Arc::make_mut(operand).needs;
-        let stored = needs
-            .iter()
-            .position(|object| object.key == key)
-            .map(|index| Value::clone(&needs.remove(index).body));
-        let mut body = stored.unwrap_or_else(
-            || json!({"kind": "ConfigMap", "metadata": {"namespace": key.namespace, "name": key.name}}),
-        );
-        body["data"] = data;
-        needs.push(Object::try_from(body)?);
     }
+    let own = [resource.clone(), State::key(&resource.namespace)].map(|key| (Subject::Kind, key));
+    let users = Context::config_maps_of(new).map(|name| (Subject::UserConfig, beside(Kind::ConfigMap, name)));
+    for (subject, key) in own.into_iter().chain(users) {
+        world.observe(subject, &key, api.get(&key).await?.as_deref())?;
+    }
+    Ok(world)
+}
+
+/// A note for each running master that has this instance.
+fn rival_masters(world: &World, instance: &str) -> Vec<String> {
+    world
+        .workloads()
+        .filter(|(_, live, component)| *component == Component::Master && live.progress.desired > 0)
+        .filter(|(_, live, _)| Args::of_workload(&live.body).instance() == instance)
+        .map(|(key, live, _)| format!("it would be Stalled: {}", second_master(key, live)))
+        .collect()
+}
+
+/// Reads a config that an operand has by name alone: a long one, or a predecessor's.
+async fn add_config(api: &Api, component: Component, operand: &mut Operand) -> anyhow::Result<()> {
+    let file = component.config_name();
+    if changes::config_text(operand, &file).is_some() {
+        return Ok(());
+    }
+    let source = items(&operand.template()["spec"]["volumes"])
+        .map(|volume| &volume["configMap"])
+        .find(|source| source["name"].is_string())
+        .unwrap_or(&Value::Null);
+    let Some(name) = source["name"].as_str() else { return Ok(()) };
+    let key = Key::new(Kind::ConfigMap, operand.workload.key.namespace.clone(), name);
+    let Some(live) = api.get(&key).await? else { return Ok(()) };
+    let mut data = serde_json::from_str::<Value>(&live)?["data"].take();
+    let item = items(&source["items"]).find(|item| item["path"] == file);
+    if let Some(renamed) = item.and_then(|item| item["key"].as_str()) {
+        data[&file] = data[renamed].clone();
+    }
+    let mut body = match operand.needs.iter().position(|object| object.key == key) {
+        Some(index) => Value::clone(&operand.needs.remove(index).body),
+        None => json!({"kind": "ConfigMap", "metadata": {"namespace": key.namespace, "name": key.name}}),
+    };
+    body["data"] = data;
+    operand.needs.push(Object::try_from(body)?);
     Ok(())
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
 }

@@ -6,7 +6,7 @@ use nfd_operands::{Component, Key, Kind, Operand, Revision, changes, marks, yaml
 use serde_json::Value;
 use similar::TextDiff;
 
-use super::style::{BAD, GOOD, HEADING, NOTICE, PLAIN, paint};
+use super::style::{self, BAD, GOOD, HEADING, NOTICE, PLAIN, paint};
 
 /// The lines to print.
 pub fn describe(old: &Revision, new: &Revision) -> Vec<String> {
@@ -23,13 +23,7 @@ pub fn describe(old: &Revision, new: &Revision) -> Vec<String> {
         };
         lines.push(format!("  {:<21} {effect}", component.name()));
     }
-    for warning in changes::warnings(old, new) {
-        lines.push(format!(
-            "\n{} {}",
-            paint(NOTICE, format_args!("warning[{}]:", warning.reason)),
-            paint(PLAIN, warning.message)
-        ));
-    }
+    lines.extend(changes::warnings(old, new).iter().map(|warning| format!("\n{}", style::warning(warning))));
     for component in Component::ALL {
         let effective =
             |revision: &Revision| changes::effective_config(component, revision.operands.get(&component)?);
@@ -54,23 +48,27 @@ fn restart_causes(old: &Operand, new: &Operand) -> Vec<String> {
     if old.config_hash() != new.config_hash() {
         causes.push("its config changes".into());
     }
-    let mut fields = BTreeSet::new();
-    for part in ["/metadata", "/spec", "/spec/containers/0"] {
-        let of = |operand: &Operand| {
-            operand.template().pointer(part).and_then(Value::as_object).cloned().unwrap_or_default()
-        };
-        let (was, is) = (of(old), of(new));
-        let differs = |field: &&String| settings(was.get(*field)) != settings(is.get(*field));
-        fields.extend(was.keys().chain(is.keys()).filter(differs).cloned());
-    }
-    fields.retain(|field| !["containers", "image"].contains(&field.as_str()));
-    if !fields.is_empty() || causes.is_empty() {
-        causes.push(format!(
-            "its pods get other {}",
-            if fields.is_empty() { "settings".into() } else { Vec::from_iter(fields).join(", ") }
-        ));
+    let fields = changed_fields(old.template(), new.template());
+    if !fields.is_empty() {
+        causes.push(format!("its pods get other {}", Vec::from_iter(fields).join(", ")));
+    } else if causes.is_empty() {
+        causes.push("its pods get other settings".into());
     }
     causes
+}
+
+/// The fields of the pod and of its container that differ, other than the image.
+fn changed_fields<'a>(old: &'a Value, new: &'a Value) -> BTreeSet<&'a str> {
+    let mut fields = BTreeSet::new();
+    for part in ["/metadata", "/spec", "/spec/containers/0"] {
+        let [was, is] = [old, new].map(|template| template.pointer(part).unwrap_or(&Value::Null));
+        let names = [was, is].into_iter().filter_map(Value::as_object).flat_map(|fields| fields.keys());
+        fields.extend(
+            names.map(String::as_str).filter(|name| settings(was.get(name)) != settings(is.get(name))),
+        );
+    }
+    fields.retain(|field| !["containers", "image"].contains(field));
+    fields
 }
 
 /// A field of a pod template, without what merely follows from the config.
@@ -91,12 +89,10 @@ fn objects(old: &Revision, new: &Revision, lines: &mut Vec<String>) {
     let (was, is) = (by_key(old), by_key(new));
     let crds =
         new.crds.difference(&old.crds).map(|crd| Key::global(Kind::CustomResourceDefinition, crd.name()));
-    let added = crds
-        .chain(is.keys().filter(|key| !was.contains_key(key)).cloned())
-        .map(|key| paint(GOOD, format_args!("+ {key}")));
-    let removed =
-        was.keys().filter(|key| !is.contains_key(key)).map(|key| paint(BAD, format_args!("- {key}")));
-    let listed: Vec<_> = added.chain(removed).collect();
+    let added = crds.chain(is.keys().filter(|key| !was.contains_key(key)).cloned());
+    let removed = was.keys().filter(|key| !is.contains_key(key));
+    let mut listed: Vec<_> = added.map(|key| paint(GOOD, format_args!("+ {key}"))).collect();
+    listed.extend(removed.map(|key| paint(BAD, format_args!("- {key}"))));
     if !listed.is_empty() {
         lines.push(format!("\n{}", paint(HEADING, "Objects")));
         lines.extend(listed);

@@ -3,15 +3,18 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Context;
 use clap::Args;
 use futures::StreamExt;
 use kube::runtime::watcher::{self, Event};
+use nfd_crds::{ComponentStatus, RolloutStatus, Status, TopologyStatus};
 use nfd_operands::{Component, Key, Kind};
 
 use super::Cluster;
-use super::style::{BAD, GOOD, HEADING, NOTICE, PLAIN, paint};
+use super::style::{self, BAD, GOOD, HEADING, NOTICE, PLAIN, paint};
+use crate::shell::api::Failure;
 use crate::shell::watches;
 use crate::world::{Resource, Subject, Watch, World};
 
@@ -50,112 +53,108 @@ pub async fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
             Ok(Event::InitDone) if flags.watch => has_listed = true,
             Ok(Event::InitDone) => break,
             Err(watcher::Error::InitialListFailed(error)) if !has_listed => {
-                return Err(crate::shell::api::Failure::from(&error))
+                return Err(Failure::from(&error))
                     .context("cannot list NodeFeatureDiscoveries; is the operator installed?");
             }
             Err(error) => {
                 writeln!(std::io::stderr(), "retrying: {error}")?;
-                tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+                tokio::time::sleep(Duration::from_secs(2)).await;
             }
         }
     }
-    let place = if flags.all_namespaces {
-        "any namespace".into()
-    } else {
-        format!("namespace {namespace}; try -n or -A")
-    };
-    anyhow::ensure!(
-        !shown.is_empty(),
-        "no NodeFeatureDiscovery {}in {place}",
-        flags.name.as_ref().map_or(String::new(), |name| format!("{name} "))
-    );
+    if shown.is_empty() {
+        let name = flags.name.as_ref().map(|name| format!(" {name}")).unwrap_or_default();
+        let place = if flags.all_namespaces {
+            "any namespace".into()
+        } else {
+            format!("namespace {namespace}; try -n or -A")
+        };
+        anyhow::bail!("no NodeFeatureDiscovery{name} in {place}");
+    }
     Ok(ExitCode::SUCCESS)
 }
 
 fn describe(resource: &Resource) -> String {
     let status = &resource.status;
-    let holding = status.conditions.iter().filter(|condition| condition.status == "True");
-    let holding: Vec<_> = holding.map(|condition| condition.type_.as_str()).collect();
     let mut lines = vec![paint(HEADING, &resource.key)];
-    match status.condition("Ready") {
-        None => lines.push("  The operator has not seen it yet. Is it running?".into()),
-        Some(ready) => {
-            let (style, word) = match () {
-                () if holding.contains(&"Stalled") => (BAD, "Stalled"),
-                () if holding.contains(&"Degraded") => (BAD, "Degraded"),
-                () if holding.contains(&"Ready") => (GOOD, "Ready"),
-                () => (NOTICE, "Reconciling"),
-            };
-            let reason = if ready.reason == word { String::new() } else { format!(" ({})", ready.reason) };
-            lines.push(format!(
-                "  {}: {}",
-                paint(style, format_args!("{word}{reason}")),
-                paint(PLAIN, &ready.message)
-            ));
-            lines.push(format!("  Conditions: {}", paint(PLAIN, holding.join(", "))));
-            if status.observed_generation < resource.generation {
-                lines.push(paint(NOTICE, "  The operator has not seen the latest edit yet."));
-            }
-        }
-    }
-    if let Some(rollout) = &status.rollout {
-        let canaries = if rollout.canaries.is_empty() {
-            String::new()
-        } else {
-            format!(", canaries {}", rollout.canaries.join(", "))
-        };
-        lines.extend(rollout.stage.iter().map(|stage| {
-            paint(PLAIN, format_args!("  Rollout: revision {}, stage {stage}{canaries}", rollout.revision))
-        }));
-        lines.extend(rollout.history.first().map(|last| {
-            let reason = last.reason.as_ref().map_or(String::new(), |reason| format!(" ({reason})"));
-            paint(
-                PLAIN,
-                format_args!("  Last rollout: {} {}{reason} at {}", last.version, last.result, last.time),
-            )
-        }));
-    }
-    if !status.components.is_empty() {
-        lines.push(format!(
-            "\n  {}",
-            paint(HEADING, "COMPONENT             VERSION   READY        UPDATED  CONFIG")
-        ));
-    }
-    for component in Component::ALL {
-        let Some(found) = status.components.get(component.field()) else { continue };
-        let ready = format!("{}/{}", found.ready, found.desired);
-        let config = found.config_hash.as_deref().unwrap_or("-");
-        lines.push(paint(
-            PLAIN,
-            format_args!(
-                "  {:<21} {:<9} {ready:<12} {:<8} {config}",
-                component.name(),
-                found.version,
-                found.updated
-            ),
-        ));
-    }
-    if let Some((count, why)) =
-        status.nodes.as_ref().and_then(|nodes| Some((nodes.without_worker, nodes.why.as_ref()?)))
-    {
-        lines.push(format!("\n  Linux nodes without a worker: {count}, such as {}", paint(PLAIN, why)));
-    }
-    for found in &status.topology {
-        lines.push(paint(
-            PLAIN,
-            format_args!(
-                "  Topology Manager: {} nodes with policy {}, scope {}",
-                found.nodes, found.policy, found.scope
-            ),
-        ));
-    }
-    for (index, warning) in status.warnings.iter().enumerate() {
-        let gap = if index == 0 { "\n" } else { "" };
-        lines.push(format!(
-            "{gap}  {} {}",
-            paint(NOTICE, format_args!("warning[{}]:", warning.reason)),
-            paint(PLAIN, &warning.message)
-        ));
+    lines.extend(verdict(status, resource.generation));
+    lines.extend(status.rollout.iter().flat_map(rollout));
+    lines.extend(components(status));
+    lines.extend(nodes(status));
+    if !status.warnings.is_empty() {
+        lines.push(String::new());
+        lines.extend(status.warnings.iter().map(|warning| format!("  {}", style::warning(warning))));
     }
     lines.join("\n") + "\n"
+}
+
+fn verdict(status: &Status, generation: i64) -> Vec<String> {
+    let Some(ready) = status.condition("Ready") else {
+        return vec!["  The operator has not seen it yet. Is it running?".into()];
+    };
+    let holding = status.conditions.iter().filter(|condition| condition.status == "True");
+    let holding: Vec<_> = holding.map(|condition| condition.type_.as_str()).collect();
+    let worst_first = [("Stalled", BAD), ("Degraded", BAD), ("Ready", GOOD)];
+    let worst = worst_first.into_iter().find(|(word, _)| holding.contains(word));
+    let (word, style) = worst.unwrap_or(("Reconciling", NOTICE));
+    let summary = if ready.reason == word { word.into() } else { format!("{word} ({})", ready.reason) };
+    let mut lines = vec![
+        format!("  {}: {}", paint(style, summary), paint(PLAIN, &ready.message)),
+        format!("  Conditions: {}", paint(PLAIN, holding.join(", "))),
+    ];
+    if status.observed_generation < generation {
+        lines.push(paint(NOTICE, "  The operator has not seen the latest edit yet."));
+    }
+    lines
+}
+
+fn rollout(RolloutStatus { revision, stage, canaries, history }: &RolloutStatus) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some(stage) = stage {
+        let mut line = format!("  Rollout: revision {revision}, stage {stage}");
+        if !canaries.is_empty() {
+            line += &format!(", canaries {}", canaries.join(", "));
+        }
+        lines.push(paint(PLAIN, line));
+    }
+    if let Some(last) = history.first() {
+        let reason = last.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+        let line = format!("  Last rollout: {} {}{reason} at {}", last.version, last.result, last.time);
+        lines.push(paint(PLAIN, line));
+    }
+    lines
+}
+
+fn components(status: &Status) -> Vec<String> {
+    if status.components.is_empty() {
+        return Vec::new();
+    }
+    let row = |[name, version, ready, updated, config]: [&str; 5]| {
+        format!("  {name:<21} {version:<9} {ready:<12} {updated:<8} {config}")
+    };
+    let head = row(["COMPONENT", "VERSION", "READY", "UPDATED", "CONFIG"]);
+    let mut lines = vec![String::new(), paint(HEADING, head)];
+    for component in Component::ALL {
+        let Some(found) = status.components.get(component.field()) else { continue };
+        let ComponentStatus { version, ready, desired, updated, config_hash, .. } = found;
+        let (ready, updated) = (format!("{ready}/{desired}"), updated.to_string());
+        let config = config_hash.as_deref().unwrap_or("-");
+        lines.push(paint(PLAIN, row([component.name(), version, &ready, &updated, config])));
+    }
+    lines
+}
+
+fn nodes(status: &Status) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some(nodes) = &status.nodes
+        && let Some(why) = &nodes.why
+    {
+        let line = format!("  Linux nodes without a worker: {}, such as {why}", nodes.without_worker);
+        lines.extend([String::new(), paint(PLAIN, line)]);
+    }
+    for TopologyStatus { policy, scope, nodes } in &status.topology {
+        let line = format!("  Topology Manager: {nodes} nodes with policy {policy}, scope {scope}");
+        lines.push(paint(PLAIN, line));
+    }
+    lines
 }

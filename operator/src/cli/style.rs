@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
+use nfd_crds::Warning;
 
 pub const HEADING: Style = Style::new().bold();
 pub const GOOD: Style = AnsiColor::Green.on_default();
@@ -13,4 +14,9 @@ pub const PLAIN: Style = Style::new();
 /// Styled text. Control characters in it could drive the terminal, so they are dropped.
 pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{}{style:#}", text.to_string().replace(char::is_control, " "))
+}
+
+/// A warning of the operator's, as one line.
+pub fn warning(Warning { reason, message }: &Warning) -> String {
+    format!("{} {}", paint(NOTICE, format_args!("warning[{reason}]:")), paint(PLAIN, message))
 }

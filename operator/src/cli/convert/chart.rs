@@ -28,11 +28,7 @@ pub fn translate(given: Value, chart_version: Option<Version>) -> Translation {
     image(&mut values, &mut spec, known);
     monitor(&mut values, &mut spec);
     prune(&mut values, &mut spec);
-    if let Some(mut gates) = values.take_set("featureGates").map(|gates| tree::coalesce(&json!({}), gates)) {
-        let settings = gates.as_object_mut().into_iter().flat_map(|gates| gates.values_mut());
-        settings.for_each(|setting| *setting = tree::unquoted(setting.take()));
-        spec["featureGates"] = gates;
-    }
+    feature_gates(&mut values, &mut spec);
     let priority = values.take_set("priorityClassName");
     for which in Component::ALL {
         component(which, &mut values, &mut spec, priority.as_ref());
@@ -102,8 +98,19 @@ fn prune(values: &mut Values, spec: &mut Value) {
         }
         None => "leaves the labels, unless you set prunerOnDelete; `helm uninstall` removes them",
     };
-    values
-        .differs("postDeleteCleanup", format!("deleting the resource {on_deletion}, so drop the release's record instead, as docs/migrating.md shows"));
+    let message = format!(
+        "deleting the resource {on_deletion}, so drop the release's record instead, as docs/migrating.md shows"
+    );
+    values.differs("postDeleteCleanup", message);
+}
+
+fn feature_gates(values: &mut Values, spec: &mut Value) {
+    let Some(given) = values.take_set("featureGates") else { return };
+    let mut gates = tree::coalesce(&json!({}), given);
+    for setting in gates.as_object_mut().into_iter().flat_map(|gates| gates.values_mut()) {
+        *setting = tree::unquoted(setting.take());
+    }
+    spec["featureGates"] = gates;
 }
 
 fn without_field(values: &mut Values) {
@@ -137,9 +144,8 @@ fn component(component: Component, values: &mut Values, spec: &mut Value, priori
     if !is_on {
         let mut settings = section.settings.as_object().into_iter().flatten();
         if settings.any(|(field, value)| tree::is_truthy(value) && field != "leaderElection") {
-            section
-                .values
-                .drop(component.field(), &format!("{component} is switched off, and its values with it"));
+            let why = format!("{component} is switched off, and its values with it");
+            section.values.drop(component.field(), &why);
         }
         section.settings = if component == TopologyUpdater { json!({}) } else { json!({"enabled": false}) };
     } else if section.settings["priorityClassName"].is_null() {
@@ -178,6 +184,7 @@ fn master(section: &mut Section, spec: &mut Value) {
             set_as_flag_would(section, key, flag, value);
         }
     }
+    // These charts elect a leader even among one master.
     if (17..=18).contains(&minor) && section.settings["replicas"].is_null() {
         section.settings["leaderElection"] = true.into();
     }
@@ -219,10 +226,8 @@ fn worker(section: &mut Section, spec: &mut Value) {
 
 fn topology_updater(section: &mut Section) {
     let interval = section.take("updateInterval").filter(|interval| interval != "60s");
-    section.put(
-        "updateInterval",
-        interval.map(|given| if tree::is_truthy(&given) { given } else { "3s".into() }),
-    );
+    let interval = interval.map(|given| if tree::is_truthy(&given) { given } else { "3s".into() });
+    section.put("updateInterval", interval);
     section.carry("watchNamespace", "watchNamespace", "*");
     let fingerprint = section.take_switch("podSetFingerprint");
     section.put("podSetFingerprint", fingerprint.filter(|is_on| !is_on));

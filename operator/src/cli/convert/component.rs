@@ -155,7 +155,8 @@ impl<'a> Section<'a> {
         let (key, default) = if chart.has_http_health() { ("port", 8080) } else { ("metricsPort", 8081) };
         let port = self.take_set(key).map(tree::unquoted).filter(|port| *port != default);
         let health =
-            (self.component != Gc).then(|| self.take_set("healthPort")).flatten().map(tree::unquoted);
+            if self.component == Gc { None } else { self.take_set("healthPort").map(tree::unquoted) };
+        // From 0.18, reading it is what reports it as ignored.
         self.take("metricsPort");
         self.values.refuse(&self.path("port"), 8080, "before 0.18 it served only the gRPC API, which is off");
 

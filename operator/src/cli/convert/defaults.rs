@@ -25,6 +25,7 @@ const READ_BY: &[(&str, Range<u32>)] = &[
     ("gc.livenessProbe", 18..LATER),
     ("gc.readinessProbe", 18..LATER),
     ("postDeleteCleanup", 18..LATER),
+    // Keeps `prometheus.labels` from the row for `.labels`.
     ("prometheus.", 0..LATER),
     (".hostUsers", 19..LATER),
     (".initContainers", 19..LATER),
@@ -58,7 +59,10 @@ fn control_plane_roles(chart: Version) -> impl Iterator<Item = String> {
 }
 
 pub fn affinity(component: Component, chart: Version) -> Value {
-    let prefer = |key| json!({"weight": 1, "preference": {"matchExpressions": [{"key": key, "operator": "In", "values": [""]}]}});
+    let prefer = |key| {
+        let has_role = json!({"key": key, "operator": "In", "values": [""]});
+        json!({"weight": 1, "preference": {"matchExpressions": [has_role]}})
+    };
     let preferred: Value = control_plane_roles(chart).map(prefer).collect();
     match component {
         Master => json!({"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}),
