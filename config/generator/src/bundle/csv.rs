@@ -8,6 +8,8 @@ use crate::install::{self, ACCOUNT, DEPLOYMENT, NAMESPACE};
 use crate::release::{Images, KEYWORDS, OLDEST_KUBERNETES, SUMMARY, VERSION};
 use crate::{files, permissions};
 
+const NFD_URL: &str = "https://github.com/kubernetes-sigs/node-feature-discovery";
+
 pub fn of(crd: &Value, images: &Images) -> Result<Value> {
     let granted = |table: &[_]| json!([{"serviceAccountName": ACCOUNT, "rules": permissions::rules(table)}]);
     let modes = ["OwnNamespace", "SingleNamespace", "MultiNamespace", "AllNamespaces"];
@@ -31,7 +33,7 @@ pub fn of(crd: &Value, images: &Images) -> Result<Value> {
             "minKubeVersion": OLDEST_KUBERNETES,
             "provider": {"name": "The nfd-operator project"},
             "keywords": KEYWORDS,
-            "links": [{"name": "Node Feature Discovery", "url": "https://github.com/kubernetes-sigs/node-feature-discovery"}],
+            "links": [{"name": "Node Feature Discovery", "url": NFD_URL}],
             "icon": [icon()],
             "installModes": modes.map(|mode| json!({"type": mode, "supported": true})),
             "customresourcedefinitions": {"owned": [descriptors::owned(crd)?]},

@@ -14,7 +14,8 @@ fn install_yaml_is_what_kustomize_builds() -> Result<()> {
 #[test]
 fn an_overlay_moves_both_images() -> Result<()> {
     let objects = overlay(&format!(
-        "images: [{{name: localhost/nfd-operator, newName: m.test/operator, newTag: v1}}, {{name: {REPOSITORY}, newName: m.test/nfd}}]"
+        "images: [{{name: localhost/nfd-operator, newName: m.test/operator, newTag: v1}}, \
+         {{name: {REPOSITORY}, newName: m.test/nfd}}]"
     ))?;
     assert_eq!(
         images(of_kind(&objects, "Deployment")?),

@@ -1,35 +1,12 @@
-//! `check`, `render` and `plan --from`, run as a user's CI would run them.
-#![expect(clippy::unwrap_used, reason = "a helper may fail its test")]
+//! `check` and `render`, run as a user's CI would run them.
 
-use std::io::Write;
-use std::process::{Command, Stdio};
-
-use nfd_config::yaml::{self, Limits};
 use serde_json::{Value, json};
 
-const HEAD: &str = "apiVersion: nfd.kubernetes.io/v1\nkind: NodeFeatureDiscovery\nmetadata: {name: nfd}\n";
-const GPU_SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../config/samples/gpu.yaml");
-
-struct Run {
-    code: i32,
-    out: String,
-    err: String,
-}
-
-fn run(args: &[&str], input: impl AsRef<[u8]>) -> Run {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_nfd-operator"));
-    command.args(args).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = command.spawn().unwrap();
-    // A wrong call exits without reading.
-    let _ = child.stdin.take().unwrap().write_all(input.as_ref());
-    let output = child.wait_with_output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    Run { code: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
-}
+use crate::common::{GPU_SAMPLE, HEAD, parse, run};
 
 /// Each finding as `line:column severity reason`.
 fn findings(input: impl AsRef<[u8]>) -> Vec<String> {
-    let report: Value = serde_json::from_str(&run(&["check", "-o", "json", "-"], input).out).unwrap();
+    let report: Value = serde_json::from_str(&run(&["check", "-o", "json", "-"], input).stdout).unwrap();
     let word = |value: &Value| value.as_str().unwrap().to_owned();
     let line =
         |f: &Value| format!("{}:{} {} {}", f["line"], f["column"], word(&f["severity"]), word(&f["reason"]));
@@ -49,8 +26,8 @@ fn exit_codes_tell_a_bad_resource_from_a_wrong_call() {
     assert_eq!(run(&["check", "--strict", "-"], &warned).code, 1);
     for command in ["check", "render"] {
         let refused = run(&[command, "-"], &invalid);
-        assert!(refused.code == 1 && refused.err.contains("<stdin>:7:29"), "{}", refused.err);
-        assert!(!refused.out.contains("DaemonSet") && !refused.err.contains('\x1b'));
+        assert!(refused.code == 1 && refused.stderr.contains("<stdin>:7:29"), "{}", refused.stderr);
+        assert!(!refused.stdout.contains("DaemonSet") && !refused.stderr.contains('\x1b'));
         assert_eq!(run(&[command, "no-such-file.yaml"], "").code, 2);
         assert_eq!(run(&[command, "--no-such-flag"], "").code, 2);
     }
@@ -70,6 +47,8 @@ fn findings_point_into_the_users_file_wherever_the_config_is() {
     let config_map =
         "---\nkind: ConfigMap\nmetadata: {name: mine}\ndata:\n  nfd-master.conf: |\n    resyncPeriod: 1d\n";
     assert_eq!(findings(format!("{referring}{config_map}")), ["10:19 error InvalidDuration"]);
+    let other_key = config_map.replace("nfd-master.conf", "other");
+    assert_eq!(findings(format!("{referring}{other_key}")), ["4:30 error ConfigMapMissing"]);
     assert_eq!(findings(&referring), ["4:30 warning ConfigMapMissing"]);
     assert_eq!(run(&["render", "-"], &referring).code, 1);
 }
@@ -93,9 +72,9 @@ fn what_the_api_server_would_drop_or_refuse_is_reported() {
 #[test]
 fn a_file_as_people_save_it_renders_like_a_clean_one() {
     let clean = std::fs::read_to_string(GPU_SAMPLE).unwrap();
-    let expected = run(&["render", "-"], &clean).out;
+    let expected = run(&["render", "-"], &clean).stdout;
     assert!(expected.contains("kind: DaemonSet"));
-    let item: Value = yaml::documents(&clean, Limits::MANIFEST).unwrap()[0].to_json();
+    let item = parse(&clean);
     let utf16 = [0xfeff].into_iter().chain(clean.encode_utf16()).flat_map(u16::to_le_bytes).collect();
     let variants: [Vec<u8>; 5] = [
         format!("\u{feff}{}", clean.replace('\n', "\r\n")).into(),
@@ -105,7 +84,7 @@ fn a_file_as_people_save_it_renders_like_a_clean_one() {
         utf16,
     ];
     for (index, variant) in variants.iter().enumerate() {
-        assert!(run(&["render", "-"], variant).out == expected, "variant {index}");
+        assert!(run(&["render", "-"], variant).stdout == expected, "variant {index}");
     }
 }
 
@@ -126,29 +105,9 @@ fn input_past_a_limit_is_refused() {
 }
 
 #[test]
-fn plan_names_who_restarts_and_warns_of_a_renamed_label() {
-    let old = std::fs::read_to_string(GPU_SAMPLE).unwrap();
-    let plan = |new: String| run(&["plan", "-", "--from", GPU_SAMPLE], new).out;
-
-    let renaming = plan(old.replace("[vendor]", "[vendor, device]"));
-    for part in [
-        "nfd-master            keeps running",
-        "restarts: its config changes",
-        "pci-10de.present",
-        "+      - device",
-    ] {
-        assert!(renaming.contains(part), "{part} is not in {renaming}");
-    }
-    let cosmetic = plan(old.replace("60s", "1m # the same"));
-    assert!(cosmetic.matches("keeps running").count() == 3 && cosmetic.lines().count() == 4, "{cosmetic}");
-    let downgrade = plan(old.replace("v0.19.0", "v0.17.4"));
-    assert!(downgrade.matches("restarts: image").count() == 3 && downgrade.contains("Sprig"), "{downgrade}");
-}
-
-#[test]
 fn completions_know_the_commands() {
     for shell in ["bash", "zsh", "fish"] {
-        let script = run(&["completions", shell], "").out;
+        let script = run(&["completions", shell], "").stdout;
         assert!(script.contains("convert") && script.contains("strict"), "{shell}");
     }
 }

@@ -1,22 +1,14 @@
-//! `nfd-operator convert`, run as a user runs it.
-#![expect(clippy::unwrap_used, reason = "a helper fails its test as an assertion would")]
+//! `nfd-operator convert`.
 
 use std::collections::BTreeSet;
-use std::io::Write;
-use std::process::{Command, Stdio};
 
 use nfd_config::yaml::{self, Limits};
 use serde_json::{Value, json};
 
-const CORPUS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/data/corpus");
+use crate::common::{CORPUS, Outcome, parse, run};
+
 const RESOURCE: &str = "apiVersion: nfd.openshift.io/v1\nkind: NodeFeatureDiscovery\n";
 const RELEASE: &str = "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\n";
-
-struct Outcome {
-    code: i32,
-    stdout: String,
-    stderr: String,
-}
 
 impl Outcome {
     fn resource(&self) -> Value {
@@ -36,25 +28,15 @@ impl Outcome {
     }
 }
 
-fn parse(text: &str) -> Value {
-    yaml::documents(text, Limits::MANIFEST).unwrap()[0].to_json()
-}
-
 fn convert(args: &[&str], input: &str) -> Outcome {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_nfd-operator"));
-    command.arg("convert").args(args).env_clear().current_dir(CORPUS);
-    let mut child =
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    // A wrong call exits before it reads.
-    let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
-    let output = child.wait_with_output().unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    Outcome { code: output.status.code().unwrap(), stdout, stderr }
+    run(&[&["convert"], args].concat(), input)
 }
 
-/// Each case is values, a chart version, a path into the spec and what stands there.
-fn assert_translations(cases: &[(&str, &str, &str, &str)]) {
-    for (values, chart, path, expected) in cases {
+/// Each case has two lines: a chart version and values, then a path into the spec and what stands there.
+fn assert_translations(cases: &str) {
+    let lines: Vec<_> = cases.trim().lines().map(|line| line.trim().split_once(' ').unwrap()).collect();
+    for case in lines.chunks(2) {
+        let ((chart, values), (path, expected)) = (case[0], case[1]);
         let outcome = convert(&["--chart-version", chart], values);
         assert_eq!((outcome.code, outcome.at(path)), (0, parse(expected)), "{values}\n{}", outcome.stderr);
     }
@@ -145,55 +127,89 @@ fn rules_in_openshifts_group_are_named() {
 }
 
 #[test]
-#[rustfmt::skip]
 fn values_are_merged_with_the_charts_defaults_and_null_deletes() {
-    assert_translations(&[
-        ("gc: {resources: {limits: {cpu: 0.5}, requests: null}}", "0.19.0", "components.gc.resources", "limits: {cpu: '0.5', memory: 1Gi}"),
-        ("gc: {resources: null}", "0.19.0", "components.gc", "resources: {}"),
-        ("master: {tolerations: [], affinity: null}", "0.19.0", "components.master", "{tolerations: [], affinity: {}}"),
-        ("master: {affinity: {}, replicaCount: 1, port: 8080}", "0.19.0", "components.master", "null"),
-        ("master: {startupProbe: {failureThreshold: 90}}", "0.19.0", "components.master.startupProbe", "{initialDelaySeconds: 0, timeoutSeconds: 1, periodSeconds: 10, failureThreshold: 90}"),
-        ("worker: {securityContext: {capabilities: {add: [BPF]}, runAsNonRoot: null}}", "0.19.0", "components.worker.securityContext", "{capabilities: {add: [BPF], drop: [ALL]}, runAsNonRoot: false}"),
-        ("topologyUpdater: {enable: true, podSecurityContext: {runAsUser: 7}}", "0.19.0", "components.topologyUpdater.securityContext", "runAsUser: 0"),
-        ("topologyUpdater: {enable: true, updateInterval: null, podSetFingerprint: null}", "0.19.0", "components.topologyUpdater", "{updateInterval: 3s, podSetFingerprint: false}"),
-        ("gc: {replicaCount: 2, podDisruptionBudget: {enable: true, minAvailable: null, maxUnavailable: 1}}", "0.19.0", "components.gc", "{replicas: 2, podDisruptionBudget: {enabled: true, maxUnavailable: 1}}"),
-        ("gc: {networkPolicy: {enabled: true, ingress: null}}", "0.19.0", "components.gc.networkPolicy", "{enabled: true, ingress: []}"),
-        ("gc: {enable: false, interval: 5m}", "0.19.0", "components.gc", "enabled: false"),
-    ]);
+    assert_translations(
+        "
+        0.19.0 gc: {resources: {limits: {cpu: 0.5}, requests: null}}
+            components.gc.resources limits: {cpu: '0.5', memory: 1Gi}
+        0.19.0 gc: {resources: null}
+            components.gc resources: {}
+        0.19.0 master: {tolerations: [], affinity: null}
+            components.master {tolerations: [], affinity: {}}
+        0.19.0 master: {affinity: {}, replicaCount: 1, port: 8080}
+            components.master null
+        0.19.0 master: {startupProbe: {failureThreshold: 90}}
+            components.master.startupProbe {initialDelaySeconds: 0, timeoutSeconds: 1, periodSeconds: 10, failureThreshold: 90}
+        0.19.0 worker: {securityContext: {capabilities: {add: [BPF]}, runAsNonRoot: null}}
+            components.worker.securityContext {capabilities: {add: [BPF], drop: [ALL]}, runAsNonRoot: false}
+        0.19.0 topologyUpdater: {enable: true, podSecurityContext: {runAsUser: 7}}
+            components.topologyUpdater.securityContext runAsUser: 0
+        0.19.0 topologyUpdater: {enable: true, updateInterval: null, podSetFingerprint: null}
+            components.topologyUpdater {updateInterval: 3s, podSetFingerprint: false}
+        0.19.0 gc: {replicaCount: 2, podDisruptionBudget: {enable: true, minAvailable: null, maxUnavailable: 1}}
+            components.gc {replicas: 2, podDisruptionBudget: {enabled: true, maxUnavailable: 1}}
+        0.19.0 gc: {networkPolicy: {enabled: true, ingress: null}}
+            components.gc.networkPolicy {enabled: true, ingress: []}
+        0.19.0 gc: {enable: false, interval: 5m}
+            components.gc enabled: false
+        ",
+    );
 }
 
 #[test]
-#[rustfmt::skip]
 fn values_mean_what_their_chart_version_makes_of_them() {
-    assert_translations(&[
-        ("{}", "0.18.3", "components.master", "leaderElection: true"),
-        ("{}", "0.19.0", "components.master", "null"),
-        ("master: {instance: blue}", "0.16.9", "components.master.extraArgs", "[-crd-controller=false]"),
-        ("master: {resourceLabels: [a.io/b]}", "0.16.9", "resourceLabels", "[a.io/b]"),
-        ("master: {resourceLabels: [a.io/b]}", "0.17.4", "resourceLabels", "null"),
-        ("worker: {metricsPort: 9000, healthPort: 9001}", "0.17.4", "components.worker", "{port: 9000, tolerations: []}"),
-        ("worker: {healthPort: 9005}", "0.17.4", "components.worker.extraArgs", "[-grpc-health=9005]"),
-        ("worker: {metricsPort: 9000, port: '9100'}", "0.18.3", "components.worker.port", "9100"),
-        ("gc: {labels: {a: b}}", "0.18.3", "components.gc", "null"),
-        ("gc: {labels: {a: b}}", "0.19.0", "components.gc", "labels: {a: b}"),
-        ("{gc: {}, global: {imagePullSecrets: [mirror]}}", "0.18.3", "operand.imagePullSecrets", "[name: mirror]"),
-        ("image: {tag: vendor-1}", "0.17.4", "operand", "{image: 'registry.k8s.io/nfd/node-feature-discovery:vendor-1', imagePullPolicy: IfNotPresent, version: v0.17.4}"),
-        ("image: {tag: v0.18.3-full}", "0.19.0", "operand", "version: v0.18.3-full"),
-        ("postDeleteCleanup: true", "0.19.0", "prunerOnDelete", "true"),
-        ("worker: {updateStrategy: {rollingUpdate: {maxUnavailable: 5}}}", "0.19.0", "rollout", "maxUnavailable: 5"),
-    ]);
+    assert_translations(
+        "
+        0.18.3 {}
+            components.master leaderElection: true
+        0.19.0 {}
+            components.master null
+        0.16.9 master: {instance: blue}
+            components.master.extraArgs [-crd-controller=false]
+        0.16.9 master: {resourceLabels: [a.io/b]}
+            resourceLabels [a.io/b]
+        0.17.4 master: {resourceLabels: [a.io/b]}
+            resourceLabels null
+        0.17.4 worker: {metricsPort: 9000, healthPort: 9001}
+            components.worker {port: 9000, tolerations: []}
+        0.17.4 worker: {healthPort: 9005}
+            components.worker.extraArgs [-grpc-health=9005]
+        0.18.3 worker: {metricsPort: 9000, port: '9100'}
+            components.worker.port 9100
+        0.18.3 gc: {labels: {a: b}}
+            components.gc null
+        0.19.0 gc: {labels: {a: b}}
+            components.gc labels: {a: b}
+        0.18.3 {gc: {}, global: {imagePullSecrets: [mirror]}}
+            operand.imagePullSecrets [name: mirror]
+        0.17.4 image: {tag: vendor-1}
+            operand {image: 'registry.k8s.io/nfd/node-feature-discovery:vendor-1', imagePullPolicy: IfNotPresent, version: v0.17.4}
+        0.19.0 image: {tag: v0.18.3-full}
+            operand version: v0.18.3-full
+        0.19.0 postDeleteCleanup: true
+            prunerOnDelete true
+        0.19.0 worker: {updateStrategy: {rollingUpdate: {maxUnavailable: 5}}}
+            rollout maxUnavailable: 5
+        ",
+    );
 }
 
 #[test]
-#[rustfmt::skip]
 fn the_charts_flags_beat_the_config() {
-    assert_translations(&[
-        ("master: {resyncPeriod: 2h, denyLabelNs: ['a.io,b.io'], config: {resyncPeriod: 3h}}", "0.19.0", "components.master.config", "{resyncPeriod: 2h, denyLabelNs: [a.io, b.io]}"),
-        ("master: {resyncPeriod: 2h, config: 'noPublish: false'}", "0.19.0", "components.master", "{configData: 'noPublish: false', extraArgs: [-resync-period=2h]}"),
-        ("worker: {ownerRefs: [], config: {core: {ownerRefs: [ds]}}}", "0.19.0", "components.worker.config", "core: {ownerRefs: []}"),
-        ("worker: {config: {core: {ownerRefs: [pod]}}}", "0.19.0", "components.worker.config", "core: {}"),
-        ("{priorityClassName: all, worker: {priorityClassName: own}}", "0.19.0", "components.worker.priorityClassName", "own"),
-    ]);
+    assert_translations(
+        "
+        0.19.0 master: {resyncPeriod: 2h, denyLabelNs: ['a.io,b.io'], config: {resyncPeriod: 3h}}
+            components.master.config {resyncPeriod: 2h, denyLabelNs: [a.io, b.io]}
+        0.19.0 master: {resyncPeriod: 2h, config: 'noPublish: false'}
+            components.master {configData: 'noPublish: false', extraArgs: [-resync-period=2h]}
+        0.19.0 worker: {ownerRefs: [], config: {core: {ownerRefs: [ds]}}}
+            components.worker.config core: {ownerRefs: []}
+        0.19.0 worker: {config: {core: {ownerRefs: [pod]}}}
+            components.worker.config core: {}
+        0.19.0 {priorityClassName: all, worker: {priorityClassName: own}}
+            components.worker.priorityClassName own
+        ",
+    );
 }
 
 #[test]

@@ -1,0 +1,36 @@
+//! Runs the binary.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use nfd_config::yaml::{self, Limits};
+use serde_json::Value;
+
+pub const CORPUS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/data/corpus");
+pub const GPU_SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../config/samples/gpu.yaml");
+/// A resource, up to its spec.
+pub const HEAD: &str =
+    "apiVersion: nfd.kubernetes.io/v1\nkind: NodeFeatureDiscovery\nmetadata: {name: nfd}\n";
+
+pub struct Outcome {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Runs in the corpus' directory, with no environment.
+pub fn run(args: &[&str], input: impl AsRef<[u8]>) -> Outcome {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_nfd-operator"));
+    command.args(args).env_clear().current_dir(CORPUS);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    // A wrong call exits before it reads.
+    let _ = child.stdin.take().unwrap().write_all(input.as_ref());
+    let output = child.wait_with_output().unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Outcome { code: output.status.code().unwrap(), stdout, stderr }
+}
+
+pub fn parse(text: &str) -> Value {
+    yaml::documents(text, Limits::MANIFEST).unwrap()[0].to_json()
+}

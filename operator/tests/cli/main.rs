@@ -1,0 +1,7 @@
+//! The subcommands, run as a user runs them.
+#![expect(clippy::unwrap_used, reason = "a helper fails its test as an assertion would")]
+
+mod check;
+mod common;
+mod convert;
+mod plan;
