@@ -62,7 +62,8 @@ pub fn cluster() -> Vec<Permission> {
         (on(&[Kind::Node], READ), "Watches NFD's labels, and learns which nodes are down."),
         (
             on(&[Kind::Pod], &["get", "list", "watch", "delete"]),
-            "Learns why a pod fails and which labels pods select on. Replaces canaries and stale topology updaters.",
+            "Learns why a pod fails and which labels pods select on. \
+             Replaces canaries and stale topology updaters.",
         ),
         (vec![one(Kind::Lease, READ).on(grants::MASTER_LEASE)], "Learns when a new master leads."),
         (

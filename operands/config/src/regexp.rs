@@ -239,9 +239,11 @@ impl<'a> Checker<'a> {
         if !(self.eat("p") || self.eat("P")) {
             return Ok(["d", "D", "s", "S", "w", "W"].iter().any(|class| self.eat(class)));
         }
-        let name =
-            if self.eat("{") { self.until("}").map(String::from) } else { self.next().map(String::from) }
-                .unwrap_or_default();
+        let name: String = if self.eat("{") {
+            self.until("}").unwrap_or_default().into()
+        } else {
+            self.next().into_iter().collect()
+        };
         let name = name.strip_prefix('^').unwrap_or(&name);
         // Newer versions of Go know more names, and take them in any case.
         if name.len() < 2 && !is_among(&name.to_uppercase(), UNICODE_CLASSES) {

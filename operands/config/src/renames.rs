@@ -83,10 +83,9 @@ fn worker(change: Change) -> Vec<String> {
     }
     if stays("custom") {
         let rules = change.at("sources.custom");
-        sentences
-            .extend(listed(rule_labels(rules.old).difference(&rule_labels(rules.new)).copied()).map(
-                |labels| format!("No rule in sources.custom lists {labels} any more: those labels go."),
-            ));
+        if let Some(labels) = listed(rule_labels(rules.old).difference(&rule_labels(rules.new)).copied()) {
+            sentences.push(format!("No rule in sources.custom lists {labels} any more: those labels go."));
+        }
     }
     sentences
 }

@@ -56,7 +56,8 @@ pub fn all(images: &Images) -> Vec<Setting> {
         ),
         (
             "watchNamespaces",
-            "Namespaces to serve besides the release's. If empty, those labelled `nfd.kubernetes.io/allow=true`.",
+            "Namespaces to serve besides the release's. If empty, those labelled \
+             `nfd.kubernetes.io/allow=true`.",
             json!([]),
             list(&name),
         ),
@@ -68,7 +69,8 @@ pub fn all(images: &Images) -> Vec<Setting> {
         ),
         (
             "monitoring",
-            "With `enabled`: a PodMonitor and alerts, which carry `labels`, and a dashboard. Needs the Prometheus Operator.",
+            "With `enabled`: a PodMonitor and alerts, which carry `labels`, and a dashboard. \
+             Needs the Prometheus Operator.",
             json!({"enabled": false, "labels": {}}),
             closed(json!({"enabled": switch, "labels": texts})),
         ),

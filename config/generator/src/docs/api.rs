@@ -32,7 +32,8 @@ pub fn page() -> String {
     let is_common = |row: &Row| components.iter().all(|(_, schema)| rows("", schema).contains(row));
 
     let mut page = format!(
-        "<!-- {NOTICE} -->\n# API reference\n\n`NodeFeatureDiscovery` in `nfd.kubernetes.io/v1`, short name `nfd`. {}\n\n\
+        "<!-- {NOTICE} -->\n# API reference\n\n\
+         `NodeFeatureDiscovery` in `nfd.kubernetes.io/v1`, short name `nfd`. {}\n\n\
          Capitalised types are Kubernetes' own. `kubectl explain nfd.spec` shows the same text.\n",
         description(root)
     );

@@ -22,10 +22,13 @@ fn header(path: &str, mode: u32, size: usize) -> Vec<u8> {
     let type_ = if path.ends_with('/') { '5' } else { '0' };
     let with_checksum = |checksum: &str| {
         let (link, magic) = ("", "ustar\x0000");
-        let mut header = format!(
-            "{path:\0<100}{mode:07o}\0{owner:07o}\0{owner:07o}\0{size:011o}\0{time:011o}\0{checksum:8}{type_}{link:\0<100}{magic}"
-        )
-        .into_bytes();
+        let fields = [
+            format!("{path:\0<100}{mode:07o}\0"),
+            format!("{owner:07o}\0{owner:07o}\0"),
+            format!("{size:011o}\0{time:011o}\0"),
+            format!("{checksum:8}{type_}{link:\0<100}{magic}"),
+        ];
+        let mut header = fields.concat().into_bytes();
         header.resize(BLOCK, 0);
         header
     };
