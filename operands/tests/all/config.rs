@@ -1,6 +1,7 @@
 //! Only a real change restarts a pod, and only the component that it concerns.
 
 use nfd_operands::Component::{self, Master, TopologyUpdater, Worker};
+use nfd_operands::release::NEWEST;
 use nfd_operands::{Context, Kind, Revision};
 use serde_json::{Value, json};
 
@@ -44,19 +45,20 @@ fn a_cosmetic_config_edit_changes_no_object() {
 #[test]
 fn settings_that_reach_no_pod_restart_none() {
     let base = render_yaml("{topologyUpdater: true, extraLabelNs: [a.io, b.io]}");
-    let edited = render_yaml(
+    let mut edited = parse(
         "topologyupdater: true
 extraLabelNs: [b.io, a.io, a.io]
 prunerOnDelete: true
 podMonitor: {enabled: true}
 rollout: {maxUnavailable: 1}
 customConfig: {configData: '# none'}
-operand: {version: 0.19.0, imagePullPolicy: IfNotPresent, servicePort: 12000}
+operand: {imagePullPolicy: IfNotPresent, servicePort: 12000}
 components:
   gc: {interval: 60m, replicas: 2, podDisruptionBudget: {enabled: true}}
   worker: {port: 8080, workloadAnnotations: {a: b}, serviceAccountAnnotations: {a: b}, networkPolicy: {enabled: true}}",
     );
-    assert_eq!(restarted(&base, &edited), []);
+    edited["operand"]["version"] = NEWEST.to_string().trim_start_matches('v').into();
+    assert_eq!(restarted(&base, &render_json(&edited)), []);
 }
 
 #[test]
@@ -107,7 +109,10 @@ fn pods_get_the_users_own_text_from_an_immutable_config_map() {
     let revision = with(Worker, json!({"configData": text}));
     let worker = &revision.operands[&Worker];
     let config_map = worker.needs.iter().find(|object| object.key.kind == Kind::ConfigMap).unwrap();
-    assert_eq!(*config_map.key.name, format!("nfd-worker-0.19-{}", worker.config_hash().unwrap()));
+    assert_eq!(
+        *config_map.key.name,
+        format!("nfd-worker-0.{}-{}", NEWEST.minor, worker.config_hash().unwrap())
+    );
     assert_eq!(config_map.body["data"], json!({"nfd-worker.conf": text}));
     assert_eq!(config_map.body["immutable"], true);
 }

@@ -113,7 +113,9 @@ fn cases() -> &'static [Case] {
         };
         versions().flat_map(|version| SCENARIOS.map(|scenario| case(version, scenario))).collect()
     });
-    assert_eq!(CASES.len(), 18 * SCENARIOS.len());
+    // The release table must count as many patches as the contract.
+    let patches: u32 = release::RELEASES.iter().map(|release| release.latest.patch + 1).sum();
+    assert_eq!(CASES.len(), (patches - release::OLDEST.patch) as usize * SCENARIOS.len());
     &CASES
 }
 

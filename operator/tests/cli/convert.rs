@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use nfd_config::yaml::{self, Limits};
+use nfd_operands::release::NEWEST;
 use serde_json::{Value, json};
 
 use crate::common::{CORPUS, Outcome, parse, run};
@@ -44,7 +45,7 @@ fn assert_translations(cases: &str) {
 
 #[test]
 fn every_corpus_file_converts_to_the_expected_spec() {
-    let expectations = parse(include_str!("convert.yaml"));
+    let expectations = parse(&include_str!("convert.yaml").replace("NEWEST", &NEWEST.to_string()));
     let files = ["cr", "helm-values"].into_iter().flat_map(|folder| {
         let entries = std::fs::read_dir(format!("{CORPUS}/{folder}")).unwrap();
         entries.map(move |entry| format!("{folder}/{}", entry.unwrap().file_name().display()))
@@ -286,7 +287,8 @@ fn the_version_of_a_parent_chart_is_not_taken_for_nfds() {
   chart: {spec: {chart: gpu-stack, version: 0.17.1}}
   values: {node-feature-discovery: {gc: {interval: 5m}}}";
     let outcome = convert(&[], &format!("{RELEASE}{spec}"));
-    assert_eq!([outcome.at("operand.version"), outcome.at("components.gc.interval")], ["v0.19.0", "5m"]);
+    assert_eq!(outcome.at("operand.version"), NEWEST.to_string());
+    assert_eq!(outcome.at("components.gc.interval"), "5m");
 }
 
 #[test]

@@ -1,5 +1,5 @@
 # What each file of the corpus converts to. `=/a/b` stands for what the input has at that path, and
-# `dropped` lists the last key of each setting that is reported as not carried over.
+# `dropped` lists the last key of each setting that is reported as not carried over. NEWEST is the default release.
 cr/k8s-customconfig-live-rule.yaml:
   spec:
     topologyUpdater: false
@@ -56,7 +56,7 @@ cr/ocp-worker-envs-api-host.yaml: {spec: =/spec}
 
 helm-values/aks-node-pools.yaml:
   spec:
-    operand: &newest {version: v0.19.0}
+    operand: &newest {version: NEWEST}
     components:
       master: =/master
       worker: {nodeSelector: =/worker/nodeSelector, config: =/worker/config, tolerations: []}
@@ -93,7 +93,7 @@ helm-values/host-network-before-cni.yaml:
 helm-values/master-extra-label-ns.yaml:
   spec: {operand: *newest, extraLabelNs: [gpu.intel.com], components: &plain {worker: {tolerations: []}}}
 helm-values/mirror-nested-registry.yaml:
-  spec: {operand: {image: "mirror.example.com/k8s.gcr.io/nfd/node-feature-discovery:v0.19.0"}, components: *plain}
+  spec: {operand: {image: "mirror.example.com/k8s.gcr.io/nfd/node-feature-discovery:NEWEST"}, components: *plain}
 helm-values/misspelt-prometheus-enabled.yaml: {spec: {operand: *newest, components: *plain}, dropped: enabled}
 helm-values/named-instance.yaml: {spec: {operand: *newest, instance: fabric.team, components: *plain}}
 helm-values/subchart-amd.yaml:

@@ -1,14 +1,25 @@
 //! Helpers that the test files share.
 
+use std::ops::RangeInclusive;
+
 use nfd_config::{File, Meaning, Severity, read};
 use serde_json::Value;
-
-pub const MINORS: [u32; 4] = [16, 17, 18, 19];
 
 /// A JSON file, by its path from this crate.
 pub fn load(path: &str) -> Value {
     let text = std::fs::read_to_string(format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap();
     serde_json::from_str(&text).unwrap()
+}
+
+/// What NFD's source demands, by release.
+pub fn contract() -> Value {
+    load("../../tests/data/contract.json")
+}
+
+/// The contract's minors from the oldest that is supported, in order.
+pub fn minors() -> RangeInclusive<u32> {
+    let minor = |name: &String| name.strip_prefix("0.").unwrap().parse().unwrap();
+    16..=contract()["releases"].as_object().unwrap().keys().map(minor).max().unwrap()
 }
 
 /// Reads a text, and checks what must hold of every reading.

@@ -5,7 +5,7 @@ use nfd_config::File;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::common::{MINORS, meaning, reasons, try_meaning};
+use crate::common::{meaning, minors, reasons, try_meaning};
 
 /// A change to any of these restarts the pods of every user who upgrades the operator.
 #[test]
@@ -32,7 +32,7 @@ fn hashes_are_pinned() {
         (File::TopologyUpdater, "excludeList: {'*': [memory, cpu]}", "4903a6d6d3007b46"),
         (File::CustomRules, rule, "1b9510010fba63c6"),
     ] {
-        for minor in MINORS.into_iter().chain([20]) {
+        for minor in minors().chain([u32::MAX]) {
             assert_eq!(try_meaning(file, minor, text).unwrap().hash, hash, "{text} in 0.{minor}");
         }
     }

@@ -6,12 +6,12 @@ use nfd_config::regexp::{self, Verdict};
 use nfd_config::{File, duration, yaml};
 use serde_json::{Value, json};
 
-use crate::common::{MINORS, load, meaning, reasons, try_meaning};
+use crate::common::{contract, load, meaning, minors, reasons, try_meaning};
 
 #[test]
 fn agrees_with_the_real_worker() {
     let cases = load("../../tests/data/worker-configs.json");
-    for (minor, tag) in MINORS.into_iter().zip(["v0.16.9", "v0.17.4", "v0.18.3", "v0.19.0"]) {
+    for (minor, tag) in [(16, "v0.16.9"), (17, "v0.17.4"), (18, "v0.18.3"), (19, "v0.19.0")] {
         let mut seen = Vec::new();
         for case in cases.as_array().unwrap() {
             let (name, digest) = (&case["name"], &case["result"][tag]);
@@ -93,10 +93,10 @@ fn check_key(file: File, minor: u32, key: &Value) {
 
 #[test]
 fn has_the_keys_and_defaults_of_the_contract() {
-    let contract = load("../../tests/data/contract.json");
+    let contract = contract();
     let files =
         [("master", File::Master), ("worker", File::Worker), ("topology-updater", File::TopologyUpdater)];
-    for minor in MINORS {
+    for minor in minors() {
         for (component, file) in files {
             let keys = &contract["releases"][format!("0.{minor}")]["components"][component]["config"]["keys"];
             let keys = keys.as_array().unwrap();
