@@ -282,6 +282,19 @@ spec:
 }
 
 #[test]
+fn an_endless_target_path_is_refused() {
+    let path = "a.".repeat(50_000);
+    let input = format!(
+        "{RELEASE}metadata: {{name: nfd}}
+spec: {{valuesFrom: [{{kind: ConfigMap, name: site, targetPath: {path}z}}]}}
+---
+{{kind: ConfigMap, metadata: {{name: site}}, data: {{values.yaml: text}}}}"
+    );
+    let outcome = convert(&[], &input);
+    assert!(outcome.code == 1 && outcome.stderr.contains("nests too deep"), "{}", outcome.stderr);
+}
+
+#[test]
 fn the_version_of_a_parent_chart_is_not_taken_for_nfds() {
     let spec = "spec:
   chart: {spec: {chart: gpu-stack, version: 0.17.1}}

@@ -101,6 +101,9 @@ fn referenced(input: &Input, reference: &Node) -> Result<Layer, String> {
         Some(path) if path.contains(['[', '\\']) => {
             return Err(format!("the result lacks {path}, which is no plain path; move it to spec.values"));
         }
+        Some(path) if path.split('.').count() > Limits::MANIFEST.depth => {
+            return Err("the result lacks this value, whose targetPath nests too deep; shorten it".into());
+        }
         Some(path) => tree::put(&mut values, path, tree::unquoted(text.into())),
         None => {
             let roots = yaml::documents(text, Limits::MANIFEST).map_err(|error| {
