@@ -1,9 +1,10 @@
 //! Reads what a resource runs now, with a few requests that need no more than a viewer's rights.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use nfd_crds::Spec;
+use nfd_crds::definitions::NfdCrd;
 use nfd_operands::release::NEWEST;
 use nfd_operands::{
     Args, Component, Context, Identity, Key, Kind, Object, Operand, Revision, Version, changes, retagged,
@@ -11,7 +12,7 @@ use nfd_operands::{
 use serde_json::{Value, json};
 
 use crate::plan::{second_master, takeover};
-use crate::shell::api::{Api, collection};
+use crate::shell::api::{Api, Failure, collection};
 use crate::state::State;
 use crate::world::{Resource, Subject, World};
 
@@ -65,6 +66,26 @@ impl Installed {
             add_config(api, *component, Arc::make_mut(operand)).await?;
         }
         Ok(Self { running, notes, identities: world.context(&resource).identities, world, key: key.clone() })
+    }
+
+    /// Counts the needed CRDs as running unless they are known to be missing. Others install them too, and a
+    /// viewer of the namespace may not read them.
+    pub async fn look_for_crds(&mut self, api: &Api, needed: &BTreeSet<NfdCrd>) -> Result<(), Failure> {
+        let mut hidden = Vec::new();
+        for crd in needed - &self.running.crds {
+            match api.get(&Key::global(Kind::CustomResourceDefinition, crd.name())).await {
+                Ok(None) => continue,
+                Ok(Some(_)) => {}
+                Err(Failure { code: 403, .. }) => hidden.push(crd.name()),
+                Err(failure) => return Err(failure),
+            }
+            self.running.crds.insert(crd);
+        }
+        if !hidden.is_empty() {
+            let names = hidden.join(", ");
+            self.notes.push(format!("you may not read these CRDs, which are created if missing: {names}"));
+        }
+        Ok(())
     }
 
     /// Adds what the operator knows and a file does not, going by what it rendered last.

@@ -113,9 +113,13 @@ async fn against_cluster(
     key: &Key,
     api: &Api,
 ) -> anyhow::Result<Comparison> {
-    let installed = Installed::read(api, key, &resource.spec().0).await.context("cannot read the cluster")?;
+    let mut installed =
+        Installed::read(api, key, &resource.spec().0).await.context("cannot read the cluster")?;
     let after = input.examine(resource, &key.namespace, |context| installed.complete(context));
     finding::print(&after.findings)?;
+    if let Some(new) = &after.desired.revision {
+        installed.look_for_crds(api, &new.revision.crds).await.context("cannot read the cluster")?;
+    }
     Ok(Comparison { old: installed.running, new: after.desired, notes: installed.notes })
 }
 
