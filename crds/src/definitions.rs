@@ -67,7 +67,10 @@ impl NfdCrd {
         let kind = format!("{self:?}");
         let (plural, group) = self.name().split_once('.').unwrap_or_default();
         let names = json!({
-            "kind": kind, "listKind": format!("{kind}List"), "plural": plural, "singular": kind.to_lowercase(),
+            "kind": kind,
+            "listKind": format!("{kind}List"),
+            "plural": plural,
+            "singular": kind.to_lowercase(),
         });
         let mut crd = json!({
             "apiVersion": "apiextensions.k8s.io/v1",

@@ -64,7 +64,7 @@ impl Args {
         self.get(name).and_then(parse_bool) == Some(true)
     }
 
-    /// The setting of a feature gate, if it is given a valid one. Unlike other flags, `-feature-gates` adds up.
+    /// The setting of a feature gate, if it is valid. Unlike other flags, `-feature-gates` adds up.
     pub(crate) fn gate(&self, gate: &str) -> Option<bool> {
         let flags = self.0.iter().filter(|arg| arg.name == "feature-gates");
         let settings = flags.filter_map(|arg| arg.value.as_deref()).flat_map(gates);

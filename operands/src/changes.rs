@@ -46,8 +46,8 @@ pub fn warnings(old: &Revision, new: &Revision) -> Vec<Warning> {
         warnings.extend(renamed_by_master(&old.args(), &new.args()));
     }
     if old.operands.contains_key(&Component::Worker) && !new.operands.contains_key(&Component::Worker) {
-        let message = "the workers are switched off: before NFD 0.19 their labels go with them, and from 0.19 \
-                       they go stale";
+        let message = "the workers are switched off: before NFD 0.19 their labels go with them, and from \
+                       0.19 they go stale";
         warnings.push(warning("LabelsAtRisk", message));
     }
     for component in [Component::Master, Component::Worker] {

@@ -2,10 +2,12 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 macro_rules! kinds {
     ($($kind:ident: $api_version:literal, $plural:literal;)*) => {
         /// A kind of object. Those that are rendered come first, in the order in which they are applied.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Deserialize, serde::Serialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
         pub enum Kind {
             $(#[doc = concat!("`", $plural, "`")] $kind,)*
         }

@@ -32,7 +32,8 @@ pub fn cluster() -> Vec<Permission> {
                 ours("nodefeaturediscoveries/status", &["update"]),
                 ours("nodefeaturediscoveries/finalizers", &["update"]),
             ],
-            "Reads resources, sets their finalizer and status, and makes them owners. It never writes a spec.",
+            "Reads resources, sets their finalizer and status, and makes them owners. It never \
+             writes a spec.",
         ),
         (
             [crds(&["create"])].into_iter().chain(nfds_crds).collect(),
@@ -48,7 +49,8 @@ pub fn cluster() -> Vec<Permission> {
         ),
         (
             on(&access, MANAGE),
-            "Gives each component its own rights. Without `escalate` or `bind`, it can grant only what it holds.",
+            "Gives each component its own rights. Without `escalate` or `bind`, it can grant only \
+             what it holds.",
         ),
         (
             on(&[Kind::ConfigMap], &["get", "list", "watch", "create", "update", "patch", "delete"]),

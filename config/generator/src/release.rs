@@ -39,7 +39,8 @@ impl Images {
         let nfd = given("NFD_IMAGE").unwrap_or(default.nfd);
         ensure!(
             Version::of_image(&nfd).is_some(),
-            "NFD_IMAGE must keep its tag, which tells the operator the release: REPOSITORY:{NEWEST}@sha256:..."
+            "NFD_IMAGE must keep its tag, which tells the operator the release: \
+             REPOSITORY:{NEWEST}@sha256:..."
         );
         Ok(Self {
             operator: given("OPERATOR_IMAGE").unwrap_or(default.operator),

@@ -220,8 +220,8 @@ impl<'a> Decoder<'a> {
             && matches!(key.ty, Type::List(_) | Type::Set(_))
             && key.default() != key.ty.zero()
         {
-            let message = "a key with no value erases NFD's default list; delete the key to keep the default, or \
-                           write `[]` to mean none";
+            let message = "a key with no value erases NFD's default list; delete the key to keep the \
+                           default, or write `[]` to mean none";
             self.report.warn("ErasedDefault", entry.key_position, message);
         }
         self.note_written(key.name, (!entry.value.is_null()).then_some(entry.value.position));

@@ -14,8 +14,8 @@ const MAX_KEY_LENGTH: usize = 1024;
 
 pub(crate) fn text(report: &mut Report, text: &str, unread: Option<Position>) {
     if let Some(position) = unread {
-        let message = "NFD reads only the first YAML document, and ignores everything from here on; remove the \
-                       `---` above, or indent this like the first key";
+        let message = "NFD reads only the first YAML document, and ignores everything from here on; remove \
+                       the `---` above, or indent this like the first key";
         report.warn("SecondDocument", position, message);
     }
     // If such a mark comes to stand first in its buffer, go-yaml drops the first character of later lines.

@@ -21,8 +21,8 @@ const SURE_EXPANDED_LENGTH: usize = 1_000_000;
 
 const POSIX_CLASSES: &str =
     "alnum alpha ascii blank cntrl digit graph lower print punct space upper word xdigit";
-const UNICODE_CLASSES: &str = "Any C Cc Cf Co Cs L Ll Lm Lo Lt Lu M Mc Me Mn N Nd Nl No P Pc Pd Pe Pf Pi Po Ps \
-    S Sc Sk Sm So Z Zl Zp Zs Arabic Common Cyrillic Greek Han Hangul Hebrew Hiragana Katakana Latin Thai";
+const UNICODE_CLASSES: &str = "Any C Cc Cf Co Cs L Ll Lm Lo Lt Lu M Mc Me Mn N Nd Nl No P Pc Pd Pe Pf Pi Po \
+    Ps S Sc Sk Sm So Z Zl Zp Zs Arabic Common Cyrillic Greek Han Hangul Hebrew Hiragana Katakana Latin Thai";
 
 /// Checks a pattern against Go's syntax.
 pub fn check(pattern: &str) -> Verdict {

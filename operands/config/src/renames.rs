@@ -110,8 +110,8 @@ impl Bus {
         let (old, new, name) = (self.label(fields.old), self.label(fields.new), self.name);
         (old != new).then(|| {
             format!(
-                "sources.{name}.deviceLabelFields renames every {name} label: {old}, for example, becomes {new}. \
-                 Whatever selects on an old name stops matching."
+                "sources.{name}.deviceLabelFields renames every {name} label: {old}, for example, becomes \
+                 {new}. Whatever selects on an old name stops matching."
             )
         })
     }
@@ -138,8 +138,8 @@ impl Bus {
         };
         let (lost, name) = (listed(strings(classes.old).filter(|class| !is_covered(class)))?, self.name);
         Some(format!(
-            "sources.{name}.deviceClassWhitelist no longer covers all of {lost}: devices that fall outside it lose \
-             their {name} labels."
+            "sources.{name}.deviceClassWhitelist no longer covers all of {lost}: devices that fall outside \
+             it lose their {name} labels."
         ))
     }
 }
@@ -193,7 +193,8 @@ fn master(change: Change) -> Vec<String> {
     let selector = change.at("restrictions.nodeFeatureNamespaceSelector");
     if selector.old != selector.new && !selector.new.is_null() {
         sentences.push(
-            "restrictions.nodeFeatureNamespaceSelector changes: labels from namespaces that it does not select go."
+            "restrictions.nodeFeatureNamespaceSelector changes: labels from namespaces that it does \
+             not select go."
                 .into(),
         );
     }

@@ -95,8 +95,8 @@ impl Checker<'_> {
         };
         let [lease, renew, retry] = [lease, renew, retry].map(duration::format);
         let message = format!(
-            "with leader election on, the master crashes on a lease of {lease}, a renew deadline of {renew} and \
-             a retry period of {retry}; make {need}"
+            "with leader election on, the master crashes on a lease of {lease}, a renew deadline of {renew} \
+             and a retry period of {retry}; make {need}"
         );
         let at = self.go_to("leaderElection");
         self.report.warn("InvalidLeaderElection", at, &message);

@@ -37,7 +37,8 @@ pub fn container(revision: &Revision, component: Component) -> &Value {
 }
 
 pub fn prune_pod(revision: &Revision) -> &Value {
-    &revision.prune.iter().find(|object| object.key.kind == Kind::Job).unwrap().body["spec"]["template"]["spec"]
+    let job = revision.prune.iter().find(|object| object.key.kind == Kind::Job).unwrap();
+    &job.body["spec"]["template"]["spec"]
 }
 
 pub fn items(list: &Value) -> impl Iterator<Item = &Value> {

@@ -32,10 +32,11 @@ fn plan_names_who_restarts_and_warns_of_a_renamed_label() {
 /// NodeFeatures.
 fn plan_where_the_crd_answers(status: u16) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let server = format!("http://{}", listener.local_addr().unwrap());
     let kubeconfig = json!({
         "current-context": "test",
         "contexts": [{"name": "test", "context": {"cluster": "test"}}],
-        "clusters": [{"name": "test", "cluster": {"server": format!("http://{}", listener.local_addr().unwrap())}}],
+        "clusters": [{"name": "test", "cluster": {"server": server}}],
     });
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {

@@ -37,7 +37,10 @@ pub fn of(crd: &Value, images: &Images) -> Result<Value> {
             "icon": [icon()],
             "installModes": modes.map(|mode| json!({"type": mode, "supported": true})),
             "customresourcedefinitions": {"owned": [descriptors::owned(crd)?]},
-            "relatedImages": [{"name": "manager", "image": images.operator}, {"name": "nfd", "image": images.nfd}],
+            "relatedImages": [
+                {"name": "manager", "image": images.operator},
+                {"name": "nfd", "image": images.nfd},
+            ],
             // The operands' accounts are made at run time: OLM would delete them with the operator.
             "install": {"strategy": "deployment", "spec": {
                 "clusterPermissions": granted(&permissions::cluster()),

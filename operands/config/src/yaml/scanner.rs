@@ -212,7 +212,8 @@ impl<'a> Scanner<'a> {
         let next = self.cursor.peek();
         if name.is_empty() || !(ends_word(next) || "?:,]}%@`".contains(next)) {
             return Err(start.error(format!(
-                "`{sigil}` must be followed by an anchor's name; if it is part of the value, put that in quotes"
+                "`{sigil}` must be followed by an anchor's name; if it is part of the value, put \
+                 that in quotes"
             )));
         }
         Ok(name.into())

@@ -99,7 +99,8 @@ fn prune(values: &mut Values, spec: &mut Value) {
         None => "leaves the labels, unless you set prunerOnDelete; `helm uninstall` removes them",
     };
     let message = format!(
-        "deleting the resource {on_deletion}, so drop the release's record instead, as docs/migrating.md shows"
+        "deleting the resource {on_deletion}, so drop the release's record instead, as \
+         docs/migrating.md shows"
     );
     values.differs("postDeleteCleanup", message);
 }

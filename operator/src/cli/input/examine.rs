@@ -27,7 +27,8 @@ impl Input {
                 if self.is_about_absent_config_map(resource, default_namespace, diagnostic) {
                     diagnostic.severity = Severity::Warning;
                     diagnostic.message =
-                        "this ConfigMap is not among the files, so its config is not checked; pass its file too"
+                        "this ConfigMap is not among the files, so its config is not checked; pass \
+                         its file too"
                             .into();
                 }
                 findings.push(finding);
