@@ -21,8 +21,8 @@ const SURE_EXPANDED_LENGTH: usize = 1_000_000;
 
 const POSIX_CLASSES: &str =
     "alnum alpha ascii blank cntrl digit graph lower print punct space upper word xdigit";
-const UNICODE_CLASSES: &str = "Any C Cc Cf Co Cs L Ll Lm Lo Lt Lu M Mc Me Mn N Nd Nl No P Pc Pd Pe Pf Pi Po Ps \
-    S Sc Sk Sm So Z Zl Zp Zs Arabic Common Cyrillic Greek Han Hangul Hebrew Hiragana Katakana Latin Thai";
+const UNICODE_CLASSES: &str = "Any C Cc Cf Co Cs L Ll Lm Lo Lt Lu M Mc Me Mn N Nd Nl No P Pc Pd Pe Pf Pi Po \
+    Ps S Sc Sk Sm So Z Zl Zp Zs Arabic Common Cyrillic Greek Han Hangul Hebrew Hiragana Katakana Latin Thai";
 
 /// Checks a pattern against Go's syntax.
 pub fn check(pattern: &str) -> Verdict {
@@ -239,9 +239,11 @@ impl<'a> Checker<'a> {
         if !(self.eat("p") || self.eat("P")) {
             return Ok(["d", "D", "s", "S", "w", "W"].iter().any(|class| self.eat(class)));
         }
-        let name =
-            if self.eat("{") { self.until("}").map(String::from) } else { self.next().map(String::from) }
-                .unwrap_or_default();
+        let name: String = if self.eat("{") {
+            self.until("}").unwrap_or_default().into()
+        } else {
+            self.next().into_iter().collect()
+        };
         let name = name.strip_prefix('^').unwrap_or(&name);
         // Newer versions of Go know more names, and take them in any case.
         if name.len() < 2 && !is_among(&name.to_uppercase(), UNICODE_CLASSES) {

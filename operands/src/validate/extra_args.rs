@@ -1,9 +1,9 @@
 //! The user's own flags. NFD exits on one that it does not know, so each is checked first.
 
-use nfd_config::{did_you_mean, duration};
+use nfd_config::{OWNERS, did_you_mean, duration, parse_bool};
 
 use super::{Image, Report, field_of, flags};
-use crate::args::{Arg, gates, parse_bool};
+use crate::args::{Arg, gates};
 use crate::release::{self, Takes};
 use crate::{Args, Component, Field};
 
@@ -54,7 +54,7 @@ fn rejection(name: &str, component: Component, image: &Image) -> String {
     } else {
         "but it is passed on, since the image may be another release"
     };
-    let way_out = match did_you_mean(name, release::flags(component, image.version).map(|flag| flag.0)) {
+    let way_out = match did_you_mean(name, release::flags(component, image.version).map(|flag| flag.name)) {
         Some(meant) => format!("did you mean -{meant}?"),
         None => "remove it".into(),
     };
@@ -67,14 +67,9 @@ fn contradicted(arg: &Arg, ours: &Args) -> Option<String> {
     match arg.name.as_str() {
         "config" => Some("the config file that the operator checks and mounts".into()),
         "feature-gates" => {
-            let set_by_us = |gate: &str| {
-                ours.iter()
-                    .filter_map(|arg| arg.value.as_deref())
-                    .flat_map(gates)
-                    .any(|(name, _)| name == gate)
-            };
-            let (gate, _) =
-                gates(theirs).find(|(gate, on)| set_by_us(gate) && *on != Some(ours.gate_is_on(gate)))?;
+            let differs =
+                |(gate, on): &(&str, Option<bool>)| ours.gate(gate).is_some_and(|ours| *on != Some(ours));
+            let (gate, _) = gates(theirs).find(differs)?;
             Some(format!("spec.featureGates.{gate}"))
         }
         name => ours
@@ -118,5 +113,5 @@ fn check_value(Arg { name, value, .. }: &Arg, field: Field, report: &mut Report)
 
 fn is_owner_list(text: &str) -> bool {
     let owners: Vec<_> = text.split(',').map(str::trim).filter(|owner| !owner.is_empty()).collect();
-    owners.len() == ["node", "pod", "ds"].iter().filter(|owner| owners.contains(owner)).count()
+    owners.len() == OWNERS.iter().filter(|owner| owners.contains(owner)).count()
 }

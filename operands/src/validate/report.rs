@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Debug;
 
+use nfd_config::names::is_subdomain;
 use nfd_config::{did_you_mean, duration};
 
 use crate::{Diagnostic, Field, Severity};
@@ -35,6 +36,16 @@ impl Report {
         }
     }
 
+    /// Returns whether the name is valid.
+    pub fn object_name(&mut self, field: Field, name: &str) -> bool {
+        let is_valid = is_subdomain(name);
+        if !is_valid {
+            let fix = "use lower-case letters and digits, with - or . inside";
+            self.invalid(field, format!("{name:?} is no object name; {fix}"));
+        }
+        is_valid
+    }
+
     /// The duration in nanoseconds, if one is given and it is valid.
     pub fn duration(&mut self, field: Field, text: Option<&str>) -> Option<i64> {
         let text = text?;
@@ -47,10 +58,9 @@ impl Report {
 
     /// Makes errors of the warnings with this reason.
     pub fn escalate(&mut self, reason: &str) {
-        self.0
-            .iter_mut()
-            .filter(|found| found.reason == reason)
-            .for_each(|found| found.severity = Severity::Error);
+        for found in self.0.iter_mut().filter(|found| found.reason == reason) {
+            found.severity = Severity::Error;
+        }
     }
 
     /// Errors first, and each diagnostic once.

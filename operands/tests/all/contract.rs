@@ -113,7 +113,9 @@ fn cases() -> &'static [Case] {
         };
         versions().flat_map(|version| SCENARIOS.map(|scenario| case(version, scenario))).collect()
     });
-    assert_eq!(CASES.len(), 18 * SCENARIOS.len());
+    // The release table must count as many patches as the contract.
+    let patches: u32 = release::RELEASES.iter().map(|release| release.latest.patch + 1).sum();
+    assert_eq!(CASES.len(), (patches - release::OLDEST.patch) as usize * SCENARIOS.len());
     &CASES
 }
 
@@ -134,8 +136,9 @@ fn the_flag_table_equals_the_contract() {
         let expected: BTreeSet<_> = flags(version, component)
             .map(|flag| format!("{} {:?}", text(&flag["name"]), takes(flag)))
             .collect();
-        let ours =
-            release::flags(component, version).map(|flag| format!("{} {:?}", flag.0, flag.1)).collect();
+        let ours = release::flags(component, version)
+            .map(|flag| format!("{} {:?}", flag.name, flag.takes))
+            .collect();
         assert_eq!(expected, ours, "{component} {version}");
     }
 }

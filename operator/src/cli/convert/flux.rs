@@ -101,6 +101,9 @@ fn referenced(input: &Input, reference: &Node) -> Result<Layer, String> {
         Some(path) if path.contains(['[', '\\']) => {
             return Err(format!("the result lacks {path}, which is no plain path; move it to spec.values"));
         }
+        Some(path) if path.split('.').count() > Limits::MANIFEST.depth => {
+            return Err("the result lacks this value, whose targetPath nests too deep; shorten it".into());
+        }
         Some(path) => tree::put(&mut values, path, tree::unquoted(text.into())),
         None => {
             let roots = yaml::documents(text, Limits::MANIFEST).map_err(|error| {
@@ -114,7 +117,5 @@ fn referenced(input: &Input, reference: &Node) -> Result<Layer, String> {
 }
 
 fn beside<'a>(input: &'a Input, kind: &str, name: &str) -> Option<&'a Document> {
-    let is_it =
-        |document: &&Document| document.text("kind") == kind && document.text("metadata.name") == name;
-    input.documents.iter().rfind(is_it).filter(|_| !name.is_empty())
+    input.documents.iter().rfind(|document| !name.is_empty() && document.is(kind, name))
 }
