@@ -60,6 +60,8 @@ pub struct Diagnostic {
     pub reason: &'static str,
     /// The field that it is about.
     pub field: Field,
+    /// Whether it is about one of NFD's config files.
+    pub is_in_config: bool,
     /// The name and key of the user's ConfigMap, if the field refers to a text in one.
     pub config_map: Option<(String, String)>,
     /// Where in the config text, if the field holds or refers to one.
@@ -75,6 +77,7 @@ impl Diagnostic {
             severity: Severity::Error,
             reason,
             field,
+            is_in_config: false,
             config_map: None,
             position: None,
             message: message.into(),
@@ -90,6 +93,7 @@ impl Diagnostic {
     pub(crate) fn in_text(field: Field, finding: Finding) -> Self {
         Self {
             severity: finding.severity,
+            is_in_config: true,
             position: finding.position,
             ..Self::error(finding.reason, field, finding.message)
         }

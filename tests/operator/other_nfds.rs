@@ -16,7 +16,7 @@ async fn other_nfds_are_named_and_the_command_line_sees_the_cluster() -> Result<
     let mut shell = Shell::on(&cluster, &["kubectl"])?;
     shell.env.push(("NS", Operator::NAMESPACE.into()));
 
-    a_master_that_came_first_holds_ours_back(&stage).await?;
+    a_master_that_came_first_holds_ours_back(&stage, &shell).await?;
     one_that_comes_later_stops_nothing(&stage).await?;
     plan_foretells_an_edit_and_status_follows_it(&stage, &shell).await
 }
@@ -29,11 +29,13 @@ fn other_master(name: &str) -> Value {
     json!({"metadata": {"name": name}, "spec": spec})
 }
 
-async fn a_master_that_came_first_holds_ours_back(stage: &Stage<'_>) -> Result<()> {
+async fn a_master_that_came_first_holds_ours_back(stage: &Stage<'_>, shell: &Shell<'_>) -> Result<()> {
     stage.cluster.create(THEIRS, other_master("nfd-master")).await?;
     stage.nfd.apply(json!({})).await?;
     assert_mentions(&stage.nfd.stalled("OtherMaster").await?, &["default/nfd-master", "allowSecondMaster"]);
     assert_eq!(stage.names(&path("apps/v1", "daemonsets")).await?, NOTHING);
+    let preview = shell.run("kubectl get nodefeaturediscoveries -A -o yaml | nfd-operator plan -").await?;
+    assert_mentions(&preview, &["would be Stalled", "default/nfd-master"]);
 
     stage.run(json!({"allowSecondMaster": true})).await?;
     assert_mentions(&stage.await_warning("OtherNfd").await?, &["default/nfd-master"]);

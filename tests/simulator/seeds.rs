@@ -69,6 +69,7 @@ macro_rules! regressions {
 }
 
 regressions! {
+    a_restart_does_not_unstall_a_rollback: 12,
     a_sound_spec_is_not_blamed_for_workers_that_a_webhook_lets_spread: 1612,
     a_harmless_spec_between_two_others_keeps_the_guard: 1248,
     a_pod_that_a_taint_would_keep_away_counts_in_the_budget: 0,

@@ -7,11 +7,11 @@ use nfd_crds::Spec;
 use nfd_crds::definitions::NfdCrd;
 use nfd_operands::release::NEWEST;
 use nfd_operands::{
-    Args, Component, Context, Identity, Key, Kind, Object, Operand, Revision, Version, changes, retagged,
+    Component, Context, Identity, Key, Kind, Object, Operand, Revision, Version, changes, retagged,
 };
 use serde_json::{Value, json};
 
-use crate::plan::{second_master, takeover};
+use crate::plan::{rival_master, takeover};
 use crate::shell::api::{Api, Failure, collection};
 use crate::state::State;
 use crate::world::{Resource, Subject, World};
@@ -57,7 +57,7 @@ impl Installed {
             }
         };
         if !running.operands.contains_key(&Component::Master) && !new.allow_second_master {
-            notes.extend(rival_masters(&world, &new.instance));
+            notes.extend(rival_note(api, &world, &new.instance).await?);
         }
         if running.operands.get(&Component::Worker).is_some_and(|worker| worker.loses_labels_with_its_pod()) {
             notes.push("these workers are so old that the master is stopped while they are replaced".into());
@@ -122,11 +122,7 @@ async fn read_world(api: &Api, resource: &Key, new: &Spec) -> anyhow::Result<Wor
     let mut world = World::default();
     world.settings.is_openshift = api.is_openshift().await?;
     for kind in [Kind::Deployment, Kind::DaemonSet] {
-        let Some(list) = api.get_path(&collection(&beside(kind, ""))).await? else { continue };
-        for item in items(&serde_json::from_str::<Value>(&list)?["items"]) {
-            let key = beside(kind, item["metadata"]["name"].as_str().unwrap_or_default());
-            world.observe(Subject::Kind, &key, Some(&item.to_string()))?;
-        }
+        observe_list(&mut world, kind, api.get_path(&collection(&beside(kind, ""))).await?)?;
     }
     let own = [resource.clone(), State::key(&resource.namespace)].map(|key| (Subject::Kind, key));
     let users = Context::config_maps_of(new).map(|name| (Subject::UserConfig, beside(Kind::ConfigMap, name)));
@@ -136,14 +132,33 @@ async fn read_world(api: &Api, resource: &Key, new: &Spec) -> anyhow::Result<Wor
     Ok(world)
 }
 
-/// A note for each running master that has this instance.
-fn rival_masters(world: &World, instance: &str) -> Vec<String> {
-    world
-        .workloads()
-        .filter(|(_, live, component)| *component == Component::Master && live.progress.desired > 0)
-        .filter(|(_, live, _)| Args::of_workload(&live.body).instance() == instance)
-        .map(|(key, live, _)| format!("it would be Stalled: {}", second_master(key, live)))
-        .collect()
+/// Another NFD is usually in another namespace, where a viewer of this one may not look.
+async fn rival_note(api: &Api, local: &World, instance: &str) -> anyhow::Result<Option<String>> {
+    let stalled =
+        |world: &World| rival_master(world, instance).map(|why| format!("it would be Stalled: {why}"));
+    let mut everywhere = World::default();
+    match api.get_path(&collection(&Key::global(Kind::Deployment, ""))).await {
+        Err(Failure { code: 403, .. }) => {
+            let unknown =
+                || "you may not list other namespaces' Deployments, where another NFD could run".into();
+            return Ok(Some(stalled(local).unwrap_or_else(unknown)));
+        }
+        list => observe_list(&mut everywhere, Kind::Deployment, list?)?,
+    }
+    Ok(stalled(&everywhere))
+}
+
+fn observe_list(world: &mut World, kind: Kind, list: Option<String>) -> serde_json::Result<()> {
+    let list: Value = serde_json::from_str(list.as_deref().unwrap_or("null"))?;
+    for item in items(&list["items"]) {
+        let text = |field| item["metadata"][field].as_str().unwrap_or_default();
+        world.observe(
+            Subject::Kind,
+            &Key::new(kind, text("namespace"), text("name")),
+            Some(&item.to_string()),
+        )?;
+    }
+    Ok(())
 }
 
 /// Reads a config that an operand has by name alone: a long one, or a predecessor's.

@@ -22,7 +22,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use nfd_operands::{Context, release};
 
 /// The namespace that `config/default` installs into.
-pub const DEFAULT_NAMESPACE: &str = "node-feature-discovery-operator";
+const DEFAULT_NAMESPACE: &str = "node-feature-discovery-operator";
 
 /// Installs, configures and upgrades Node Feature Discovery. With no command, runs the operator.
 #[derive(Parser)]

@@ -100,9 +100,9 @@ fn feasible_goal<'a>(scene: Scene<'a>, state: &State, outcome: &mut Outcome) -> 
 
 fn invalid(errors: &[&Diagnostic]) -> Option<Verdict> {
     let first = errors.first()?;
-    let is_in_a_config = first.field.0.iter().any(|step| step.starts_with("config"));
     let named = Reason::ALL.iter().copied().find(|reason| reason.as_str() == first.reason);
-    let reason = named.unwrap_or(if is_in_a_config { Reason::InvalidConfig } else { Reason::InvalidSpec });
+    let reason =
+        named.unwrap_or(if first.is_in_config { Reason::InvalidConfig } else { Reason::InvalidSpec });
     Some(Verdict::stalled(reason, first.to_string()))
 }
 

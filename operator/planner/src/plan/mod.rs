@@ -35,7 +35,7 @@ pub use self::concern::Concern;
 pub use self::contains::differences;
 pub use self::finalizers::PRUNE_FINALIZER;
 pub use self::memory::{Memory, Reply};
-pub use self::neighbours::second_master;
+pub use self::neighbours::rival_master;
 use self::outcome::Outcome;
 pub use self::rollout::Ending;
 use self::roster::Roster;

@@ -8,7 +8,7 @@ use super::verdict::{Reason, Verdict};
 use super::{Concern, Outcome, Scene, status};
 use crate::state::{Kept, State};
 use crate::text::some_of;
-use crate::world::Live;
+use crate::world::{Live, World};
 
 /// Two masters with one instance undo each other's labels. Ours never stops for one that comes later.
 pub fn forbids_master(scene: Scene, state: &State, goal: &Kept) -> Option<Verdict> {
@@ -19,15 +19,17 @@ pub fn forbids_master(scene: Scene, state: &State, goal: &Kept) -> Option<Verdic
     if has_one || scene.policy().allows_second_master {
         return None;
     }
-    let (key, live, _) = others(scene, goal).find(|(_, live, component)| {
-        *component == Component::Master
-            && Args::of_workload(&live.body).instance() == scene.resource.desired.instance
-    })?;
-    Some(Verdict::stalled(Reason::OtherMaster, second_master(key, live)))
+    let message = rival_master(scene.world, &scene.resource.desired.instance)?;
+    Some(Verdict::stalled(Reason::OtherMaster, message))
 }
 
-/// Says what is wrong with another master, and the ways out.
-pub fn second_master(key: &Key, live: &Live) -> String {
+/// For an install that has no master yet: names one that runs with its instance, and the ways out.
+pub fn rival_master(world: &World, instance: &str) -> Option<String> {
+    let (key, live, _) = world.workloads().find(|(key, live, component)| {
+        *component == Component::Master
+            && is_running(key, live)
+            && Args::of_workload(&live.body).instance() == instance
+    })?;
     let take_over = match live.helm_release() {
         Some(release) => format!(
             "To take it over, put this resource in namespace {} and set spec.adopt.helmRelease to {release}",
@@ -35,20 +37,24 @@ pub fn second_master(key: &Key, live: &Live) -> String {
         ),
         None => "Remove it".into(),
     };
-    format!(
+    Some(format!(
         "{key} is another nfd-master with the same instance, and two would undo each other's labels. {take_over}; to run beside it, set spec.instance or spec.allowSecondMaster"
-    )
+    ))
 }
 
-/// Masters and workers that are not this revision's. One that is scaled to nothing does no harm.
+/// One that is scaled to nothing does no harm.
+fn is_running(key: &Key, live: &Live) -> bool {
+    !live.is_deleted && (key.kind == Kind::DaemonSet || live.progress.desired > 0)
+}
+
+/// Masters and workers that are not this revision's.
 fn others<'a>(scene: Scene<'a>, ours: &'a Kept) -> impl Iterator<Item = (&'a Key, &'a Live, Component)> {
     scene.world.workloads().filter(move |(key, live, component)| {
         let is_listed =
             ours.revision.operands.get(component).is_none_or(|operand| operand.workload.key == **key);
         let is_ours =
             key.namespace == *scene.namespace() && is_listed && scene.world.is_for(scene.resource, key, live);
-        let is_running = !live.is_deleted && (key.kind == Kind::DaemonSet || live.progress.desired > 0);
-        matches!(component, Component::Master | Component::Worker) && is_running && !is_ours
+        matches!(component, Component::Master | Component::Worker) && is_running(key, live) && !is_ours
     })
 }
 

@@ -68,7 +68,7 @@ impl Desired {
         let mut diagnostics = validation.diagnostics;
         let revision = validation.valid.as_ref().map(render).transpose().unwrap_or_else(|error| {
             let message = format!("{error}; this is a bug in the operator, please report it");
-            diagnostics.insert(0, Diagnostic::error("InternalError", Field(vec!["spec".into()]), message));
+            diagnostics.insert(0, Diagnostic::error("InternalError", Field::of("spec"), message));
             None
         });
         let master = validation.valid.as_ref().and_then(|valid| valid.component(Component::Master));

@@ -81,6 +81,19 @@ fn a_new_spec_is_not_blamed_for_the_last_and_a_new_kubelet_retries_nothing() -> 
 }
 
 #[test]
+fn only_a_fault_in_a_config_file_is_an_invalid_config() -> Result<()> {
+    let label = json!({"components": {"worker": {"labels": {"config.example.com/a": "no good"}}}});
+    for (spec, reason) in
+        [(label, "InvalidSpec"), (json!({"workerConfig": {"configData": "core: ["}}), "InvalidConfig")]
+    {
+        let mut fleet = Fleet::new(json!({}))?;
+        fleet.edit(spec)?;
+        assert_eq!(fleet.verdict()?, (reason.into(), true));
+    }
+    Ok(())
+}
+
+#[test]
 fn an_invalid_spec_deletes_no_orphan() -> Result<()> {
     let mut fleet = Fleet::new(json!({}))?;
     fleet.edit(json!({"orphans": {"gracePeriod": "7d"}}))?;

@@ -62,7 +62,10 @@ pub fn is_overdue(run: Run, outcome: &mut Outcome) -> bool {
         .flat_map(|health| &health.new)
         .filter(|(_, pod)| pod.is_ready)
         .map(|(_, pod)| pod.created);
-    let progress = ready.chain(scene.world.watching_since).fold(change.since, Ord::max);
+    // An install or a rollback that is already Stalled gains nothing by a restart of the operator.
+    let is_stalled = change.mode != Mode::Rollout && scene.resource.status.condition("Stalled").is_some();
+    let progress =
+        ready.chain(scene.world.watching_since.filter(|_| !is_stalled)).fold(change.since, Ord::max);
     let policy = scene.policy();
     let soaks = change.mode == Mode::Rollout && matches!(change.stage(), Some(Stage::Master | Stage::Canary));
     let allowed = policy.progress_deadline
