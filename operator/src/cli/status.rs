@@ -15,6 +15,7 @@ use nfd_operands::{Component, Key, Kind};
 use super::Cluster;
 use super::style::{self, BAD, GOOD, HEADING, NOTICE, PLAIN, paint};
 use crate::shell::api::Failure;
+use crate::shell::watched::{Form, Whole};
 use crate::shell::watches;
 use crate::world::{Resource, Subject, Watch, World};
 
@@ -35,7 +36,7 @@ pub async fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
     let namespace = if flags.all_namespaces { "" } else { client.default_namespace() };
     let scope = Key::new(Kind::NodeFeatureDiscovery, namespace, flags.name.as_deref().unwrap_or_default());
     let mut events =
-        watches::stream::<false>(client.clone(), &Watch { subject: Subject::Kind, scope: scope.clone() });
+        watches::stream::<Whole>(client.clone(), &Watch { subject: Subject::Kind, scope: scope.clone() });
     let (mut world, mut shown, mut has_listed) = (World::default(), BTreeMap::new(), false);
 
     while let Some(event) = events.next().await {
@@ -44,7 +45,11 @@ pub async fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
             Ok(Event::Init) => world.resources.clear(),
             Ok(Event::InitApply(raw) | Event::Apply(raw) | Event::Delete(raw)) => {
                 let key = raw.key(scope.kind);
-                world.observe(Subject::Kind, &key, exists.then(|| raw.json()))?;
+                if exists {
+                    raw.form.show_to(&mut world, Subject::Kind, &key)?;
+                } else {
+                    world.resources.remove(&key);
+                }
                 let text = world.resources.get(&key).map_or_else(|| format!("{key} is deleted\n"), describe);
                 if shown.insert(key, text.clone()).as_ref() != Some(&text) {
                     writeln!(anstream::stdout(), "{text}")?;

@@ -47,11 +47,22 @@ impl Cache {
         }
     }
 
-    /// Takes in a watch event. `json` is None for a deletion.
-    pub(super) fn watched(&self, subject: Subject, key: &Key, version: Option<&str>, json: Option<&str>) {
-        if (subject != Subject::Kind || self.advance(key, version)) && self.observe(subject, key, json) {
+    /// Takes in a watch event, unless an answer has overtaken it.
+    pub(super) fn watched(
+        &self,
+        subject: Subject,
+        key: &Key,
+        version: Option<&str>,
+        observe: impl FnOnce(&mut World) -> serde_json::Result<bool>,
+    ) {
+        if (subject != Subject::Kind || self.advance(key, version)) && self.observe(key, observe) {
             self.wake_within(self.world.borrow().patience_with(subject, key));
         }
+    }
+
+    /// The same, for an object that is gone.
+    pub(super) fn gone(&self, subject: Subject, key: &Key, version: Option<&str>) {
+        self.watched(subject, key, version, |world| world.observe(subject, key, None));
     }
 
     /// A new list is believed whatever its versions: etcd may have been restored from a backup.
@@ -75,9 +86,9 @@ impl Cache {
             None => self.newest.borrow().get(key).is_none_or(|(version, _)| *version == asked_at),
         };
         if is_fresh {
-            self.observe(Subject::Kind, key, json);
+            self.observe(key, |world| world.observe(Subject::Kind, key, json));
             if json.is_none() {
-                self.observe(Subject::Leftover, key, None);
+                self.observe(key, |world| world.observe(Subject::Leftover, key, None));
             }
         }
     }
@@ -93,8 +104,8 @@ impl Cache {
         version == *known
     }
 
-    fn observe(&self, subject: Subject, key: &Key, json: Option<&str>) -> bool {
-        self.world.borrow_mut().observe(subject, key, json).unwrap_or_else(|error| {
+    fn observe(&self, key: &Key, observe: impl FnOnce(&mut World) -> serde_json::Result<bool>) -> bool {
+        observe(&mut self.world.borrow_mut()).unwrap_or_else(|error| {
             tracing::warn!(object = %key, %error, "cannot read an object; skipping it");
             false
         })
@@ -164,16 +175,18 @@ mod tests {
         let cached = || cache.world.borrow().objects.get(&key).map(|live| live.version.to_string());
 
         cache.answered(&key, cache.asking(&key), Some(&account(10)));
-        cache.watched(Subject::Kind, &key, Some("9"), None);
+        cache.gone(Subject::Kind, &key, Some("9"));
         assert_eq!(cached().as_deref(), Some("10"));
 
         let ticket = cache.asking(&key);
-        cache.watched(Subject::Kind, &key, Some("12"), None);
+        cache.gone(Subject::Kind, &key, Some("12"));
         cache.answered(&key, ticket, Some(&account(11)));
         assert_eq!(cached(), None);
 
         let ticket = cache.asking(&key);
-        cache.watched(Subject::Kind, &key, Some("13"), Some(&account(13)));
+        cache.watched(Subject::Kind, &key, Some("13"), |world| {
+            world.observe(Subject::Kind, &key, Some(&account(13)))
+        });
         cache.answered(&key, ticket, None);
         assert_eq!(cached().as_deref(), Some("13"));
     }

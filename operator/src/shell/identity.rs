@@ -1,6 +1,6 @@
 //! Reads an object's name, namespace and resourceVersion, and stops there.
 //!
-//! They come early, and skipping the rest of each pod took a tenth of an upgrade's CPU time.
+//! They come early, and even skipping the rest takes time.
 
 use std::fmt;
 

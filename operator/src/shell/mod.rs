@@ -8,10 +8,10 @@ mod lease;
 mod metrics;
 mod olm;
 mod pass;
-pub(crate) mod raw;
 mod reset;
 mod server;
 mod survey;
+pub(crate) mod watched;
 pub(crate) mod watches;
 
 use std::cell::RefCell;

@@ -13,8 +13,8 @@ use tokio::task::{JoinHandle, spawn_local};
 use super::api::Failure;
 use super::cache::{Cache, WatchHealth};
 use super::client::CONNECT_TIMEOUT;
-use super::raw::Raw;
-use crate::world::Watch;
+use super::watched::{Form, Metadata, Watched, Whole};
+use crate::world::{PodObject, Watch};
 
 /// A page is in memory whole, so this bounds the peak during a list.
 const PAGE_SIZE: u32 = 50;
@@ -41,15 +41,16 @@ impl Watches {
             task.abort();
             self.cache.health.borrow_mut().remove(&watch);
             let known = self.cache.world.borrow().known(&watch);
-            known.iter().for_each(|key| self.cache.watched(watch.subject, key, None, None));
+            known.iter().for_each(|key| self.cache.gone(watch.subject, key, None));
         }
         for watch in wanted {
             self.tasks.entry(watch).or_insert_with_key(|watch| {
                 self.cache.health.borrow_mut().insert(watch.clone(), WatchHealth::default());
                 let (client, cache, watch) = (self.client.clone(), self.cache.clone(), watch.clone());
                 match watch.scope.kind {
-                    Kind::NodeFeature => spawn_local(follow::<true>(client, cache, watch)),
-                    _ => spawn_local(follow::<false>(client, cache, watch)),
+                    Kind::NodeFeature => spawn_local(follow::<Metadata>(client, cache, watch)),
+                    Kind::Pod => spawn_local(follow::<PodObject>(client, cache, watch)),
+                    _ => spawn_local(follow::<Whole>(client, cache, watch)),
                 }
             });
         }
@@ -58,10 +59,10 @@ impl Watches {
 }
 
 /// The events of a watch. It resumes and lists again by itself, but does not back off.
-pub(crate) fn stream<const METADATA_ONLY: bool>(
+pub(crate) fn stream<F: Form>(
     client: kube::Client,
     watch: &Watch,
-) -> BoxStream<'static, watcher::Result<Event<Raw<METADATA_ONLY>>>> {
+) -> BoxStream<'static, watcher::Result<Event<Watched<F>>>> {
     let Key { kind, namespace, .. } = &watch.scope;
     let objects = match &**namespace {
         "" => kube::Api::all_with(client, kind),
@@ -76,8 +77,8 @@ pub(crate) fn stream<const METADATA_ONLY: bool>(
     watcher::watcher(objects, config).boxed()
 }
 
-async fn follow<const METADATA_ONLY: bool>(client: kube::Client, cache: Rc<Cache>, watch: Watch) {
-    let mut events = stream::<METADATA_ONLY>(client, &watch);
+async fn follow<F: Form>(client: kube::Client, cache: Rc<Cache>, watch: Watch) {
+    let mut events = stream::<F>(client, &watch);
     let mut follower = Follower { cache: &cache, watch: &watch, unlisted: None, failures: 0, expiries: 0 };
     loop {
         // A watch that has resumed says nothing, so a while without a new failure counts as health.
@@ -112,7 +113,7 @@ impl Follower<'_> {
         self.unlisted.is_none() && (self.failures > 0 || self.expiries > 0)
     }
 
-    fn take<const METADATA_ONLY: bool>(&mut self, event: Event<Raw<METADATA_ONLY>>) {
+    fn take<F: Form>(&mut self, event: Event<Watched<F>>) {
         let (cache, Watch { subject, scope }) = (self.cache, self.watch);
         let exists = !matches!(event, Event::Delete(_));
         match event {
@@ -120,9 +121,14 @@ impl Follower<'_> {
                 self.unlisted = Some(cache.world.borrow().known(self.watch).into_iter().collect());
                 cache.relisting(self.watch);
             }
-            Event::InitApply(raw) | Event::Apply(raw) | Event::Delete(raw) => {
-                let key = raw.key(scope.kind);
-                cache.watched(*subject, &key, raw.version(), exists.then(|| raw.json()));
+            Event::InitApply(object) | Event::Apply(object) | Event::Delete(object) => {
+                let (key, version) = (object.key(scope.kind), object.meta.resource_version.as_deref());
+                if exists {
+                    cache
+                        .watched(*subject, &key, version, |world| object.form.show_to(world, *subject, &key));
+                } else {
+                    cache.gone(*subject, &key, version);
+                }
                 match &mut self.unlisted {
                     // Until a list is whole, the other facts may still be stale.
                     Some(unlisted) => drop(unlisted.remove(&key)),
@@ -131,7 +137,7 @@ impl Follower<'_> {
             }
             Event::InitDone => {
                 for key in self.unlisted.take().into_iter().flatten() {
-                    cache.watched(*subject, &key, None, None);
+                    cache.gone(*subject, &key, None);
                 }
                 self.set_health(|health| health.has_listed = true);
                 if self.expiries <= ROUTINE_EXPIRIES {

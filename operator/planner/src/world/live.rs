@@ -120,6 +120,7 @@ impl Live {
         if super::watch::is_watched_whole(key.kind) && !is_marked && !has_our_name && component.is_none() {
             return Ok(None);
         }
+        let body: Body = serde_json::from_str(json)?;
         Ok(Some(Self {
             created: metadata.creation_timestamp,
             is_deleted: metadata.deletion_timestamp.is_some(),
@@ -129,7 +130,7 @@ impl Live {
             }),
             digest,
             is_marked,
-            has_other_author: key.kind.is_workload() && has_other_author(json)?,
+            has_other_author: key.kind.is_workload() && body.has_other_author(),
             component,
             pace: spec.update_strategy.map(|strategy| match strategy.type_.as_str() {
                 "OnDelete" => Pace::OnDelete,
@@ -143,7 +144,7 @@ impl Live {
                 misscheduled: status.number_misscheduled,
                 has_succeeded: holds(&status.conditions.unwrap_or_default(), "Complete"),
             },
-            body: Arc::new(body(json)?),
+            body: Arc::new(body.into_value()),
             uid: metadata.uid,
             version: metadata.resource_version,
         }))
@@ -160,45 +161,57 @@ impl Live {
     }
 }
 
-/// Only who created a workload claims its selector, since nobody can change that.
-fn has_other_author(json: &str) -> serde_json::Result<bool> {
-    #[derive(Deserialize)]
-    struct Object {
-        metadata: Metadata,
-    }
-    #[derive(Deserialize)]
-    struct Metadata {
-        #[serde(default, rename = "managedFields")]
-        claims: Vec<Claim>,
-    }
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Claim {
-        manager: String,
-        #[serde(rename = "fieldsV1")]
-        fields: BTreeMap<String, BTreeMap<String, Skipped>>,
-    }
-    let claims = serde_json::from_str::<Object>(json)?.metadata.claims;
-    let mut others = claims.iter().filter(|claim| claim.manager != marks::OPERATOR);
-    Ok(others.any(|claim| claim.fields.get("f:spec").is_some_and(|spec| spec.contains_key("f:selector"))))
+/// The fields that the operator sets on some kind, and who has a claim on them.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Body {
+    metadata: BodyMetadata,
+    spec: Value,
+    rules: Value,
+    role_ref: Value,
+    subjects: Value,
+    immutable: Value,
 }
 
-/// Reads only the fields that the operator sets on some kind.
-fn body(json: &str) -> serde_json::Result<Value> {
-    #[derive(Deserialize, serde::Serialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Body {
-        metadata: Metadata,
-        spec: Option<Value>,
-        rules: Option<Value>,
-        role_ref: Option<Value>,
-        subjects: Option<Value>,
-        immutable: Option<Value>,
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct BodyMetadata {
+    labels: Value,
+    annotations: Value,
+    managed_fields: Vec<Claim>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Claim {
+    manager: String,
+    #[serde(rename = "fieldsV1")]
+    fields: ClaimedFields,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ClaimedFields {
+    #[serde(rename = "f:spec")]
+    spec: BTreeMap<String, Skipped>,
+}
+
+impl Body {
+    /// Only who created a workload claims its selector, since nobody can change that.
+    fn has_other_author(&self) -> bool {
+        let mut others = self.metadata.managed_fields.iter().filter(|claim| claim.manager != marks::OPERATOR);
+        others.any(|claim| claim.fields.spec.contains_key("f:selector"))
     }
-    #[derive(Deserialize, serde::Serialize)]
-    struct Metadata {
-        labels: Option<Value>,
-        annotations: Option<Value>,
+
+    fn into_value(self) -> Value {
+        let BodyMetadata { labels, annotations, .. } = self.metadata;
+        Value::from_iter([
+            ("metadata", Value::from_iter([("labels", labels), ("annotations", annotations)])),
+            ("spec", self.spec),
+            ("rules", self.rules),
+            ("roleRef", self.role_ref),
+            ("subjects", self.subjects),
+            ("immutable", self.immutable),
+        ])
     }
-    serde_json::to_value(serde_json::from_str::<Body>(json)?)
 }

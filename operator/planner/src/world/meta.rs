@@ -7,9 +7,11 @@ use jiff::Timestamp;
 use nfd_operands::Name;
 use serde::Deserialize;
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Meta {
+    pub namespace: String,
+    pub name: String,
     pub uid: Name,
     pub resource_version: Name,
     pub generation: i64,
@@ -21,7 +23,7 @@ pub struct Meta {
     pub finalizers: Vec<String>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct OwnerReference {
     pub kind: String,
@@ -45,7 +47,7 @@ impl Meta {
 }
 
 /// An object, with as much of its spec and status as `Spec` and `Status` name.
-#[derive(Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct Parts<Spec: Default = Skipped, Status: Default = Skipped> {
     pub metadata: Meta,
     #[serde(default)]
@@ -56,7 +58,7 @@ pub struct Parts<Spec: Default = Skipped, Status: Default = Skipped> {
 
 pub type Skipped = serde::de::IgnoredAny;
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Condition {
     #[serde(rename = "type")]

@@ -26,7 +26,7 @@ pub use self::crd::{Crd, POD_MONITOR_CRD};
 pub use self::features::{NodeFeature, Topology};
 pub use self::live::{Controller, Live, Progress};
 pub use self::node::{Labels, Node, Taint};
-pub use self::pod::{Pod, PodRefusal};
+pub use self::pod::{Pod, PodObject, PodRefusal};
 pub use self::pod_fault::PodFault;
 pub use self::resource::{CONFIRM_ANNOTATION, Desired, RETRY_ANNOTATION, Resource, decode_spec};
 pub use self::survey::Survey;

@@ -9,8 +9,8 @@ use serde::Deserialize;
 
 use super::meta::{Meta, Parts};
 use super::{
-    ALLOW_LABEL, Crd, Leftover, Live, Namespace, Node, NodeFeature, Pod, PodRefusal, Resource, Stored,
-    Subject, Topology, Watch, World,
+    ALLOW_LABEL, Crd, Leftover, Live, Namespace, Node, NodeFeature, Pod, PodObject, PodRefusal, Resource,
+    Stored, Subject, Topology, Watch, World,
 };
 use crate::state::{self, State};
 
@@ -42,10 +42,9 @@ impl World {
                 })
             }
             Kind::NodeFeatureDiscovery => {
-                let read = json
-                    .map(|json| Resource::read(key.clone(), json, self.resources.get(&key)))
-                    .transpose()?;
-                set(&mut self.resources, key, json, |_| Ok(read))
+                let read = |json| Resource::read(key.clone(), json, self.resources.get(&key));
+                let resource = json.map(read).transpose()?;
+                Ok(replace(&mut self.resources, key, resource))
             }
             Kind::CustomResourceDefinition => {
                 set(&mut self.crds, name, json, |json| Crd::read(&key.name, json).map(Some))
@@ -53,11 +52,7 @@ impl World {
             Kind::Namespace => set(&mut self.namespaces, name, json, namespace),
             Kind::Node => set(&mut self.nodes, name, json, |json| Node::read(json, names).map(Some)),
             Kind::Lease => set(&mut self.leaders, key.namespace, json, holder),
-            Kind::Pod => {
-                let read =
-                    json.map(|json| Pod::read(json, self.pods.get(&key), names)).transpose()?.flatten();
-                set(&mut self.pods, key, json, |_| Ok(read))
-            }
+            Kind::Pod => Ok(self.observe_pod(&key, json.map(serde_json::from_str).transpose()?.as_ref())),
             Kind::Event => set(&mut self.pod_refusals, key, json, PodRefusal::read),
             Kind::NodeFeature => {
                 set(&mut self.features, key, json, |json| NodeFeature::read(&name, json, names))
@@ -67,6 +62,13 @@ impl World {
             }
             _ => set(&mut self.objects, key.clone(), json, |json| Live::read(&key, json)),
         }
+    }
+
+    /// The same, for a pod that has been decoded.
+    pub fn observe_pod(&mut self, key: &Key, object: Option<&PodObject>) -> bool {
+        let key = Key { namespace: self.names.text(&key.namespace), ..key.clone() };
+        let pod = object.and_then(|object| Pod::of(object, self.pods.get(&key), &mut self.names));
+        replace(&mut self.pods, key, pod)
     }
 
     /// The objects within a watch's scope of which there are facts.
@@ -110,14 +112,19 @@ fn set<K: Ord, V: PartialEq>(
     json: Option<&str>,
     read: impl FnOnce(&str) -> serde_json::Result<Option<V>>,
 ) -> serde_json::Result<bool> {
-    Ok(match json.map(read).transpose()?.flatten() {
+    Ok(replace(facts, key, json.map(read).transpose()?.flatten()))
+}
+
+/// Returns whether that changed anything.
+fn replace<K: Ord, V: PartialEq>(facts: &mut BTreeMap<K, V>, key: K, new: Option<V>) -> bool {
+    match new {
         None => facts.remove(&key).is_some(),
         Some(new) if facts.get(&key) == Some(&new) => false,
         Some(new) => {
             facts.insert(key, new);
             true
         }
-    })
+    }
 }
 
 fn namespace(json: &str) -> serde_json::Result<Option<Namespace>> {

@@ -38,7 +38,19 @@ pub struct Pod {
     pub fault: Option<Box<PodFault>>,
 }
 
-#[derive(Default, Deserialize)]
+/// The fields of a pod that its facts are read from.
+#[derive(Clone, Debug, Deserialize)]
+pub struct PodObject(Parts<PodSpec, Status>);
+
+impl PodObject {
+    /// Which pod it is, and at which resourceVersion.
+    pub fn namespace_name_and_version(&self) -> [&str; 3] {
+        let metadata = &self.0.metadata;
+        [&metadata.namespace, &metadata.name, &metadata.resource_version]
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct PodSpec {
     node_name: String,
@@ -47,19 +59,19 @@ pub(super) struct PodSpec {
     affinity: Affinity,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 struct Container {
     command: Vec<String>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Volume {
     config_map: Option<Named>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 struct Named {
     name: String,
@@ -73,20 +85,17 @@ impl PodSpec {
 }
 
 impl Pod {
-    pub(super) fn read(
-        json: &str,
-        known: Option<&Self>,
-        names: &mut Names,
-    ) -> serde_json::Result<Option<Self>> {
-        let Parts::<PodSpec, Status> { metadata, spec, status } = serde_json::from_str(json)?;
+    /// None for one that has ended, or has nothing to do with NFD.
+    pub(super) fn of(object: &PodObject, known: Option<&Self>, names: &mut Names) -> Option<Self> {
+        let Parts { metadata, spec, status } = &object.0;
         let is_nfd = spec.component().is_some() || metadata.label(marks::MANAGED_BY) == Some(marks::OPERATOR);
         let has_ended = matches!(status.phase.as_str(), "Succeeded" | "Failed");
-        let Some(owner) = metadata.controller().filter(|_| is_nfd && !has_ended) else { return Ok(None) };
+        let owner = metadata.controller().filter(|_| is_nfd && !has_ended)?;
         let earlier =
             known.filter(|known| known.uid == metadata.uid).and_then(|known| known.fault.as_deref());
         let is_ready = holds(&status.conditions, "Ready");
         let since = condition(&status.conditions, "Ready").and_then(|ready| ready.last_transition_time);
-        Ok(Some(Self {
+        Some(Self {
             workload: names.text(workload_of(&owner.kind, &owner.name)),
             node: spec.affinity.node(&spec.node_name).map(|node| names.text(node)),
             template: names.text(metadata.annotation(marks::TEMPLATE_HASH).unwrap_or_default()),
@@ -100,8 +109,8 @@ impl Pod {
             is_deleted: metadata.deletion_timestamp.is_some(),
             restarts: status.restarts(),
             fault: PodFault::steadied(earlier, status.fault()).filter(|_| !is_ready).map(Box::new),
-            uid: metadata.uid,
-        }))
+            uid: metadata.uid.clone(),
+        })
     }
 }
 

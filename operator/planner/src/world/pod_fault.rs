@@ -20,7 +20,7 @@ pub enum PodFault {
     Unschedulable(String),
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Status {
     pub phase: String,
@@ -29,7 +29,7 @@ pub(super) struct Status {
     container_statuses: Vec<ContainerStatus>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct ContainerStatus {
     ready: bool,
@@ -38,14 +38,14 @@ struct ContainerStatus {
     last_state: ContainerState,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 struct ContainerState {
     waiting: Option<Cause>,
     terminated: Option<Cause>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Cause {
     reason: String,
