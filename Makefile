@@ -25,10 +25,10 @@ demo:
 	$(HELPER) demo --bin nfd-operator
 	@$(TARGET_DIR)/debug/demo $(TARGET_DIR)/debug/nfd-operator
 
-## Measures the release binary. BENCH takes the flags of `bench --help`.
-bench: build
+## Measures the binary that the image holds. BENCH takes the flags of `bench --help`.
+bench: static
 	$(HELPER) bench
-	@$(TARGET_DIR)/debug/bench $(TARGET_DIR)/release/nfd-operator $(BENCH)
+	@$(TARGET_DIR)/debug/bench dist/nfd-operator $(BENCH)
 
 ## The cluster tests on the oldest Kubernetes that we claim.
 test-oldest:

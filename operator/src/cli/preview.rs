@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use nfd_operands::{Component, Key, Kind, Operand, Revision, changes, marks, yaml};
 use serde_json::Value;
-use similar::TextDiff;
 
 use super::style::{self, BAD, GOOD, HEADING, NOTICE, PLAIN, paint};
 
@@ -109,10 +108,13 @@ fn diff(title: &str, old: &str, new: &str, lines: &mut Vec<String>) {
         return;
     }
     lines.push(format!("\n{}", paint(HEADING, title)));
-    let diff = TextDiff::from_lines(old, new).unified_diff().missing_newline_hint(false).to_string();
-    lines.extend(diff.lines().map(|line| match line.chars().next() {
-        Some('+') => paint(GOOD, line),
-        Some('-') => paint(BAD, line),
-        _ => paint(PLAIN, line),
-    }));
+    let patch = diffy::create_patch(old, new).to_string();
+    let hunks = patch.lines().skip_while(|line| !line.starts_with("@@"));
+    lines.extend(hunks.filter(|line| !line.starts_with("\\ No newline")).map(
+        |line| match line.chars().next() {
+            Some('+') => paint(GOOD, line),
+            Some('-') => paint(BAD, line),
+            _ => paint(PLAIN, line),
+        },
+    ));
 }

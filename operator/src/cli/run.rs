@@ -21,7 +21,8 @@ pub struct Flags {
     #[arg(long, value_name = "ADDRESS", default_value = ":8081")]
     health_probe_bind_address: String,
     /// Act only while holding the Lease, so that several replicas can run
-    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_value_t = false, default_missing_value = "true")]
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
+    #[arg(default_value_t = false, default_missing_value = "true")]
     leader_elect: bool,
     /// debug, info, warn, error, or a number above 0 for debug
     #[arg(long, value_name = "LEVEL", default_value = "info", value_parser = level)]

@@ -8,7 +8,6 @@ mod lease;
 mod metrics;
 mod olm;
 mod pass;
-mod reset;
 mod server;
 mod survey;
 pub(crate) mod watched;

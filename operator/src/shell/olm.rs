@@ -2,10 +2,9 @@
 //! unhealthy: the upgrade may be the cure.
 
 use http::Method;
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::api::{Api, Failure, MERGE_PATCH};
+use super::api::{Api, Failure, MERGE_PATCH, now};
 use crate::world::World;
 
 /// The OperatorCondition that OLM made for this operator.
@@ -40,8 +39,13 @@ impl OperatorCondition {
         };
         let live = api.get_path(&self.path).await?.and_then(|json| serde_json::from_str::<Value>(&json).ok());
         if live.is_none_or(|live| live["spec"]["conditions"][0]["status"] != status) {
-            let now = Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
-            let condition = json!({"type": "Upgradeable", "status": status, "reason": reason, "message": message, "lastTransitionTime": now});
+            let condition = json!({
+                "type": "Upgradeable",
+                "status": status,
+                "reason": reason,
+                "message": message,
+                "lastTransitionTime": now(),
+            });
             api.write(Method::PATCH, &self.path, MERGE_PATCH, &json!({"spec": {"conditions": [condition]}}))
                 .await?;
         }

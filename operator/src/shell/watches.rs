@@ -16,8 +16,10 @@ use super::client::CONNECT_TIMEOUT;
 use super::watched::{Form, Metadata, Watched, Whole};
 use crate::world::{PodObject, Watch};
 
-/// A page is in memory whole, so this bounds the peak during a list.
-const PAGE_SIZE: u32 = 50;
+/// A page is in memory three times over while it is decoded, so this bounds the peak during a list.
+const PAGE_SIZE: u32 = 25;
+/// A first install waits for all nodes, and for little else.
+const NODES_A_PAGE: u32 = 50;
 /// A watch expires now and then, and lists again. One that does so at once again is failing.
 const ROUTINE_EXPIRIES: u32 = 1;
 
@@ -71,7 +73,7 @@ pub(crate) fn stream<F: Form>(
     let config = watcher::Config {
         label_selector: watch.labels(),
         field_selector: watch.fields(),
-        page_size: Some(PAGE_SIZE),
+        page_size: Some(if *kind == Kind::Node { NODES_A_PAGE } else { PAGE_SIZE }),
         ..watcher::Config::default()
     };
     watcher::watcher(objects, config).boxed()

@@ -29,15 +29,18 @@ pub fn plan(scene: Scene) -> Outcome {
     deletions.extend(topology::tend(scene, &mut state, &mut outcome));
 
     // Store that, and only then act on it.
-    store(scene, &stored, &state, &mut outcome);
+    let store = store(scene, &stored, &state);
+    let is_refused = store.as_ref().is_some_and(|store| scene.memory.has_failed(store));
+    outcome.actions.extend(store);
     converge::all(scene, &state, &mut outcome);
     outcome.actions.extend(deletions);
 
-    // Say how things stand.
-    components::judge(scene, &state, &mut outcome);
-    rollout::describe(scene, &state, &mut outcome);
-    neighbours::warn(scene, &state, &mut outcome);
-    outcome.nodes = coverage::without_worker(scene, &state, &mut outcome);
+    // Say how things stand. What could not be stored has not happened.
+    let state = if is_refused { &*stored } else { &state };
+    components::judge(scene, state, &mut outcome);
+    rollout::describe(scene, state, &mut outcome);
+    neighbours::warn(scene, state, &mut outcome);
+    outcome.nodes = coverage::without_worker(scene, state, &mut outcome);
     outcome
 }
 
@@ -106,15 +109,13 @@ fn invalid(errors: &[&Diagnostic]) -> Option<Verdict> {
     Some(Verdict::stalled(reason, first.to_string()))
 }
 
-fn store(scene: Scene, stored: &State, state: &State, outcome: &mut Outcome) {
+fn store(scene: Scene, stored: &State, state: &State) -> Option<Action> {
     let live = scene.world.states.get(scene.namespace());
     let is_disowned = live.is_some_and(|live| live.owner.as_ref() != Some(&scene.resource.uid));
-    if state != stored || is_disowned {
-        outcome.actions.push(Action::Store {
-            namespace: scene.namespace().clone(),
-            state: Arc::new(state.clone()),
-            owner: scene.owner(),
-            over: live.map(|live| live.version.clone()),
-        });
-    }
+    (state != stored || is_disowned).then(|| Action::Store {
+        namespace: scene.namespace().clone(),
+        state: Arc::new(state.clone()),
+        owner: scene.owner(),
+        over: live.map(|live| live.version.clone()),
+    })
 }

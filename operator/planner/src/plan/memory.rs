@@ -99,9 +99,7 @@ impl Memory {
 
     /// Whether the last try to store some state has failed.
     pub fn is_store_failing(&self) -> bool {
-        self.tries
-            .iter()
-            .any(|(key, tries)| &*key.name == state::NAME && matches!(tries.reply, Reply::Failed { .. }))
+        self.tries.iter().any(|(key, tries)| &*key.name == state::NAME && tries.has_failed())
     }
 
     /// Notes that a resource's status was written.
@@ -116,6 +114,10 @@ impl Memory {
 
     pub(super) fn tries_of(&self, action: &Action) -> Option<&Tries> {
         self.tries.get(&action.key()).filter(|tries| tries.content == action.content())
+    }
+
+    pub(super) fn has_failed(&self, action: &Action) -> bool {
+        self.tries_of(action).is_some_and(Tries::has_failed)
     }
 
     /// Whether the live object is what the server made of this very apply, so that a repeat is futile.
@@ -138,8 +140,12 @@ impl Memory {
 }
 
 impl Tries {
+    fn has_failed(&self) -> bool {
+        matches!(self.reply, Reply::Failed { .. })
+    }
+
     fn retry_at(&self) -> Timestamp {
-        let free = if matches!(self.reply, Reply::Failed { .. }) { 0 } else { FREE_REPEATS };
+        let free = if self.has_failed() { 0 } else { FREE_REPEATS };
         match self.count.checked_sub(free + 1) {
             None => Timestamp::MIN,
             Some(doublings) => after(self.last, LONGEST_DELAY.min(FIRST_DELAY * (1 << doublings.min(8)))),

@@ -21,6 +21,7 @@ pub const LABEL: &str = "feature.node.kubernetes.io/gpu";
 /// An install at rest, on the nodes `n0` to `n19`.
 pub struct Fleet {
     pub world: World,
+    pub memory: Memory,
     pub now: Timestamp,
 }
 
@@ -72,7 +73,7 @@ impl Fleet {
         let state = Ok(Arc::new(State { good: Some(good), ..State::default() }));
         world.states.insert("nfd".into(), Stored { version: "1".into(), owner: Some("r".into()), state });
         world.survey = Some(Ok(Default::default()));
-        Ok(Self { world, now: "2026-01-01T00:00:00Z".parse()? })
+        Ok(Self { world, memory: Memory::default(), now: "2026-01-01T00:00:00Z".parse()? })
     }
 
     /// The DaemonSet's controller no longer wants a worker on this node.
@@ -126,7 +127,7 @@ impl Fleet {
     }
 
     pub fn actions(&self) -> Vec<Action> {
-        plan(&self.world, &Memory::default(), self.now)
+        plan(&self.world, &self.memory, self.now)
             .batches
             .into_iter()
             .flat_map(|batch| batch.actions)
@@ -135,11 +136,7 @@ impl Fleet {
 
     /// What status would say now.
     pub fn status(&self) -> Result<Status> {
-        Ok(plan(&self.world, &Memory::default(), self.now)
-            .reports
-            .pop()
-            .context("there is no status")?
-            .status)
+        Ok(plan(&self.world, &self.memory, self.now).reports.pop().context("there is no status")?.status)
     }
 
     /// Its reason, and whether it is Stalled.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use jiff::SignedDuration;
 use nfd_operands::{Component, Kind, Pace};
-use nfd_planner::plan::Action;
+use nfd_planner::plan::{Action, Reply};
 use nfd_planner::state::{State, Unreadable};
 use nfd_planner::world::{Controller, PodFault};
 use serde_json::{Value, json};
@@ -43,6 +43,19 @@ fn time_in_which_nobody_looked_does_not_count_against_a_rollout() -> Result<()> 
     assert_eq!(fleet.verdict()?.0, "RollingOut");
     fleet.world.is_blind = true;
     assert_eq!(fleet.verdict()?, ("ReadFailed".into(), false));
+    Ok(())
+}
+
+#[test]
+fn a_rollback_that_cannot_be_stored_is_not_in_the_history() -> Result<()> {
+    let mut fleet = Fleet::new(json!({}))?;
+    fleet.edit(new_config(30))?;
+    fleet.now += HOUR;
+    let ended = |fleet: &Fleet| fleet.status().map(|status| status.rollout.unwrap_or_default().history.len());
+    assert_eq!(ended(&fleet)?, 1);
+    let outage = Reply::Failed { code: 500, message: String::new() };
+    fleet.memory.record(&fleet.actions()[0], outage, fleet.now);
+    assert_eq!((fleet.verdict()?.0.as_str(), ended(&fleet)?), ("WriteFailed", 0));
     Ok(())
 }
 

@@ -7,7 +7,7 @@ use http::Method;
 use nfd_operands::{Key, marks};
 use serde_json::{Value, json};
 
-use super::api::{Api, Failure, MERGE_PATCH, path};
+use super::{Api, Failure, MERGE_PATCH, path};
 
 /// Tells the reset's claims on fields from those of the apply.
 const MANAGER: &str = "nfd-operator-reset";
@@ -18,13 +18,6 @@ pub(super) enum Claims {
     Keep,
     /// They are a predecessor's. Once only we claim a field, our next apply can remove it.
     DropAll,
-}
-
-impl Failure {
-    /// Whether validation refused the object. An admission policy uses the same code.
-    pub(super) fn is_invalid(&self) -> bool {
-        self.code == 422 && self.message.contains(" is invalid: ")
-    }
 }
 
 impl Api {

@@ -1,0 +1,37 @@
+//! Why a request did not succeed.
+
+use std::time::Duration;
+
+use crate::text::clipped;
+
+/// A request that did not succeed.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    /// The HTTP status, or 0 if there was no answer.
+    pub code: u16,
+    /// The API server's words.
+    pub message: String,
+}
+
+impl Failure {
+    pub(crate) fn unanswered(within: Duration) -> Self {
+        Self { code: 0, message: format!("the API server did not answer within {within:?}") }
+    }
+
+    /// Whether validation refused the object. An admission policy uses the same code.
+    pub(super) fn is_invalid(&self) -> bool {
+        self.code == 422 && self.message.contains(" is invalid: ")
+    }
+}
+
+impl From<&kube::Error> for Failure {
+    fn from(error: &kube::Error) -> Self {
+        let (code, message) = match error {
+            kube::Error::Api(status) => (status.code, status.message.clone()),
+            // The innermost cause is the one that says something, such as "connection refused".
+            other => (0, anyhow::Chain::new(other).last().map(ToString::to_string).unwrap_or_default()),
+        };
+        Self { code, message: clipped(&message, 1000) }
+    }
+}
