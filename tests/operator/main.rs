@@ -5,7 +5,7 @@
 mod config;
 mod drift;
 mod election;
-mod faults;
+mod first_install;
 mod fleet;
 mod labels;
 mod migrating;
