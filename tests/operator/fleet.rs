@@ -1,13 +1,10 @@
 //! What NFD has published stays true, or goes.
 
 use anyhow::Result;
-use nfd_test_cluster::{Cluster, Json, eventually};
+use nfd_test_cluster::{AVX2, Cluster, Json, TOPOLOGIES, eventually};
 use serde_json::{Value, json};
 
 use crate::stage::{GPU, NOTHING, Stage, assert_mentions, path};
-
-const CPU: &str = "feature.node.kubernetes.io/cpu-cpuid.AVX2";
-const TOPOLOGIES: &str = "/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies";
 
 #[tokio::test]
 async fn orphans_go_and_stale_updaters_are_restarted() -> Result<()> {
@@ -43,7 +40,7 @@ async fn features(stage: &Stage<'_>) -> Result<Vec<String>> {
 async fn await_stripped(stage: &Stage<'_>, node: &str) -> Result<()> {
     stage
         .cluster
-        .await_object(&format!("/api/v1/nodes/{node}"), |node| node["metadata"]["labels"][CPU].is_null())
+        .await_object(&format!("/api/v1/nodes/{node}"), |node| node["metadata"]["labels"][AVX2].is_null())
         .await
         .map(drop)
 }

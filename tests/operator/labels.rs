@@ -1,7 +1,7 @@
 //! Labels outlive pods, workloads and the resource, unless a prune is asked for.
 
 use anyhow::{Context, Result};
-use nfd_test_cluster::{Cluster, Json, Operator, eventually};
+use nfd_test_cluster::{AVX2, Cluster, Json, Operator, eventually};
 use serde_json::json;
 
 use crate::stage::{GPU, OURS, Stage, assert_mentions, path, spec};
@@ -49,7 +49,7 @@ async fn before_0_19_they_go_with_the_daemonset(stage: &Stage<'_>) -> Result<()>
     let loss = ("node-0".into(), GPU.into());
     eventually("the loss is seen", async || Ok(labels.lost().await?.contains(&loss).then_some(()))).await?;
     stage.cluster.await_label("node-0", GPU).await?;
-    stage.cluster.await_label("node-1", "feature.node.kubernetes.io/cpu-cpuid.AVX2").await
+    stage.cluster.await_label("node-1", AVX2).await
 }
 
 async fn delete_and_install_again(stage: &Stage<'_>, cascade: &str) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::Result;
-use nfd_test_cluster::{Cluster, Json, Resource, repository};
+use nfd_test_cluster::{AVX2, Cluster, Json, Resource, repository};
 use serde_json::{Value, json};
 
 use crate::stage::{NOTHING, OURS, Stage, assert_mentions, spec};
@@ -48,7 +48,7 @@ async fn the_go_operators_resources_work() -> Result<()> {
             let feature =
                 format!("/apis/nfd.k8s-sigs.io/v1alpha1/namespaces/{}/nodefeatures/node-0", nfd.namespace);
             assert!(cluster.get(&feature).await?.is_some(), "{file}");
-            cluster.await_label("node-0", "feature.node.kubernetes.io/cpu-cpuid.AVX2").await?;
+            cluster.await_label("node-0", AVX2).await?;
         }
         nfd.uninstall().await?;
     }

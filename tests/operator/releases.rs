@@ -1,12 +1,10 @@
 //! Every component on every supported release. A simulated pod fails if its args, probes or RBAC are wrong.
 
 use anyhow::Result;
-use nfd_test_cluster::{Cluster, Json};
+use nfd_test_cluster::{ALL_FEATURES, Cluster, Json, TOPOLOGIES};
 use serde_json::{Value, json};
 
 use crate::stage::{GPU, OURS, Stage, assert_mentions, path, spec, stub_crd};
-
-const TOPOLOGIES: &str = "/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies";
 
 #[tokio::test]
 async fn every_release_runs_and_prunes() -> Result<()> {
@@ -47,7 +45,7 @@ async fn a_prune_leaves_nothing(Stage { cluster, nfd, .. }: &Stage<'_>) -> Resul
     cluster.delete(&nfd.path()).await?;
     cluster.await_gone(&nfd.path()).await?;
     assert_eq!(cluster.labels("node-0").await?, [].into());
-    for published in [TOPOLOGIES, "/apis/nfd.k8s-sigs.io/v1alpha1/nodefeatures"] {
+    for published in [TOPOLOGIES, ALL_FEATURES] {
         assert_eq!(cluster.list(published).await?.len(), 0, "{published}");
     }
     cluster.await_empty(&format!("/apis/rbac.authorization.k8s.io/v1/clusterroles?{OURS}")).await?;

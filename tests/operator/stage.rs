@@ -1,11 +1,10 @@
 //! What every story starts from.
 
 use anyhow::{Context, Result, ensure};
+pub use nfd_test_cluster::GPU;
 use nfd_test_cluster::{Cluster, Json, Operator, Resource, eventually};
 use serde_json::{Value, json};
 
-/// What `node-0` is labelled with under the default config.
-pub const GPU: &str = "feature.node.kubernetes.io/pci-0302_10de.present";
 /// Selects what the operator has made.
 pub const OURS: &str = "labelSelector=app.kubernetes.io/managed-by=nfd-operator";
 

@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::Result;
-use nfd_test_cluster::{Cluster, Json, Operator, Resource, repository};
+use nfd_test_cluster::{ALL_FEATURES, AVX2, Cluster, Json, Operator, Resource, repository};
 use serde_json::{Value, json};
 
 use crate::predecessor::{Predecessor, fixture};
@@ -49,7 +49,7 @@ async fn go_operator(stage: &mut Stage<'_>, fields: Value, finalizer: &str, file
 
 async fn uninstall(stage: &Stage<'_>) -> Result<()> {
     stage.nfd.uninstall().await?;
-    stage.cluster.await_empty("/apis/nfd.k8s-sigs.io/v1alpha1/nodefeatures").await?;
+    stage.cluster.await_empty(ALL_FEATURES).await?;
     stage.cluster.await_gone(&path("v1", "serviceaccounts/nfd-worker")).await?;
     stage.cluster.await_gone(&path("v1", "serviceaccounts/nfd-master")).await
 }
@@ -79,7 +79,7 @@ async fn from_0_6_0_the_master_waits_for_the_workers(stage: &mut Stage<'_>) -> R
     stage.run(at_0_18(json!({}))).await?;
     cluster.await_gone(&service).await?;
     cluster.await_gone(&path("v1", "configmaps/nfd-worker")).await?;
-    cluster.await_label("node-1", "feature.node.kubernetes.io/cpu-cpuid.AVX2").await?;
+    cluster.await_label("node-1", AVX2).await?;
     old.assert_taken_over().await?;
     uninstall(stage).await
 }
@@ -107,7 +107,7 @@ async fn from_the_main_branch_a_failure_is_undone(stage: &mut Stage<'_>) -> Resu
     stage.await_no_warning("Leftovers").await?;
     old.assert_taken_over().await?;
     stage.nfd.uninstall().await?;
-    cluster.await_empty("/apis/nfd.k8s-sigs.io/v1alpha1/nodefeatures").await
+    cluster.await_empty(ALL_FEATURES).await
 }
 
 async fn from_kustomize_after_a_preview(stage: &mut Stage<'_>) -> Result<()> {

@@ -7,6 +7,11 @@ use serde_json::{Value, json};
 
 use crate::json::{Json, now};
 
+/// A label that every node has under NFD's default config.
+pub const AVX2: &str = "feature.node.kubernetes.io/cpu-cpuid.AVX2";
+/// The label of [`Hardware::nvidia_gpu`] under NFD's default config.
+pub const GPU: &str = "feature.node.kubernetes.io/pci-0302_10de.present";
+
 /// The Node carries its hardware, so that the simulation needs no other source.
 const ANNOTATION: &str = "test-cluster/hardware";
 

@@ -34,9 +34,10 @@ mod wait;
 
 pub use audit::AuditEntry;
 pub use cluster::Cluster;
-pub use hardware::{Hardware, PciDevice};
+pub use hardware::{AVX2, GPU, Hardware, PciDevice};
 pub use json::Json;
 pub use label_watch::LabelWatch;
+pub use nfd::{ALL_FEATURES, TOPOLOGIES};
 pub use operator::Operator;
 pub use ports::free_port;
 pub use process::Process;

@@ -3,14 +3,12 @@
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use nfd_test_cluster::{Cluster, eventually};
+use nfd_test_cluster::{Cluster, GPU, TOPOLOGIES, eventually};
 use serde_json::{Value, json};
 
 const PODS: &str = "/api/v1/namespaces/default/pods";
 const APPS: &str = "/apis/apps/v1/namespaces/default";
 const FEATURES: &str = "/apis/nfd.k8s-sigs.io/v1alpha1/namespaces/default/nodefeatures";
-const TOPOLOGIES: &str = "/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies";
-const GPU: &str = "feature.node.kubernetes.io/pci-0302_10de.present";
 
 #[tokio::test]
 async fn the_cluster_behaves_like_one_that_runs_nfd() -> Result<()> {
@@ -68,7 +66,7 @@ async fn broken_pods_fail_and_recover(cluster: &Cluster) -> Result<()> {
     await_status(cluster, "exits", r#""ready":true"#).await?;
     await_status(cluster, "mount", r#""ready":true"#).await?;
     cluster.delete(PODS).await?;
-    await_empty(cluster, PODS).await
+    cluster.await_empty(PODS).await
 }
 
 async fn the_watch_sees_losses_and_only_those(cluster: &Cluster) -> Result<()> {
@@ -106,7 +104,7 @@ async fn a_down_node_holds_up_deletions(cluster: &Cluster) -> Result<()> {
     cluster.delete(&format!("{PODS}/stuck")).await?;
     await_status(cluster, "stuck", r#""status":"False","type":"Ready""#).await?;
     cluster.set_node_down("node-1", false).await?;
-    await_empty(cluster, &format!("{PODS}?fieldSelector=metadata.name=stuck")).await
+    cluster.await_empty(&format!("{PODS}?fieldSelector=metadata.name=stuck")).await
 }
 
 async fn gc_and_prune_clean_up(cluster: &Cluster) -> Result<()> {
@@ -117,11 +115,11 @@ async fn gc_and_prune_clean_up(cluster: &Cluster) -> Result<()> {
     deploy(cluster, "deployments", "gc", "nfd-gc").await?;
     cluster.kubectl(&["rollout", "status", "deployment/gc", "--timeout=60s"]).await?;
     cluster.delete("/api/v1/nodes/node-1").await?;
-    await_empty(cluster, &format!("{TOPOLOGIES}?fieldSelector=metadata.name=node-1")).await?;
-    await_empty(cluster, &format!("{FEATURES}?fieldSelector=metadata.name=node-1")).await?;
+    cluster.await_empty(&format!("{TOPOLOGIES}?fieldSelector=metadata.name=node-1")).await?;
+    cluster.await_empty(&format!("{FEATURES}?fieldSelector=metadata.name=node-1")).await?;
 
     cluster.delete(&format!("{APPS}/deployments/master")).await?;
-    await_empty(cluster, &format!("{PODS}?labelSelector=app=master")).await?;
+    cluster.await_empty(&format!("{PODS}?labelSelector=app=master")).await?;
     assert!(!cluster.labels("node-0").await?.is_empty());
     let mut spec = pod_spec("v0.19.0", "nfd-master -prune");
     spec["restartPolicy"] = "Never".into();
@@ -169,11 +167,6 @@ async fn await_status(cluster: &Cluster, pod: &str, text: &str) -> Result<()> {
         Ok(Some(()))
     })
     .await
-}
-
-async fn await_empty(cluster: &Cluster, path: &str) -> Result<()> {
-    eventually(&format!("{path} is empty"), async || Ok(cluster.list(path).await?.is_empty().then_some(())))
-        .await
 }
 
 /// A pod that suits every program of NFD 0.19.

@@ -32,8 +32,10 @@ use contract::{Component, OLDEST};
 use needs::Lack;
 use program::Program;
 
+/// The path of the NodeFeatures of all namespaces.
 pub const ALL_FEATURES: &str = "/apis/nfd.k8s-sigs.io/v1alpha1/nodefeatures";
-const TOPOLOGIES: &str = "/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies";
+/// The path of the NodeResourceTopologies.
+pub const TOPOLOGIES: &str = "/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies";
 const NODE_NAME_LABEL: &str = "nfd.node.kubernetes.io/node-name";
 const RETRY: Duration = Duration::from_millis(500);
 
