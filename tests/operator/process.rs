@@ -1,7 +1,7 @@
 //! The process: silence at rest, probes, metrics, the log, outages and signals.
 
 use anyhow::Result;
-use nfd_test_cluster::{Cluster, eventually};
+use nfd_test_cluster::{Cluster, eventually, newest_release};
 use serde_json::{Value, json};
 
 use crate::stage::{GPU, NOTHING, Stage, assert_mentions, path};
@@ -23,10 +23,11 @@ async fn an_empty_spec_labels_the_nodes(stage: &Stage<'_>) -> Result<()> {
     stage.run(json!({})).await?;
     stage.cluster.await_label("node-0", GPU).await?;
     assert!(!stage.cluster.labels("node-1").await?.contains_key(GPU));
-    stage.await_event("Ready: NFD v0.19.0 is running").await?;
+    let version = newest_release()?;
+    stage.await_event(&format!("Ready: NFD {version} is running")).await?;
     let events = stage.nfd.events().await?;
     assert!(events.len() == 2 && events[0].starts_with("Installing"), "{events:?}");
-    assert_mentions(&stage.cluster.kubectl(&["get", "nfd", "-A"]).await?, &["True", "v0.19.0"]);
+    assert_mentions(&stage.cluster.kubectl(&["get", "nfd", "-A"]).await?, &["True", &version]);
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 //! Every component on every supported release. A simulated pod fails if its args, probes or RBAC are wrong.
 
 use anyhow::Result;
-use nfd_test_cluster::{ALL_FEATURES, Cluster, Json, TOPOLOGIES};
+use nfd_test_cluster::{ALL_FEATURES, Cluster, Json, TOPOLOGIES, releases};
 use serde_json::{Value, json};
 
 use crate::stage::{GPU, OURS, Stage, assert_mentions, path, spec, stub_crd};
@@ -10,9 +10,9 @@ use crate::stage::{GPU, OURS, Stage, assert_mentions, path, spec, stub_crd};
 async fn every_release_runs_and_prunes() -> Result<()> {
     let cluster = Cluster::start(2).await?;
     let stage = Stage::on(&cluster).await?;
-    // The first two need a permission that later patches do not.
-    for version in ["v0.16.2", "v0.17.0", "v0.16.9", "v0.17.4", "v0.18.3", "v0.19.0"] {
-        all_four_components_work(&stage, version).await?;
+    // These two need a permission that later patches do not.
+    for version in ["v0.16.2".into(), "v0.17.0".into()].into_iter().chain(releases()?) {
+        all_four_components_work(&stage, &version).await?;
         if version == "v0.16.2" {
             cluster.await_garbage_collector().await?;
         }

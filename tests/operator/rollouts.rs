@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use nfd_test_cluster::{Cluster, Hardware, Json, Operator, eventually};
+use nfd_test_cluster::{Cluster, Hardware, Json, Operator, eventually, releases};
 use serde_json::{Value, json};
 
 use crate::stage::{GPU, NOTHING, Stage, assert_mentions, path};
@@ -15,23 +15,27 @@ const RENAMING: &str = "sources: {pci: {deviceLabelFields: [vendor]}}";
 async fn every_upgrade_and_downgrade_keeps_every_label() -> Result<()> {
     let cluster = Cluster::start(3).await?;
     let mut stage = Stage::on(&cluster).await?;
-    let at = |minor: usize| {
-        let version = ["v0.16.9", "v0.17.4", "v0.18.3", "v0.19.0"][minor - 16];
-        json!({"operand": {"version": version}, "topologyUpdater": true, "rollout": {"soak": "0s", "maxUnavailable": "100%"}})
-    };
-    stage.run(at(16)).await?;
+    let releases = releases()?;
+    let at = |version: &str| json!({"operand": {"version": version}, "topologyUpdater": true, "rollout": {"soak": "0s", "maxUnavailable": "100%"}});
+    stage.run(at(&releases[0])).await?;
     cluster.await_garbage_collector().await?;
     let labels = cluster.watch_labels().await?;
-    // This walk goes from each release to each other once.
-    for minor in [17, 18, 19, 16, 18, 17, 19, 18, 16, 19, 17, 16] {
-        stage.nfd.apply(at(minor)).await?;
+    for version in every_move(&releases) {
+        stage.nfd.apply(at(version)).await?;
         let nfd = stage.nfd;
         with_crashes(&mut stage.operator, nfd.ready()).await?;
-        assert_eq!(nfd.get().await?["status"]["version"], at(minor)["operand"]["version"]);
+        assert_eq!(nfd.get().await?["status"]["version"], *version);
     }
     assert_mentions(&stage.nfd.warnings().await?.join("\n"), &["Downgrade", "restrictions"]);
     assert_eq!(labels.lost().await?, []);
     stage.assert_nothing_was_forbidden().await
+}
+
+/// A walk from the first release and back to it, which goes from each to each other once.
+fn every_move(releases: &[String]) -> Vec<&String> {
+    let [first, second, later @ ..] = releases else { return Vec::new() };
+    let return_trips = later.iter().flat_map(|release| [release, first]);
+    return_trips.chain([second]).chain(every_move(&releases[1..])).chain([first]).collect()
 }
 
 #[tokio::test]

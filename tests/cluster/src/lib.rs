@@ -37,6 +37,7 @@ pub use cluster::Cluster;
 pub use hardware::{AVX2, GPU, Hardware, PciDevice};
 pub use json::Json;
 pub use label_watch::LabelWatch;
+pub use nfd::contract::{newest_release, releases};
 pub use nfd::{ALL_FEATURES, TOPOLOGIES};
 pub use operator::Operator;
 pub use ports::free_port;

@@ -1,6 +1,8 @@
 //! What each NFD release demands of its pod, as recorded in `tests/data/contract.json`.
 
-use anyhow::Result;
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
 use serde_json::Value;
 
 use crate::json::Json;
@@ -35,12 +37,16 @@ pub type Version = (u32, u32);
 
 /// Releases before this one are not judged.
 pub const OLDEST: Version = (16, 0);
-const NEWEST: Version = (19, 0);
 
-/// The release in an image's tag. Any tag that names none counts as the newest.
-pub fn version_of(image: &str) -> Version {
-    let name = image.split('@').next().and_then(|name| name.rsplit('/').next()).unwrap_or_default();
-    name.split_once(':').and_then(|(_, tag)| parse_version(tag)).filter(|v| v.0 <= NEWEST.0).unwrap_or(NEWEST)
+/// The last patch of each supported NFD release, such as `v0.18.3`, oldest first.
+pub fn releases() -> Result<Vec<String>> {
+    let contract = Contract::load()?;
+    Ok(contract.tags().range(OLDEST..).map(|(_, tag)| (*tag).to_owned()).collect())
+}
+
+/// The NFD release that an empty spec gets.
+pub fn newest_release() -> Result<String> {
+    releases()?.pop().context("the contract has no release")
 }
 
 fn parse_version(tag: &str) -> Option<Version> {
@@ -54,6 +60,14 @@ pub struct Contract(Value);
 impl Contract {
     pub fn load() -> Result<Self> {
         Ok(Self(serde_json::from_str(include_str!("../../../data/contract.json"))?))
+    }
+
+    /// The release in an image's tag. Any tag that names none counts as the newest.
+    pub fn version_of(&self, image: &str) -> Version {
+        let newest = self.tags().into_keys().next_back().unwrap_or(OLDEST);
+        let name = image.split('@').next().and_then(|name| name.rsplit('/').next()).unwrap_or_default();
+        let named = name.split_once(':').and_then(|(_, tag)| parse_version(tag));
+        named.filter(|(minor, _)| *minor <= newest.0).unwrap_or(newest)
     }
 
     pub fn component(&self, component: Component, version: Version) -> &Value {
@@ -76,6 +90,12 @@ impl Contract {
         own.chain(klog).collect()
     }
 
+    fn tags(&self) -> BTreeMap<Version, &str> {
+        let releases = self.0["releases"].as_object().into_iter().flatten();
+        let tags = releases.map(|(_, release)| release["tag"].text());
+        tags.filter_map(|tag| Some((parse_version(tag)?, tag))).collect()
+    }
+
     fn release(&self, (minor, _): Version) -> &Value {
         &self.0["releases"][format!("0.{minor}")]
     }
@@ -87,12 +107,14 @@ mod tests {
 
     #[test]
     fn reads_the_release_from_the_tag() {
-        assert_eq!(version_of("example.test:5000/nfd:v0.17.2-minimal@sha256:00"), (17, 2));
-        assert_eq!(version_of("nfd:v0.13.1"), (13, 1));
+        let contract = Contract::load().unwrap();
+        let newest = parse_version(&newest_release().unwrap()).unwrap();
+        assert_eq!(contract.version_of("example.test:5000/nfd:v0.17.2-minimal@sha256:00"), (17, 2));
+        assert_eq!(contract.version_of("nfd:v0.13.1"), (13, 1));
         for unknown in
-            ["nfd", "example.test:5000/nfd", "nfd:master", "nfd:4.12", "nfd:v0.25.0", "nfd@sha256:00"]
+            ["nfd", "example.test:5000/nfd", "nfd:master", "nfd:4.12", "nfd:v0.999.0", "nfd@sha256:00"]
         {
-            assert_eq!(version_of(unknown), NEWEST, "{unknown}");
+            assert_eq!(contract.version_of(unknown), newest, "{unknown}");
         }
     }
 }

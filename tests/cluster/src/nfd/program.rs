@@ -6,7 +6,7 @@ use regex_lite::Regex;
 use serde_json::Value;
 
 use super::config::Config;
-use super::contract::{self, Component, Contract, OLDEST, Version};
+use super::contract::{Component, Contract, OLDEST, Version};
 use super::flags::{Flags, are_owners};
 use crate::json::{Json, scalar};
 use crate::nodes::container::{Container, Files};
@@ -34,7 +34,7 @@ impl<'a> Program<'a> {
         container: Container<'a>,
         files: &Files,
     ) -> Result<Self, Exit> {
-        let version = contract::version_of(container.image());
+        let version = contract.version_of(container.image());
         let terms = contract.component(component, version.max(OLDEST));
         let (flags, config) = (Flags::default(), Config::default());
         let mut program = Self { component, version, container, terms, flags, config, whitelist: None };
