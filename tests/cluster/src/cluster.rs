@@ -19,7 +19,7 @@ use crate::json::Json;
 use crate::nodes::Simulation;
 use crate::{
     AuditEntry, Hardware, LabelWatch, Process, audit, collector, eventually, hardware, nfd, process, tool,
-    wait,
+    tools, wait,
 };
 
 /// A running cluster. Dropping it ends its processes and removes its files.
@@ -77,9 +77,9 @@ impl Cluster {
         Ok(cluster)
     }
 
-    /// Whether validating and mutating admission policies are served, as by the pinned Kubernetes.
+    /// Whether validating and mutating admission policies are served. The latter are beta from 1.34.
     pub fn has_admission_policies() -> bool {
-        std::env::var_os("KUBERNETES_VERSION").is_none_or(|version| version.is_empty())
+        tools::kubernetes_minor().is_some_and(|minor| minor >= 34)
     }
 
     /// Adds a Ready Linux node.

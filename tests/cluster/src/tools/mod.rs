@@ -86,8 +86,7 @@ const TOOLS: &[Tool] = &[
 pub fn tool(name: &str) -> Result<PathBuf> {
     let &(_, package, pinned, version_args, release) =
         TOOLS.iter().find(|tool| tool.0 == name).with_context(|| format!("{name} is not a pinned tool"))?;
-    let chosen =
-        env::var("KUBERNETES_VERSION").ok().filter(|v| !v.is_empty() && pinned == KUBERNETES_VERSION);
+    let chosen = chosen_kubernetes().filter(|_| pinned == KUBERNETES_VERSION);
     let (version, accepted) = match &chosen {
         Some(chosen) => (chosen.trim_start_matches('v'), chosen.trim_start_matches('v')),
         None => (pinned, pinned.rsplit_once('.').map_or(pinned, |(minor, _)| minor)),
@@ -103,6 +102,15 @@ pub fn tool(name: &str) -> Result<PathBuf> {
             install(name, package, version, release).with_context(|| format!("installing {name} {version}"))
         }
     }
+}
+
+/// The minor number of the Kubernetes that [`tool`] yields.
+pub fn kubernetes_minor() -> Option<u32> {
+    chosen_kubernetes().as_deref().unwrap_or(KUBERNETES_VERSION).split('.').nth(1)?.parse().ok()
+}
+
+fn chosen_kubernetes() -> Option<String> {
+    env::var("KUBERNETES_VERSION").ok().filter(|version| !version.is_empty())
 }
 
 fn on_path(name: &str) -> impl Iterator<Item = PathBuf> {
