@@ -1,6 +1,7 @@
 //! Whatever keeps a first install from working is named in status, and the install recovers.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use nfd_crds::definitions::NfdCrd;
 use nfd_test_cluster::{Cluster, Json, Resource, eventually};
 use serde_json::{Value, json};
 
@@ -13,6 +14,7 @@ async fn status_names_the_cause() -> Result<()> {
     let cluster = Cluster::start(1).await?;
     let stage = Stage::on(&cluster).await?;
     an_unusable_crd_is_named_and_an_older_one_widened(&stage).await?;
+    an_old_rule_crd_gains_the_newest_fields(&stage).await?;
     pods_that_fail_are_named(&stage).await?;
     the_deadline_stalls_a_failing_install(&stage).await?;
     if Cluster::has_admission_policies() {
@@ -45,6 +47,35 @@ async fn an_unusable_crd_is_named_and_an_older_one_widened(stage: &Stage<'_>) ->
     assert_eq!(cluster.await_crd(foreign.name()).await?["metadata"]["generation"], 1);
     cluster.await_garbage_collector().await?;
     nfd.uninstall().await
+}
+
+/// NFD 0.18 gave expressions a `type` and more operators.
+async fn an_old_rule_crd_gains_the_newest_fields(stage: &Stage<'_>) -> Result<()> {
+    const EXPRESSION: &str = "/0/schema/openAPIV3Schema/properties/spec/properties/rules/items/properties\
+        /matchFeatures/items/properties/matchExpressions/additionalProperties/properties";
+    let crd = NfdCrd::NodeFeatureRule;
+    let mut versions = crd.definition()["spec"]["versions"].take();
+    *versions.pointer_mut(EXPRESSION).context("the schema has no expressions")? = json!({
+        "op": {"type": "string", "enum": ["In", "Gt"]},
+        "value": {"type": "array", "items": {"type": "string"}},
+    });
+    stage.cluster.patch(&format!("{CRDS}/{}", crd.name()), json!({"spec": {"versions": versions}})).await?;
+    let reads_back = async |op: &str| {
+        let expressions = json!({"full": {"op": op, "type": "version", "value": ["6.1"]}});
+        let terms = json!([{"feature": "kernel.version", "matchExpressions": expressions}]);
+        let rule = json!({
+            "apiVersion": "nfd.k8s-sigs.io/v1alpha1", "kind": "NodeFeatureRule",
+            "metadata": {"generateName": "kernel-"}, "spec": {"rules": [{"name": "new", "matchFeatures": terms}]},
+        });
+        let stored =
+            stage.cluster.create("/apis/nfd.k8s-sigs.io/v1alpha1/nodefeaturerules", rule.clone()).await?;
+        anyhow::Ok(stored["spec"] == rule["spec"])
+    };
+    eventually("the old schema drops a field", async || Ok((!reads_back("Gt").await?).then_some(()))).await?;
+
+    stage.run(json!({})).await?;
+    eventually("a rule reads back unchanged", async || Ok(reads_back("Ge").await?.then_some(()))).await?;
+    stage.nfd.uninstall().await
 }
 
 async fn pods_that_fail_are_named(stage: &Stage<'_>) -> Result<()> {

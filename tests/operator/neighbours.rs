@@ -28,13 +28,13 @@ async fn the_go_operators_resources_work() -> Result<()> {
         stage.allowed(namespace).await?;
     }
     let collector = tokio::sync::OnceCell::new();
-    for (file, is_too_old) in [
-        ("k8s-null-configdata", true),
-        ("k8s-old-operand-subsystem-ids", true),
-        ("k8s-customconfig-live-rule", false),
-        ("k8s-image-only", false),
-        ("k8s-master-minimal-tag", false),
-        ("k8s-operand-namespace", false),
+    for (file, is_too_old, retired) in [
+        ("k8s-null-configdata", true, &[][..]),
+        ("k8s-old-operand-subsystem-ids", true, &[]),
+        ("k8s-customconfig-live-rule", false, &["servicePort"]),
+        ("k8s-image-only", false, &[]),
+        ("k8s-master-minimal-tag", false, &["servicePort"]),
+        ("k8s-operand-namespace", false, &["namespace", "servicePort"]),
     ] {
         let text = fs::read_to_string(repository().join(format!("tests/data/corpus/cr/{file}.yaml")))?;
         cluster.apply(&text).await?;
@@ -50,9 +50,21 @@ async fn the_go_operators_resources_work() -> Result<()> {
             assert!(cluster.get(&feature).await?.is_some(), "{file}");
             cluster.await_label("node-0", AVX2).await?;
         }
+        assert_eq!(nfd.get().await?["spec"], without_nulls(object["spec"].clone()), "{file}");
+        let warnings = nfd.warnings().await?.join("\n");
+        for field in retired {
+            assert_mentions(&warnings, &[&format!("RetiredField: spec.operand.{field}: it is ignored")]);
+        }
         nfd.uninstall().await?;
     }
     stage.assert_nothing_was_forbidden().await
+}
+
+/// To Kubernetes, a null is an absent field.
+fn without_nulls(value: Value) -> Value {
+    let Value::Object(fields) = value else { return value };
+    let present = fields.into_iter().filter(|(_, field)| !field.is_null());
+    present.map(|(name, field)| (name, without_nulls(field))).collect()
 }
 
 async fn a_rival_touches_nothing(stage: &Stage<'_>) -> Result<()> {

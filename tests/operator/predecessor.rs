@@ -28,7 +28,7 @@ impl<'a> Predecessor<'a> {
         })
         .await?;
         cluster.await_label("node-0", label).await?;
-        let identities = workloads(cluster, namespace).await?.iter().map(identity).collect();
+        let identities = identities(cluster, namespace).await?;
         Ok(Self { cluster, namespace, identities, labels: cluster.watch_labels().await? })
     }
 
@@ -38,10 +38,9 @@ impl<'a> Predecessor<'a> {
         Ok(pods.iter().filter(|pod| pod.name().contains(part)).map(|pod| pod.uid().to_owned()).collect())
     }
 
-    /// The workloads are the same objects, and no label was gone for a moment.
+    /// The workloads and NodeFeatures are the same objects, and no label was gone for a moment.
     pub async fn assert_unharmed(&self) -> Result<()> {
-        let now: BTreeMap<_, _> =
-            workloads(self.cluster, self.namespace).await?.iter().map(identity).collect();
+        let now = identities(self.cluster, self.namespace).await?;
         for (name, identity) in &self.identities {
             assert_eq!(now.get(name), Some(identity), "{name}");
         }
@@ -62,8 +61,12 @@ impl<'a> Predecessor<'a> {
     }
 }
 
-fn identity(workload: &Value) -> (String, Value) {
-    (workload.name().to_owned(), json!([workload.uid(), workload["spec"]["selector"]]))
+/// The uids of the workloads and NodeFeatures, and the selectors of the former, by name.
+async fn identities(cluster: &Cluster, namespace: &str) -> Result<BTreeMap<String, Value>> {
+    let features = format!("/apis/nfd.k8s-sigs.io/v1alpha1/namespaces/{namespace}/nodefeatures");
+    let objects = [workloads(cluster, namespace).await?, cluster.list(&features).await?].concat();
+    let identity = |object: &Value| (object.name().into(), json!([object.uid(), object["spec"]["selector"]]));
+    Ok(objects.iter().map(identity).collect())
 }
 
 async fn workloads(cluster: &Cluster, namespace: &str) -> Result<Vec<Value>> {

@@ -1,15 +1,19 @@
 //! Every component on every supported release. A simulated pod fails if its args, probes or RBAC are wrong.
 
 use anyhow::Result;
-use nfd_test_cluster::{ALL_FEATURES, Cluster, Json, TOPOLOGIES, releases};
+use nfd_test_cluster::{ALL_FEATURES, AuditEntry, Cluster, Json, TOPOLOGIES, releases};
 use serde_json::{Value, json};
 
 use crate::stage::{GPU, OURS, Stage, assert_mentions, path, spec, stub_crd};
+
+/// Another program's label, under NFD's prefix.
+const FOREIGN: &str = "feature.node.kubernetes.io/cpu-model-Theirs";
 
 #[tokio::test]
 async fn every_release_runs_and_prunes() -> Result<()> {
     let cluster = Cluster::start(2).await?;
     let stage = Stage::on(&cluster).await?;
+    stage.kubectl(&format!("label node node-1 {FOREIGN}=true")).await?;
     // These two need a permission that later patches do not.
     for version in ["v0.16.2".into(), "v0.17.0".into()].into_iter().chain(releases()?) {
         all_four_components_work(&stage, &version).await?;
@@ -41,15 +45,28 @@ async fn all_four_components_work(stage: &Stage<'_>, version: &str) -> Result<()
     Ok(())
 }
 
-async fn a_prune_leaves_nothing(Stage { cluster, nfd, .. }: &Stage<'_>) -> Result<()> {
+async fn a_prune_leaves_nothing(Stage { cluster, operator, nfd }: &Stage<'_>) -> Result<()> {
+    let earlier = operator.writes().await?.len();
     cluster.delete(&nfd.path()).await?;
     cluster.await_gone(&nfd.path()).await?;
     assert_eq!(cluster.labels("node-0").await?, [].into());
+    assert_eq!(cluster.labels("node-1").await?, [(FOREIGN.into(), "true".into())].into());
+    assert_one_prune_after_the_master(&operator.writes().await?[earlier..]);
     for published in [TOPOLOGIES, ALL_FEATURES] {
         assert_eq!(cluster.list(published).await?.len(), 0, "{published}");
     }
     cluster.await_empty(&format!("/apis/rbac.authorization.k8s.io/v1/clusterroles?{OURS}")).await?;
     cluster.await_empty(&path("batch/v1", "jobs")).await
+}
+
+fn assert_one_prune_after_the_master(writes: &[AuditEntry]) {
+    let steps = writes.iter().filter_map(|write| match (&*write.resource, &*write.verb, write.code) {
+        ("deployments", "delete", 200) if write.name == "nfd-master" => Some("the master is deleted"),
+        // The verb of an apply is `patch`, also where it creates.
+        ("jobs", _, 201) => Some("a Job is created"),
+        _ => None,
+    });
+    assert_eq!(steps.collect::<Vec<_>>(), ["the master is deleted", "a Job is created"], "{writes:?}");
 }
 
 fn everything() -> Value {
