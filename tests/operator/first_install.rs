@@ -5,9 +5,8 @@ use nfd_crds::definitions::NfdCrd;
 use nfd_test_cluster::{Cluster, Json, Resource, eventually};
 use serde_json::{Value, json};
 
-use crate::stage::{Stage, assert_mentions, path, spec, stub_crd};
-
-const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+use crate::freeze;
+use crate::stage::{CRDS, Stage, assert_mentions, path, spec, stub_crd};
 
 #[tokio::test]
 async fn status_names_the_cause() -> Result<()> {
@@ -110,33 +109,14 @@ async fn the_deadline_stalls_a_failing_install(stage: &Stage<'_>) -> Result<()> 
     stage.nfd.uninstall().await
 }
 
-const POLICY: &str = r#"
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata: {name: freeze}
-spec:
-  matchConstraints:
-    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [serviceaccounts]}]
-  validations: [{expression: "object.metadata.name != 'nfd-gc'", message: closed for the holidays}]
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {name: freeze}
-spec: {policyName: freeze, validationActions: [Deny]}
-"#;
-
 async fn a_refused_write_is_quoted_and_retried(stage: &Stage<'_>) -> Result<()> {
-    stage.cluster.apply(POLICY).await?;
-    eventually("the policy is in force", async || {
-        let trial = json!({"metadata": {"name": "nfd-gc"}});
-        let answer = stage.cluster.create(&path("v1", "serviceaccounts?dryRun=All"), trial).await;
-        Ok(answer.err().filter(|error| format!("{error:#}").contains("holidays")))
-    })
-    .await?;
+    let account = json!({"metadata": {"name": "nfd-gc"}});
+    let dry_run =
+        async || stage.cluster.create(&path("v1", "serviceaccounts?dryRun=All"), account.clone()).await;
+    freeze::begin(stage, "CREATE", "serviceaccounts", "nfd-gc", dry_run).await?;
     stage.nfd.apply(spec(json!({}))).await?;
-    assert_mentions(&stage.nfd.stalled("WriteRefused").await?, &["nfd-gc", "closed for the holidays"]);
-    // The operator does not watch policies, so only its own retry can notice this.
-    stage.kubectl("delete validatingadmissionpolicybinding freeze").await?;
+    assert_mentions(&stage.nfd.stalled("WriteRefused").await?, &["nfd-gc", freeze::MESSAGE]);
+    freeze::end(stage).await?;
     stage.nfd.ready().await?;
     stage.nfd.uninstall().await
 }

@@ -1,7 +1,7 @@
-//! The process: silence at rest, probes, metrics, the log, outages and signals.
+//! The process: silence at rest, probes, metrics, the log and signals.
 
 use anyhow::Result;
-use nfd_test_cluster::{Cluster, eventually, newest_release};
+use nfd_test_cluster::{Cluster, newest_release};
 use serde_json::{Value, json};
 
 use crate::stage::{GPU, NOTHING, Stage, assert_mentions, path};
@@ -15,7 +15,6 @@ async fn the_process_is_quiet_observable_and_hardy() -> Result<()> {
     probes_and_metrics_answer(&stage).await?;
     the_configmaps_of_others_cost_no_memory(&mut stage).await?;
     stage.assert_nothing_was_forbidden().await?;
-    it_outlives_the_api_server(&stage).await?;
     it_logs_json_and_exits_cleanly(&mut stage).await
 }
 
@@ -64,24 +63,6 @@ async fn the_configmaps_of_others_cost_no_memory(stage: &mut Stage<'_>) -> Resul
     let after = stage.operator.peak_rss()?;
     assert!(after < before + 3000, "10 MB of ConfigMaps took it from {before} KiB to {after} KiB");
     Ok(())
-}
-
-async fn it_outlives_the_api_server(stage: &Stage<'_>) -> Result<()> {
-    let unready = eventually("/readyz reports the outage", async || {
-        let (status, body) = stage.operator.probe("/readyz").await?;
-        Ok((status == 503).then_some(body))
-    });
-    let (_, body) = tokio::try_join!(stage.cluster.restart_api_server(), unready)?;
-    assert_mentions(&body, &["cannot watch"]);
-    assert_eq!(stage.operator.probe("/healthz").await?.0, 200);
-
-    let account = path("v1", "serviceaccounts/nfd-gc");
-    stage.cluster.delete(&account).await?;
-    stage.cluster.await_object(&account, |_| true).await?;
-    eventually("/readyz recovers", async || {
-        Ok((stage.operator.probe("/readyz").await?.0 == 200).then_some(()))
-    })
-    .await
 }
 
 async fn it_logs_json_and_exits_cleanly(Stage { operator, .. }: &mut Stage<'_>) -> Result<()> {

@@ -5,6 +5,8 @@ pub use nfd_test_cluster::GPU;
 use nfd_test_cluster::{Cluster, Json, Operator, Resource, eventually};
 use serde_json::{Value, json};
 
+/// The path of the CRDs.
+pub const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 /// Selects what the operator has made.
 pub const OURS: &str = "labelSelector=app.kubernetes.io/managed-by=nfd-operator";
 

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use tokio::task::spawn_blocking;
 
 use crate::api::Api;
-use crate::control_plane::{self, ControlPlane};
+use crate::control_plane::{self, ControlPlane, Service};
 use crate::json::Json;
 use crate::nodes::Simulation;
 use crate::{
@@ -104,9 +104,13 @@ impl Cluster {
         &self.control_plane.endpoint.url
     }
 
-    /// Stops etcd, starts it again with its data, and waits until the API server can reach it.
-    pub async fn restart_etcd(&self) -> Result<()> {
-        self.control_plane.restart_etcd().await
+    /// Stops a service for as long as `meanwhile` takes. Returns once the API works again.
+    pub async fn without<T>(
+        &self,
+        service: Service,
+        meanwhile: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        self.control_plane.without(service, meanwhile).await
     }
 
     /// The administrator's kubeconfig.
@@ -215,6 +219,12 @@ impl Cluster {
         Ok(self.requests_by(account).await?.into_iter().filter(AuditEntry::is_write).collect())
     }
 
+    /// How many requests had a token that the API server refused. Those are in no account's record.
+    pub fn unauthenticated_requests(&self) -> Result<usize> {
+        let log = fs::read(self.dir().join("kube-apiserver.log"))?;
+        Ok(String::from_utf8_lossy(&log).matches("Unable to authenticate the request").count())
+    }
+
     /// A node's labels that are in NFD's namespaces or that an NFD master tracks.
     pub async fn labels(&self, node: &str) -> Result<BTreeMap<String, String>> {
         let object = self.get(&format!("/api/v1/nodes/{node}")).await?;
@@ -240,7 +250,7 @@ impl Cluster {
 
     /// Kills the API server, starts it again on the same port, and waits until it is ready.
     pub async fn restart_api_server(&self) -> Result<()> {
-        self.control_plane.restart_api_server().await
+        self.control_plane.restart(Service::ApiServer).await
     }
 
     fn api(&self) -> &Api {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::api::Api;
-use crate::control_plane::ControlPlane;
+use crate::control_plane::{ControlPlane, Service};
 use crate::eventually;
 use crate::json::Json;
 
@@ -22,7 +22,7 @@ pub async fn await_collection(control_plane: &ControlPlane) -> Result<()> {
         established(api, discoveries).await?;
     }
     // The collector looks for new kinds when it starts, and then only every 30 s.
-    control_plane.restart_controller_manager().await?;
+    control_plane.restart(Service::Controllers).await?;
 
     let feature = json!({
         "apiVersion": "nfd.k8s-sigs.io/v1alpha1", "kind": "NodeFeature",

@@ -55,6 +55,17 @@ const CONTROLLERS: &str = "--controllers=clusterrole-aggregation,daemonset,deplo
     garbagecollector,job,namespace,podgc,replicaset,resourcequota,root-ca-cert-publisher,serviceaccount,\
     serviceaccount-token,statefulset,ttl-after-finished";
 
+/// A part of the control plane that a test can stop.
+#[derive(Clone, Copy, Debug)]
+pub enum Service {
+    /// etcd, which keeps its data.
+    Etcd,
+    /// kube-apiserver.
+    ApiServer,
+    /// kube-controller-manager, and with it the garbage collector.
+    Controllers,
+}
+
 /// A process that can be started again.
 struct Server {
     name: &'static str,
@@ -72,8 +83,7 @@ impl Server {
         Ok(Self { name, dir: dir.to_owned(), command, process })
     }
 
-    fn restart(&mut self) -> Result<()> {
-        self.process.kill();
+    fn start_again(&mut self) -> Result<()> {
         self.process = Process::spawn(&self.dir, self.name, &mut self.command)?;
         Ok(())
     }
@@ -149,22 +159,33 @@ impl ControlPlane {
         })
     }
 
-    pub async fn restart_api_server(&self) -> Result<()> {
-        let mut server = self.api_server.lock().await;
-        server.restart()?;
-        server.await_path(&self.api, "/readyz").await
+    /// Stops a service for as long as `meanwhile` takes, and starts it again.
+    pub async fn without<T>(
+        &self,
+        service: Service,
+        meanwhile: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let (server, sign_of_life) = match service {
+            Service::Etcd => (&self.etcd, Some("/api/v1/namespaces/default")),
+            Service::ApiServer => (&self.api_server, Some("/readyz")),
+            Service::Controllers => (&self.controller_manager, None),
+        };
+        let mut server = server.lock().await;
+        match service {
+            // Without fsync, only a clean exit keeps the last writes.
+            Service::Etcd => drop(server.process.terminate().await?),
+            _ => server.process.kill(),
+        }
+        let outcome = meanwhile.await?;
+        server.start_again()?;
+        if let Some(path) = sign_of_life {
+            server.await_path(&self.api, path).await?;
+        }
+        Ok(outcome)
     }
 
-    pub async fn restart_etcd(&self) -> Result<()> {
-        // Without fsync, only a clean exit keeps the last writes.
-        let mut etcd = self.etcd.lock().await;
-        etcd.process.terminate().await?;
-        etcd.restart()?;
-        etcd.await_path(&self.api, "/api/v1/namespaces/default").await
-    }
-
-    pub async fn restart_controller_manager(&self) -> Result<()> {
-        self.controller_manager.lock().await.restart()
+    pub async fn restart(&self, service: Service) -> Result<()> {
+        self.without(service, async { Ok(()) }).await
     }
 }
 

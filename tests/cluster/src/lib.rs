@@ -34,6 +34,7 @@ mod wait;
 
 pub use audit::AuditEntry;
 pub use cluster::Cluster;
+pub use control_plane::Service;
 pub use hardware::{AVX2, GPU, Hardware, PciDevice};
 pub use json::Json;
 pub use label_watch::LabelWatch;
@@ -42,10 +43,10 @@ pub use nfd::{ALL_FEATURES, TOPOLOGIES};
 pub use operator::Operator;
 pub use ports::free_port;
 pub use process::Process;
-pub use proxy::{Proxy, Weather};
+pub use proxy::{Proxy, Request, Weather};
 pub use resource::{Pods, Resource};
 pub use tools::tool;
-pub use wait::eventually;
+pub use wait::{eventually, eventually_within};
 
 /// The root of the repository.
 pub fn repository() -> std::path::PathBuf {

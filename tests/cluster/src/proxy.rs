@@ -1,20 +1,22 @@
 //! A proxy on loopback between the operator and the API server, which can be told to misbehave.
 
+use std::future::pending;
 use std::net::Ipv4Addr;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-use anyhow::{Context, Result};
-use serde_json::json;
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, copy_bidirectional};
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+use tokio::io::{
+    AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, copy, copy_bidirectional, sink,
+};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet};
-use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
+use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 use crate::Cluster;
 
@@ -25,17 +27,63 @@ pub enum Weather {
     Fair,
     /// Connections that are open stay so, and carry nothing ever again. New ones work.
     Silent,
+    /// As [`Self::Silent`], but new connections hang too.
+    Blackout,
     /// Cuts the connections, and answers every request with this status.
     Storm(u16),
-    /// Cuts the connections, and tells every watch that its resourceVersion is too old.
+    /// Cuts the connections, and tells every watch that its resourceVersion is too old. Lists work.
     Expired,
+    /// Cuts the connections, and answers 500 to every write whose path contains this.
+    Unwritable(&'static str),
+}
+
+impl Weather {
+    /// The proxy's own answer, unless the request is to be passed on.
+    fn answer(self, Request { method, target, .. }: &Request) -> Option<(u16, Value)> {
+        let status = |code| json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code, "message": format!("the proxy says {code}")});
+        match self {
+            Self::Storm(code) => Some((code, status(code))),
+            Self::Expired if target.contains("watch=true") => {
+                Some((200, json!({"type": "ERROR", "object": status(410)})))
+            }
+            Self::Unwritable(part) if method != "GET" && target.contains(part) => Some((500, status(500))),
+            _ => None,
+        }
+    }
+}
+
+/// A request that the proxy has read, as it does in any weather that cuts connections.
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// Such as `GET`.
+    pub method: String,
+    /// The path and the query.
+    pub target: String,
+    /// The `Accept` header.
+    pub accept: String,
+}
+
+impl Request {
+    fn of(head: &str) -> Self {
+        let mut words = head.split(' ').map(str::to_owned);
+        Self {
+            method: words.next().unwrap_or_default(),
+            target: words.next().unwrap_or_default(),
+            accept: header(head, "accept").into(),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Record {
+    turned_away: usize,
+    requests: Vec<Request>,
 }
 
 /// A running proxy. Dropping it closes its connections.
 pub struct Proxy {
     port: u16,
-    weather: watch::Sender<Weather>,
-    turned_away: Arc<AtomicUsize>,
+    link: Arc<Link>,
     task: JoinHandle<()>,
 }
 
@@ -43,18 +91,22 @@ impl Proxy {
     /// Starts in fair weather.
     pub async fn start(cluster: &Cluster) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let (port, tls) = (listener.local_addr()?.port(), acceptor(cluster.dir())?);
-        let upstream = cluster.url().trim_start_matches("https://").to_owned();
-        let (weather, turned_away) = (watch::Sender::new(Weather::Fair), Arc::default());
-        let link =
-            Link { upstream, tls, weather: weather.subscribe(), turned_away: Arc::clone(&turned_away) };
+        let (port, (acceptor, connector)) = (listener.local_addr()?.port(), tls(cluster.dir())?);
+        let link = Arc::new(Link {
+            upstream: cluster.url().trim_start_matches("https://").to_owned(),
+            acceptor,
+            connector,
+            weather: watch::Sender::new(Weather::Fair),
+            record: watch::Sender::default(),
+        });
+        let shared = link.clone();
         let task = tokio::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((stream, _)) = listener.accept().await {
-                connections.spawn(link.clone().serve(stream));
+                connections.spawn(shared.clone().serve(stream));
             }
         });
-        Ok(Self { port, weather, turned_away, task })
+        Ok(Self { port, link, task })
     }
 
     /// Where it listens.
@@ -64,12 +116,17 @@ impl Proxy {
 
     /// Changes what it does.
     pub fn set(&self, weather: Weather) {
-        self.weather.send_replace(weather);
+        self.link.weather.send_replace(weather);
     }
 
-    /// How many requests it has answered itself.
+    /// How many tries have not reached the API server, because of the weather or because it was down.
     pub fn turned_away(&self) -> usize {
-        self.turned_away.load(Ordering::Relaxed)
+        self.link.record.borrow().turned_away
+    }
+
+    /// The requests that it has read, oldest first.
+    pub fn requests(&self) -> Vec<Request> {
+        self.link.record.borrow().requests.clone()
     }
 }
 
@@ -79,61 +136,110 @@ impl Drop for Proxy {
     }
 }
 
-#[derive(Clone)]
+/// What all connections share.
 struct Link {
     upstream: String,
-    tls: TlsAcceptor,
-    weather: watch::Receiver<Weather>,
-    turned_away: Arc<AtomicUsize>,
+    acceptor: TlsAcceptor,
+    connector: TlsConnector,
+    weather: watch::Sender<Weather>,
+    record: watch::Sender<Record>,
 }
 
 impl Link {
-    async fn serve(mut self, mut client: TcpStream) -> Result<()> {
-        let weather = *self.weather.borrow_and_update();
-        if !matches!(weather, Weather::Fair | Weather::Silent) {
-            return self.turn_away(client, weather).await;
-        }
-        let mut server = TcpStream::connect(&self.upstream).await?;
-        client.set_nodelay(true).and(server.set_nodelay(true))?;
+    /// Carries a connection until it ends, or the weather turns bad.
+    async fn serve(self: Arc<Self>, mut client: TcpStream) -> Result<()> {
+        let mut forecast = self.weather.subscribe();
+        let weather = *forecast.borrow_and_update();
         let turn = async {
-            self.weather.changed().await.ok()?;
-            self.weather.wait_for(|weather| *weather != Weather::Fair).await.ok().map(|weather| *weather)
+            forecast.changed().await.ok()?;
+            forecast.wait_for(|weather| *weather != Weather::Fair).await.ok().map(|weather| *weather)
         };
         let turned_to = tokio::select! {
-            _ = copy_bidirectional(&mut client, &mut server) => None,
+            outcome = self.carry(&mut client, weather) => return outcome,
             weather = turn => weather,
         };
-        if turned_to == Some(Weather::Silent) {
-            std::future::pending::<()>().await;
+        if matches!(turned_to, Some(Weather::Silent | Weather::Blackout)) {
+            pending::<()>().await;
         }
         Ok(())
     }
 
-    async fn turn_away(&self, client: TcpStream, weather: Weather) -> Result<()> {
-        let mut client = BufReader::new(self.tls.accept(client).await?);
-        let mut head = String::new();
-        while !head.ends_with("\r\n\r\n") && client.read_line(&mut head).await? > 0 {}
-        let status = |code| json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code, "message": format!("the proxy says {code}")});
-        let (code, body) = match weather {
-            Weather::Storm(code) => (code, status(code)),
-            _ if head.contains("watch=true") => (200, json!({"type": "ERROR", "object": status(410)})),
-            _ => (503, status(503)),
+    async fn carry(&self, client: &mut TcpStream, weather: Weather) -> Result<()> {
+        client.set_nodelay(true)?;
+        match weather {
+            Weather::Fair | Weather::Silent => {
+                Ok(copy_bidirectional(client, &mut self.connect().await?).await.map(drop)?)
+            }
+            Weather::Blackout => {
+                self.count_turned_away();
+                pending().await
+            }
+            _ => self.intercept(client).await,
+        }
+    }
+
+    /// Answers requests until one is to be passed on. The connection stays open meanwhile, since a
+    /// handshake for each try would slow a spinning client to the pace of one that backs off.
+    async fn intercept(&self, client: &mut TcpStream) -> Result<()> {
+        let mut client = BufReader::new(self.acceptor.accept(client).await?);
+        let head = loop {
+            let head = read_head(&mut client).await?;
+            let request = Request::of(&head);
+            let answer = self.weather.borrow().answer(&request);
+            self.record.send_modify(|record| record.requests.push(request));
+            let Some((code, body)) = answer else { break head };
+
+            self.count_turned_away();
+            let unread = header(&head, "content-length").parse().unwrap_or(0);
+            copy(&mut (&mut client).take(unread), &mut sink()).await?;
+            let body = format!("{body}\n");
+            let headers = format!("Content-Type: application/json\r\nContent-Length: {}", body.len());
+            client
+                .write_all(format!("HTTP/1.1 {code} Weather\r\n{headers}\r\n\r\n{body}").as_bytes())
+                .await?;
+            client.flush().await?;
         };
-        self.turned_away.fetch_add(1, Ordering::Relaxed);
-        let answer = format!(
-            "HTTP/1.1 {code} Weather\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n{body}\n"
-        );
-        client.write_all(answer.as_bytes()).await?;
-        Ok(client.shutdown().await?)
+        // Unless the server closed the connection, the next request on it would go unseen.
+        let mut server = self.connector.connect(Ipv4Addr::LOCALHOST.into(), self.connect().await?).await?;
+        server.write_all(format!("{head}Connection: close\r\n\r\n").as_bytes()).await?;
+        Ok(copy_bidirectional(&mut client, &mut server).await.map(drop)?)
+    }
+
+    async fn connect(&self) -> Result<TcpStream> {
+        let server = TcpStream::connect(&self.upstream).await.inspect_err(|_| self.count_turned_away())?;
+        server.set_nodelay(true)?;
+        Ok(server)
+    }
+
+    fn count_turned_away(&self) {
+        self.record.send_modify(|record| record.turned_away += 1);
     }
 }
 
-/// Has the API server's own certificate, so the operator cannot tell the two apart.
+/// The request line and the headers, without the empty line that ends them.
+async fn read_head(client: &mut (impl AsyncBufRead + Unpin)) -> Result<String> {
+    let mut head = String::new();
+    while !head.ends_with("\r\n\r\n") {
+        ensure!(client.read_line(&mut head).await? > 0, "the client has left");
+    }
+    head.truncate(head.len() - "\r\n".len());
+    Ok(head)
+}
+
+fn header<'a>(head: &'a str, name: &str) -> &'a str {
+    let mut headers = head.lines().filter_map(|line| line.split_once(": "));
+    headers.find(|(found, _)| found.eq_ignore_ascii_case(name)).map_or("", |(_, value)| value)
+}
+
+/// Has the API server's own certificate, so the operator cannot tell the two apart. It offers only HTTP/1.1.
 #[expect(deprecated, reason = "the alternative names ring, which is deprecated too, and is what kube uses")]
-fn acceptor(dir: &Path) -> Result<TlsAcceptor> {
+fn tls(dir: &Path) -> Result<(TlsAcceptor, TlsConnector)> {
     let certificate =
         CertificateDer::from_pem_file(dir.join("server.crt")).context("reading the certificate")?;
     let key = PrivateKeyDer::from_pem_file(dir.join("server.key")).context("reading the key")?;
-    Ok(Arc::new(ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key)?)
-        .into())
+    let mut roots = RootCertStore::empty();
+    roots.add(certificate.clone())?;
+    let server = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key)?;
+    let client = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+    Ok((Arc::new(server).into(), Arc::new(client).into()))
 }

@@ -12,8 +12,17 @@ static TIMED_OUT: AtomicBool = AtomicBool::new(false);
 
 /// Polls `check` until it returns `Some`, for at most 60 s. An error counts as "not yet", and the last
 /// one is reported if time runs out.
-pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Result<Option<T>>) -> Result<T> {
-    let deadline = Instant::now() + DEADLINE;
+pub async fn eventually<T>(what: &str, check: impl AsyncFnMut() -> Result<Option<T>>) -> Result<T> {
+    eventually_within(DEADLINE, what, check).await
+}
+
+/// [`eventually`], for what may rightly take longer.
+pub async fn eventually_within<T>(
+    patience: Duration,
+    what: &str,
+    mut check: impl AsyncFnMut() -> Result<Option<T>>,
+) -> Result<T> {
+    let deadline = Instant::now() + patience;
     let mut last_error = String::new();
     while Instant::now() < deadline {
         match timeout_at(deadline, check()).await {
@@ -24,7 +33,7 @@ pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Result<Op
         sleep(Duration::from_millis(50)).await;
     }
     TIMED_OUT.store(true, Ordering::Relaxed);
-    bail!("not within {DEADLINE:?}: {what}{last_error}")
+    bail!("not within {patience:?}: {what}{last_error}")
 }
 
 /// Whether any wait of this process has run out. A test that fails through `?` does not panic, so this
