@@ -1,155 +1,58 @@
-//! Whatever keeps a first install from working is named in status, and the install recovers.
+//! Faults that hit a running install. Each time no label is lost, nothing spins, the operator says
+//! what is wrong, and it recovers by itself.
+//!
+//! A step causes one fault and checks what is said of it; [`Trial::ride_out`] checks the rest. How
+//! long recovery takes is for the benchmark to say.
+
+mod connection;
+mod control_plane;
+mod objects;
+mod trial;
 
 use anyhow::Result;
-use nfd_test_cluster::{Cluster, Json, Resource, eventually};
-use serde_json::{Value, json};
+use nfd_test_cluster::Cluster;
 
-use crate::stage::{Stage, assert_mentions, path, spec, stub_crd};
-
-const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+use self::trial::Trial;
+use crate::stage::Stage;
 
 #[tokio::test]
-async fn status_names_the_cause() -> Result<()> {
-    let cluster = Cluster::start(1).await?;
-    let stage = Stage::on(&cluster).await?;
-    an_unusable_crd_is_named_and_an_older_one_widened(&stage).await?;
-    pods_that_fail_are_named(&stage).await?;
-    the_deadline_stalls_a_failing_install(&stage).await?;
-    if Cluster::has_admission_policies() {
-        a_refused_write_is_quoted_and_retried(&stage).await?;
+async fn it_rides_out_a_bad_connection() -> Result<()> {
+    let cluster = Cluster::start(2).await?;
+    let mut trial = Trial::of(Stage::on(&cluster).await?).await?;
+    // This comes first, while all watches still share one HTTP/2 connection, as they do without a proxy.
+    trial.ride_out(connection::a_silent_connection_is_given_up).await?;
+    for code in [429, 500] {
+        trial.ride_out(async |trial| connection::a_storm_is_waited_out(trial, code).await).await?;
     }
-    an_invalid_object_is_quoted(&stage).await?;
-    pod_security_is_named(&stage).await?;
-    a_quota_is_named(&stage).await
+    trial.ride_out(connection::a_start_in_a_storm_is_waited_out).await?;
+    trial.ride_out(connection::an_expired_watch_gives_way_to_a_list).await?;
+    connection::node_features_are_read_without_their_bodies(&trial.proxy);
+    trial.ride_out(connection::a_storm_holds_a_rollout_and_does_not_fail_it).await?;
+    trial.ride_out(connection::failing_writes_are_named).await
 }
 
-async fn an_unusable_crd_is_named_and_an_older_one_widened(stage: &Stage<'_>) -> Result<()> {
-    let Stage { cluster, nfd, .. } = stage;
-    let foreign = stub_crd("NodeFeature", "nfd.k8s-sigs.io/v1alpha1", "Namespaced");
-    let foreign = cluster.create(CRDS, foreign).await?;
-    let unusable = stub_crd("NodeFeatureRule", "nfd.k8s-sigs.io/v1alpha1", "Namespaced");
-    let unusable = cluster.create(CRDS, unusable).await?;
-    let mut older = stub_crd("NodeResourceTopology", "topology.node.k8s.io/v1alpha1", "Cluster");
-    older["metadata"]["annotations"] = json!({"api-approved.kubernetes.io": "unapproved"});
-    let older = cluster.create(CRDS, older).await?;
-
-    nfd.apply(spec(json!({"topologyUpdater": true}))).await?;
-    assert_mentions(&nfd.stalled("CrdUnusable").await?, &[unusable.name(), "scope"]);
-    assert_eq!(nfd.pods().await?.0.len(), 0);
-    cluster.delete(&format!("{CRDS}/{}", unusable.name())).await?;
-    nfd.ready().await?;
-
-    let widened = cluster.await_crd(older.name()).await?;
-    let versions = widened["spec"]["versions"].items().iter().map(|version| version["name"].text());
-    assert_eq!(versions.collect::<Vec<_>>(), ["v1alpha1", "v1alpha2"]);
-    assert_eq!(cluster.await_crd(foreign.name()).await?["metadata"]["generation"], 1);
+#[tokio::test]
+async fn it_rides_out_trouble_in_the_cluster() -> Result<()> {
+    let cluster = Cluster::start(2).await?;
+    let mut stage = Stage::on(&cluster).await?;
+    stage.operator.flags.push("--leader-elect");
+    // kube reads a token file again about once a minute, so other steps run before it is rotated.
+    control_plane::use_a_token_file(&stage).await?;
+    let mut trial = Trial::of(stage).await?;
     cluster.await_garbage_collector().await?;
-    nfd.uninstall().await
-}
 
-async fn pods_that_fail_are_named(stage: &Stage<'_>) -> Result<()> {
-    let worker = |settings: Value| json!({"components": {"worker": settings}});
-    for (fields, reason, cause) in [
-        (json!({"operand": {"image": "example.com/missing:v0.19.0"}}), "ImagePullFailed", "ImagePullBackOff"),
-        (worker(json!({"configData": "# crash-me"})), "PodCrashing", "exit code"),
-        (
-            worker(json!({"resources": {"limits": {"memory": "8Mi"}, "requests": {"memory": "8Mi"}}})),
-            "OutOfMemory",
-            "OOMKilled",
-        ),
-        (worker(json!({"resources": {"requests": {"cpu": "100"}}})), "PodUnschedulable", "Insufficient cpu"),
-    ] {
-        stage.nfd.apply(spec(fields)).await?;
-        assert_mentions(&stage.nfd.reason(reason).await?, &["pod nfd-", "node-0", cause]);
-        let object = stage.nfd.get().await?;
-        assert!(object.is("Degraded") && object.is("Reconciling") && !object.is("Available"), "{object}");
-        stage.await_event(reason).await?;
-        stage.nfd.uninstall().await?;
+    trial.ride_out(control_plane::its_rights_go_and_come_back).await?;
+    trial.ride_out(objects::an_undecodable_resource_holds_up_no_other).await?;
+    trial.ride_out(objects::an_undecodable_edit_leaves_the_pods_running).await?;
+    if Cluster::has_admission_policies() {
+        trial.ride_out(control_plane::a_refused_update_leaves_the_workers_running).await?;
     }
-    Ok(())
-}
-
-async fn the_deadline_stalls_a_failing_install(stage: &Stage<'_>) -> Result<()> {
-    let fields =
-        json!({"operand": {"image": "example.com/missing:v0.19.0"}, "rollout": {"progressDeadline": "2s"}});
-    stage.nfd.apply(spec(fields)).await?;
-    assert_mentions(&stage.nfd.stalled("ImagePullFailed").await?, &["spec.operand.image"]);
-    stage.run(json!({})).await?;
-    assert!(stage.nfd.get().await?.condition("Stalled").is_null());
-    stage.nfd.uninstall().await
-}
-
-const POLICY: &str = r#"
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata: {name: freeze}
-spec:
-  matchConstraints:
-    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [serviceaccounts]}]
-  validations: [{expression: "object.metadata.name != 'nfd-gc'", message: closed for the holidays}]
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {name: freeze}
-spec: {policyName: freeze, validationActions: [Deny]}
-"#;
-
-async fn a_refused_write_is_quoted_and_retried(stage: &Stage<'_>) -> Result<()> {
-    stage.cluster.apply(POLICY).await?;
-    eventually("the policy is in force", async || {
-        let trial = json!({"metadata": {"name": "nfd-gc"}});
-        let answer = stage.cluster.create(&path("v1", "serviceaccounts?dryRun=All"), trial).await;
-        Ok(answer.err().filter(|error| format!("{error:#}").contains("holidays")))
-    })
-    .await?;
-    stage.nfd.apply(spec(json!({}))).await?;
-    assert_mentions(&stage.nfd.stalled("WriteRefused").await?, &["nfd-gc", "closed for the holidays"]);
-    // The operator does not watch policies, so only its own retry can notice this.
-    stage.kubectl("delete validatingadmissionpolicybinding freeze").await?;
-    stage.nfd.ready().await?;
-    stage.nfd.uninstall().await
-}
-
-/// The operator cannot know every rule of the API server.
-async fn an_invalid_object_is_quoted(stage: &Stage<'_>) -> Result<()> {
-    let unsound =
-        json!({"components": {"gc": {"initContainers": [{"name": "Not_A_Name", "image": "busybox"}]}}});
-    // The second round updates the Deployment that the first could not create.
-    for _ in 0..2 {
-        stage.nfd.apply(spec(unsound.clone())).await?;
-        assert_mentions(&stage.nfd.stalled("WriteRefused").await?, &["nfd-gc", "Not_A_Name"]);
-        stage.run(json!({})).await?;
-    }
-    stage.nfd.uninstall().await
-}
-
-async fn pod_security_is_named(stage: &Stage<'_>) -> Result<()> {
-    let nfd = stage.allowed("guarded").await?;
-    stage.kubectl("label namespace guarded pod-security.kubernetes.io/enforce=baseline").await?;
-    let message = refused_install(nfd).await?;
-    assert_mentions(&message, &["nfd-worker", "hostPath"]);
-    stage.follow_advice(&message).await?;
-    nfd.ready().await?;
-    nfd.uninstall().await
-}
-
-async fn a_quota_is_named(stage: &Stage<'_>) -> Result<()> {
-    let nfd = stage.allowed("rationed").await?;
-    let quotas = "/api/v1/namespaces/rationed/resourcequotas";
-    stage
-        .cluster
-        .create(quotas, json!({"metadata": {"name": "full"}, "spec": {"hard": {"pods": "0"}}}))
-        .await?;
-    stage
-        .cluster
-        .await_object(&format!("{quotas}/full"), |quota| quota["status"]["used"].is_object())
-        .await?;
-    assert_mentions(&refused_install(nfd).await?, &["exceeded quota: full", "ResourceQuota"]);
-    stage.cluster.delete(&format!("{quotas}/full")).await?;
-    nfd.ready().await
-}
-
-async fn refused_install(nfd: Resource<'_>) -> Result<String> {
-    nfd.apply(spec(json!({}))).await?;
-    nfd.stalled("PodsRefused").await
+    trial.ride_out(control_plane::etcd_goes_and_comes_back).await?;
+    trial.ride_out(control_plane::a_revoked_token_gives_way_to_a_new_one).await?;
+    trial.ride_out(control_plane::the_api_server_goes_and_comes_back).await?;
+    trial.ride_out(objects::a_restored_resource_owns_its_objects_again).await?;
+    trial.ride_out(objects::a_restored_backup_restarts_nothing).await?;
+    trial.ride_out(objects::the_rule_crd_comes_back).await?;
+    // The NodeFeatures go with their CRD, and the labels with them: nobody could have kept those.
+    trial.recover_from(objects::node_features_come_back_with_their_crd).await
 }
