@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use nfd_operands::release::NEWEST;
 use nfd_test_cluster::{Cluster, Json, Operator, Resource, repository, tool};
 use serde_json::json;
 use tokio::task::spawn_blocking;
@@ -53,13 +54,13 @@ async fn helm_waits_for_a_resource_in_its_first_release(cluster: &Cluster) -> Re
 }
 
 async fn an_upgrade_moves_every_pod_to_a_mirror(stage: &mut Stage<'_>) -> Result<()> {
-    const MIRRORED: &str = "mirror.test/nfd/node-feature-discovery:v0.19.0";
+    let mirrored = &*format!("mirror.test/nfd/node-feature-discovery:{NEWEST}").leak();
     let values =
-        format!("registry=mirror.test,nfdImage={MIRRORED},imagePullSecrets[0].name=mirror,replicas=2");
+        format!("registry=mirror.test,nfdImage={mirrored},imagePullSecrets[0].name=mirror,replicas=2");
     let (cluster, upgrade) = (stage.cluster, format!("{UPGRADE} --timeout=60s --set={values}"));
     // What the upgrade does to the operator's pod, which is only simulated.
     stage.operator.kill();
-    stage.operator.env.push(("RELATED_IMAGE_NFD", MIRRORED));
+    stage.operator.env.push(("RELATED_IMAGE_NFD", mirrored));
     let restart = async {
         cluster.await_object(&stage.nfd.path(), |nfd| nfd["metadata"]["generation"] == 2).await?;
         stage.operator.start().await

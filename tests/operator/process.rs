@@ -1,10 +1,10 @@
 //! The process: silence at rest, probes, metrics, the log and signals.
 
 use anyhow::Result;
-use nfd_test_cluster::{Cluster, newest_release};
+use nfd_test_cluster::{Cluster, Operator, newest_release};
 use serde_json::{Value, json};
 
-use crate::stage::{GPU, NOTHING, Stage, assert_mentions, path};
+use crate::stage::{GPU, NOTHING, Stage, assert_mentions};
 
 #[tokio::test]
 async fn the_process_is_quiet_observable_and_hardy() -> Result<()> {
@@ -13,7 +13,7 @@ async fn the_process_is_quiet_observable_and_hardy() -> Result<()> {
     an_empty_spec_labels_the_nodes(&stage).await?;
     nothing_is_written_at_rest(&stage).await?;
     probes_and_metrics_answer(&stage).await?;
-    the_configmaps_of_others_cost_no_memory(&mut stage).await?;
+    the_configmaps_of_others_are_never_read(&stage).await?;
     stage.assert_nothing_was_forbidden().await?;
     it_logs_json_and_exits_cleanly(&mut stage).await
 }
@@ -51,17 +51,13 @@ async fn probes_and_metrics_answer(Stage { operator, .. }: &Stage<'_>) -> Result
     Ok(())
 }
 
-async fn the_configmaps_of_others_cost_no_memory(stage: &mut Stage<'_>) -> Result<()> {
-    let before = stage.operator.peak_rss()?;
-    for index in 0..20 {
-        let bulky =
-            json!({"metadata": {"name": format!("bulky-{index}")}, "data": {"text": "x".repeat(500_000)}});
-        stage.cluster.create(&path("v1", "configmaps"), bulky).await?;
+async fn the_configmaps_of_others_are_never_read(stage: &Stage<'_>) -> Result<()> {
+    let mut reads = stage.cluster.requests_by(Operator::ACCOUNT).await?;
+    reads.retain(|read| read.resource == "configmaps" && matches!(read.verb.as_str(), "list" | "watch"));
+    assert!(reads.len() >= 2, "{reads:?}");
+    for read in reads {
+        assert_mentions(&read.uri, &["labelSelector=", "managed-by%3Dnfd-operator"]);
     }
-    stage.operator.start().await?;
-    stage.settle().await?;
-    let after = stage.operator.peak_rss()?;
-    assert!(after < before + 3000, "10 MB of ConfigMaps took it from {before} KiB to {after} KiB");
     Ok(())
 }
 

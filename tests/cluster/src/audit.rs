@@ -20,6 +20,8 @@ pub struct AuditEntry {
     pub namespace: String,
     /// Empty for a collection.
     pub name: String,
+    /// The path and the query.
+    pub uri: String,
     /// The HTTP status of the answer.
     pub code: u16,
     /// When the API server received it.
@@ -62,6 +64,7 @@ pub fn read(log: &Path, account: &str) -> Result<Vec<AuditEntry>> {
             subresource: target("subresource"),
             namespace: target("namespace"),
             name: target("name"),
+            uri: event["requestURI"].text().to_owned(),
             code: event["responseStatus"]["code"].as_u64().unwrap_or_default().try_into()?,
             received: event["requestReceivedTimestamp"].text().parse()?,
         });

@@ -102,12 +102,12 @@ impl<'a> Operator<'a> {
         self.process.as_ref().map(Process::log).unwrap_or_default()
     }
 
-    /// The most memory that this process has had resident, in KiB. Linux only.
-    pub fn peak_rss(&self) -> Result<u64> {
+    /// A line of the process's `/proc` status, such as `VmHWM`, in MiB. Linux only.
+    pub fn memory_mib(&self, name: &str) -> Result<f64> {
         let id = self.process.as_ref().context("the operator was never started")?.id();
         let status = fs::read_to_string(format!("/proc/{id}/status"))?;
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("it has exited")?;
-        Ok(peak.trim_end_matches("kB").trim().parse()?)
+        let line = status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
+        Ok(line.context("it has exited")?.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
     }
 
     /// The CPU time that this process has used. Linux only.

@@ -4,12 +4,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use nfd_test_cluster::{AuditEntry, Cluster, Operator, Resource, eventually, repository};
+use nfd_test_cluster::{AuditEntry, Cluster, Operator, Resource, eventually, eventually_within, repository};
 use serde_json::{Value, json};
 
 use crate::Subject;
 
 const NAMESPACE: &str = Operator::NAMESPACE;
+const WRITE_PATIENCE: Duration = Duration::from_secs(120);
 
 pub fn image(version: &str) -> String {
     format!("registry.k8s.io/nfd/node-feature-discovery:{version}")
@@ -65,18 +66,15 @@ impl<'a> Run<'a> {
         Ok(self.operator.writes().await?.into_iter().filter(|write| write.received >= since).collect())
     }
 
-    /// Seconds from `since` to the first successful write of this kind.
-    pub async fn first_write(
-        &self,
-        since: Timestamp,
-        is_wanted: impl Fn(&AuditEntry) -> bool,
-    ) -> Result<f64> {
+    /// Seconds from `since` to the first successful write of this kind; infinite if none comes.
+    pub async fn first_write(&self, since: Timestamp, is_wanted: impl Fn(&AuditEntry) -> bool) -> f64 {
         // Reading the log takes a core, which the operator is about to need.
         tokio::time::sleep(Duration::from_millis(500)).await;
         let find = async || {
             Ok(self.writes_since(since).await?.into_iter().find(|write| write.code < 300 && is_wanted(write)))
         };
-        Ok(eventually("the operator writes", find).await?.received.duration_since(since).as_secs_f64())
+        let write = eventually_within(WRITE_PATIENCE, "the operator writes", find).await;
+        write.map_or(f64::INFINITY, |write| write.received.duration_since(since).as_secs_f64())
     }
 
     /// The share of the workers that run this release, and whether all of NFD does.
@@ -133,14 +131,10 @@ impl<'a> Run<'a> {
                 .map(Some)
         };
         eventually("the edit goes through", patch).await?;
-        let repaired = async || self.first_write(since, |write| write.name == "nfd-gc").await;
-        match repaired().await {
-            Ok(seconds) => Ok(seconds),
-            Err(_) => Ok(repaired().await.unwrap_or(f64::INFINITY)),
-        }
+        Ok(self.first_write(since, |write| write.name == "nfd-gc").await)
     }
 
     pub fn peak_mib(&self) -> Result<f64> {
-        Ok(self.operator.peak_rss()? as f64 / 1024.0)
+        self.operator.memory_mib("VmHWM")
     }
 }

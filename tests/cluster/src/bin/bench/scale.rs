@@ -23,7 +23,7 @@ pub async fn measure(subject: &Subject, nodes: usize, figures: &mut Figures) -> 
     tokio::time::sleep(Duration::from_secs(5)).await;
     let started = Timestamp::now();
     run.operator.start().await?;
-    add("start to first write, ms", 1000.0 * run.first_write(started, |_| true).await?);
+    add("start to first write, ms", 1000.0 * run.first_write(started, |_| true).await);
     run.await_release("v0.18.3", INSTALL_PATIENCE).await?;
     add("writes a pass when nothing changed", idle_writes(&run).await?);
 
@@ -43,6 +43,7 @@ pub async fn measure(subject: &Subject, nodes: usize, figures: &mut Figures) -> 
     add("API server's return to first write, s", run.repair_time(Timestamp::now()).await?);
     tokio::time::sleep(Duration::from_secs(10)).await;
     add("peak memory, MiB", run.peak_mib()?);
+    add("memory that is not mapped from a file, MiB", run.operator.memory_mib("RssAnon")?);
     Ok(())
 }
 
@@ -63,7 +64,7 @@ async fn reaction(run: &Run<'_>) -> Result<f64> {
         tokio::time::sleep(Duration::from_secs(1)).await;
         let since = Timestamp::now();
         run.edit(json!({"masterEnvs": [{"name": "EDIT", "value": edit.to_string()}]})).await?;
-        seconds.push(run.first_write(since, |write| write.name == "nfd-master").await?);
+        seconds.push(run.first_write(since, |write| write.name == "nfd-master").await);
     }
     Ok(median(seconds))
 }
