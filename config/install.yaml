@@ -1417,7 +1417,7 @@ spec:
                         type: object
                       startupProbe:
                         description: >-
-                          Timing of the startup probe. The master's allows five minutes; the others have
+                          Timing of the startup probe. The master's allows ten minutes; the others have
                           none by default.
                         properties:
                           failureThreshold:
@@ -2839,7 +2839,7 @@ spec:
                         type: object
                       startupProbe:
                         description: >-
-                          Timing of the startup probe. The master's allows five minutes; the others have
+                          Timing of the startup probe. The master's allows ten minutes; the others have
                           none by default.
                         properties:
                           failureThreshold:
@@ -4251,7 +4251,7 @@ spec:
                         type: object
                       startupProbe:
                         description: >-
-                          Timing of the startup probe. The master's allows five minutes; the others have
+                          Timing of the startup probe. The master's allows ten minutes; the others have
                           none by default.
                         properties:
                           failureThreshold:
@@ -5683,7 +5683,7 @@ spec:
                         type: object
                       startupProbe:
                         description: >-
-                          Timing of the startup probe. The master's allows five minutes; the others have
+                          Timing of the startup probe. The master's allows ten minutes; the others have
                           none by default.
                         properties:
                           failureThreshold:

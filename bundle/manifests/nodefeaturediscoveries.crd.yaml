@@ -1409,7 +1409,7 @@ spec:
                         type: object
                       startupProbe:
                         description: >-
-                          Timing of the startup probe. The master's allows five minutes; the others have
+                          Timing of the startup probe. The master's allows ten minutes; the others have
                           none by default.
                         properties:
                           failureThreshold:
@@ -2831,7 +2831,7 @@ spec:
                         type: object
                       startupProbe:
                         description: >-
-                          Timing of the startup probe. The master's allows five minutes; the others have
+                          Timing of the startup probe. The master's allows ten minutes; the others have
                           none by default.
                         properties:
                           failureThreshold:
@@ -4243,7 +4243,7 @@ spec:
                         type: object
                       startupProbe:
                         description: >-
-                          Timing of the startup probe. The master's allows five minutes; the others have
+                          Timing of the startup probe. The master's allows ten minutes; the others have
                           none by default.
                         properties:
                           failureThreshold:
@@ -5675,7 +5675,7 @@ spec:
                         type: object
                       startupProbe:
                         description: >-
-                          Timing of the startup probe. The master's allows five minutes; the others have
+                          Timing of the startup probe. The master's allows ten minutes; the others have
                           none by default.
                         properties:
                           failureThreshold:

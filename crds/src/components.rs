@@ -119,7 +119,7 @@ pub struct Workload {
     pub host_users: Option<bool>,
     /// The pods' DNS policy. Default: ClusterFirstWithHostNet.
     pub dns_policy: Option<String>,
-    /// Timing of the startup probe. The master's allows five minutes; the others have none by default.
+    /// Timing of the startup probe. The master's allows ten minutes; the others have none by default.
     pub startup_probe: Option<ProbeTiming>,
     /// Timing of the liveness probe.
     pub liveness_probe: Option<ProbeTiming>,

@@ -57,6 +57,7 @@ enum Command {
 
 /// Which cluster, and which namespace in it.
 #[derive(Args)]
+#[command(next_help_heading = "Cluster")]
 struct Cluster {
     /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, then the pod's account]
     #[arg(long, global = true, value_name = "FILE")]
