@@ -137,12 +137,12 @@ fn the_topology_updater_has_memory_for_a_large_numa_machine() {
 }
 
 #[test]
-fn the_master_has_five_minutes_to_fill_its_cache_or_what_the_user_gives() {
+fn the_master_has_ten_minutes_to_fill_its_cache_or_what_the_user_gives() {
     let seconds = |revision: Revision| {
         let probe = &container(&revision, Master)["startupProbe"];
         probe["periodSeconds"].as_i64().unwrap() * probe["failureThreshold"].as_i64().unwrap()
     };
-    assert!(seconds(everything()) >= 300);
+    assert_eq!(seconds(everything()), 600);
     assert_eq!(
         seconds(with(Master, "startupProbe", &parse("{periodSeconds: 30, failureThreshold: 60}"))),
         1800

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use nfd_operands::Name;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -65,7 +65,13 @@ pub struct Condition {
     pub type_: String,
     pub status: String,
     pub message: String,
+    #[serde(deserialize_with = "time_if_any")]
     pub last_transition_time: Option<Timestamp>,
+}
+
+/// Whoever sets a condition sets its time, and the API server takes later ones than jiff does.
+fn time_if_any<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Timestamp>, D::Error> {
+    Ok(Option::<String>::deserialize(deserializer)?.and_then(|time| time.parse().ok()))
 }
 
 pub fn condition<'a>(conditions: &'a [Condition], type_: &str) -> Option<&'a Condition> {

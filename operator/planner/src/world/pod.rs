@@ -148,3 +148,26 @@ impl PodRefusal {
         Ok(at.map(|at| Self { workload: workload.into(), at, message: clipped(message, 700) }))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// One pod that could not be decoded would fail the list of all.
+    #[test]
+    fn the_oddest_status_that_the_api_server_stores_is_read() {
+        let owner = json!({"kind": "DaemonSet", "name": "nfd-worker", "controller": true});
+        let at = |type_, time| json!({"type": type_, "status": "True", "lastTransitionTime": time});
+        let object = json!({
+            "metadata": {"ownerReferences": [owner], "labels": {marks::MANAGED_BY: marks::OPERATOR}},
+            "status": {
+                "conditions": [at("Ready", json!("9999-12-31T23:59:59Z")), at("example.com/gate", Value::Null)],
+                "containerStatuses": [{"restartCount": -1}],
+            },
+        });
+        let pod = Pod::of(&serde_json::from_value(object).unwrap(), None, &mut Names::default()).unwrap();
+        assert_eq!((pod.is_ready, pod.restarts), (true, 0));
+    }
+}

@@ -33,7 +33,7 @@ pub(super) struct Status {
 #[serde(default, rename_all = "camelCase")]
 struct ContainerStatus {
     ready: bool,
-    restart_count: u32,
+    restart_count: i32,
     state: ContainerState,
     last_state: ContainerState,
 }
@@ -75,7 +75,7 @@ impl Status {
     }
 
     pub fn restarts(&self) -> u32 {
-        self.containers().fold(0, |sum, container| sum.saturating_add(container.restart_count))
+        self.containers().fold(0, |sum, container| sum.saturating_add_signed(container.restart_count))
     }
 
     pub fn fault(&self) -> Option<PodFault> {
