@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use nfd_test_cluster::{Cluster, Hardware, Json, Operator, eventually, releases};
 use serde_json::{Value, json};
 
@@ -155,10 +155,11 @@ async fn a_pause_holds_and_a_dead_node_does_not(stage: &Stage<'_>) -> Result<()>
     stage.settle().await?;
     assert_eq!(stage.nfd.pods().await?.changed_since(&before), NOTHING);
 
-    // Nothing moves the master off a dead node here.
-    let masters = stage.cluster.list(&path("v1", "pods?labelSelector=app=nfd-master")).await?;
-    let dead =
-        if masters.iter().any(|pod| pod["spec"]["nodeName"] == "node-2") { "node-1" } else { "node-2" };
+    // Nothing moves a Deployment's pod off a dead node here.
+    let pods = stage.cluster.list(&path("v1", "pods?labelSelector=app!=nfd-worker")).await?;
+    let has_only_a_worker = |node: &&str| pods.iter().all(|pod| pod["spec"]["nodeName"] != *node);
+    let dead = ["second-gpu", "node-2", "node-1", "node-0"].into_iter().find(has_only_a_worker);
+    let dead = dead.context("every node has a Deployment's pod")?;
     stage.cluster.set_node_down(dead, true).await?;
     spec["rollout"]["paused"] = false.into();
     stage.run(spec).await?;
