@@ -136,7 +136,8 @@ impl Cluster {
     /// Gives a YAML stream to `kubectl apply`.
     pub async fn apply(&self, yaml: &str) -> Result<()> {
         let mut input = tempfile::tempfile_in(self.dir())?;
-        input.write_all(yaml.as_bytes())?;
+        // An older kubectl takes a stream that starts with a brace for JSON.
+        write!(input, "---\n{yaml}")?;
         input.rewind()?;
         self.run_kubectl(&["apply", "-f", "-"], input.into()).await.map(drop)
     }
