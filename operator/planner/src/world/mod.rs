@@ -184,7 +184,7 @@ impl World {
     }
 
     /// NFD's pods in a namespace.
-    pub fn pods_in<'a>(&'a self, namespace: &'a Name) -> impl Iterator<Item = (&'a Key, &'a Pod)> + Clone {
+    pub fn pods_in<'a>(&'a self, namespace: &'a Name) -> impl Iterator<Item = (&'a Key, &'a Pod)> {
         let from = Key::new(Kind::Pod, namespace.clone(), Name::default());
         self.pods.range(from..).take_while(move |(key, _)| key.namespace == *namespace)
     }

@@ -91,8 +91,10 @@ fn choose(run: Run, workers: &Health) -> Vec<Canary> {
         return canaries;
     }
     for Candidate { node, labels, .. } in candidates(run, workers) {
-        let is_covered = canaries.iter().any(|canary| canary.node == *node || canary.labels == *labels);
-        if !is_covered && canaries.len() < run.scene.policy().max_canaries {
+        if canaries.len() >= run.scene.policy().max_canaries {
+            break;
+        }
+        if !canaries.iter().any(|canary| canary.node == *node || canary.labels == *labels) {
             canaries.push(Canary { node: node.clone(), labels: labels.clone() });
         }
     }
