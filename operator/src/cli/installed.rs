@@ -11,8 +11,8 @@ use nfd_operands::{
 };
 use serde_json::{Value, json};
 
+use crate::controller::api::{Api, Failure, collection};
 use crate::plan::{rival_master, takeover};
-use crate::shell::api::{Api, Failure, collection};
 use crate::state::State;
 use crate::world::{Resource, Subject, World};
 

@@ -78,11 +78,11 @@ impl Cluster {
 
     async fn connect(&self) -> anyhow::Result<kube::Client> {
         let mut config =
-            crate::shell::client::config(self.kubeconfig.as_deref(), self.context.as_deref()).await?;
+            crate::controller::client::config(self.kubeconfig.as_deref(), self.context.as_deref()).await?;
         if let Some(namespace) = &self.namespace {
             config.default_namespace = namespace.clone();
         }
-        crate::shell::client::connect(config)
+        crate::controller::client::connect(config)
     }
 }
 

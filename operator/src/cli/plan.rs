@@ -12,7 +12,7 @@ use super::input::{Document, Examined, Input};
 use super::installed::Installed;
 use super::style::{HEADING, NOTICE, paint};
 use super::{Cluster, finding, preview};
-use crate::shell::api::Api;
+use crate::controller::api::Api;
 use crate::world::Desired;
 
 #[derive(Args)]

@@ -8,7 +8,7 @@ use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 use super::Cluster;
-use crate::shell::{self, Options};
+use crate::controller::{self, Options};
 use crate::world::Settings;
 
 #[derive(Args)]
@@ -67,7 +67,7 @@ pub async fn run(flags: Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
         operator_condition: std::env::var("OPERATOR_CONDITION_NAME").ok().filter(|name| !name.is_empty()),
         settings,
     };
-    shell::run(client, options).await?;
+    controller::run(client, options).await?;
     Ok(ExitCode::SUCCESS)
 }
 

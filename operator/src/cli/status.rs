@@ -14,9 +14,9 @@ use nfd_operands::{Component, Key, Kind};
 
 use super::Cluster;
 use super::style::{self, BAD, GOOD, HEADING, NOTICE, PLAIN, paint};
-use crate::shell::api::Failure;
-use crate::shell::watched::{Form, Whole};
-use crate::shell::watches;
+use crate::controller::api::Failure;
+use crate::controller::watched::{Form, Whole};
+use crate::controller::watches;
 use crate::world::{Resource, Subject, Watch, World};
 
 #[derive(Args)]

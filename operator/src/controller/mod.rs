@@ -7,7 +7,7 @@ mod identity;
 mod lease;
 mod metrics;
 mod olm;
-mod pass;
+mod reconcile;
 mod server;
 mod survey;
 pub(crate) mod watched;
@@ -27,7 +27,7 @@ use self::cache::Cache;
 use self::lease::{Elector, Leadership};
 use self::metrics::Metrics;
 use self::olm::OperatorCondition;
-use self::pass::Reconciler;
+use self::reconcile::Reconciler;
 use crate::world::{Settings, World};
 
 /// How to run the operator.

@@ -4,9 +4,9 @@ use jiff::Timestamp;
 use nfd_operands::{Key, Kind};
 
 use super::Reconciler;
+use crate::controller::api::Failure;
+use crate::controller::metrics::Restart;
 use crate::plan::{Action, Batch, Cause, Event, Reply};
-use crate::shell::api::Failure;
-use crate::shell::metrics::Restart;
 use crate::world::Live;
 
 impl Reconciler {

@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use nfd_operands::{Key, Kind, Name};
 
 use super::Reconciler;
+use crate::controller::api::Failure;
+use crate::controller::back_off;
+use crate::controller::olm::OperatorCondition;
 use crate::plan::{Event, Reply, Report};
-use crate::shell::api::Failure;
-use crate::shell::back_off;
-use crate::shell::olm::OperatorCondition;
 
 impl Reconciler {
     /// Returns when to retry, if something could not be written.

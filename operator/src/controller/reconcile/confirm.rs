@@ -8,9 +8,9 @@ use jiff::Timestamp;
 use nfd_operands::Key;
 
 use super::Reconciler;
+use crate::controller::api::Failure;
+use crate::controller::survey;
 use crate::plan::{self, Batch, Plan, Reply};
-use crate::shell::api::Failure;
-use crate::shell::survey;
 
 /// The objects that have been read live, each with the failure if there was one.
 type Reads = BTreeMap<Key, Option<Failure>>;
