@@ -56,7 +56,7 @@ impl fmt::Display for Field {
 pub struct Diagnostic {
     /// An error keeps the spec from being carried out.
     pub severity: Severity,
-    /// Its kind, in one word. Reasons are API.
+    /// The name of a [`crate::DiagnosticReason`].
     pub reason: &'static str,
     /// The field that it is about.
     pub field: Field,
@@ -72,10 +72,10 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     /// A fault that keeps the spec from being carried out.
-    pub fn error(reason: &'static str, field: Field, message: impl Into<String>) -> Self {
+    pub fn error(reason: impl Into<&'static str>, field: Field, message: impl Into<String>) -> Self {
         Self {
             severity: Severity::Error,
-            reason,
+            reason: reason.into(),
             field,
             is_in_config: false,
             config_map: None,
@@ -85,7 +85,7 @@ impl Diagnostic {
     }
 
     /// Something that probably does not do what was meant.
-    pub fn warning(reason: &'static str, field: Field, message: impl Into<String>) -> Self {
+    pub fn warning(reason: impl Into<&'static str>, field: Field, message: impl Into<String>) -> Self {
         Self { severity: Severity::Warning, ..Self::error(reason, field, message) }
     }
 

@@ -25,6 +25,7 @@ pub use component::Component;
 pub use diagnostic::{Diagnostic, Field, Severity};
 pub use identity::Identity;
 pub use kind::Kind;
+pub use nfd_config::DiagnosticReason;
 pub use nfd_config::names::is_subdomain;
 pub use object::{Key, Name, Object, Pace};
 pub use patterns::{DEFAULT_PREFIX, Patterns};

@@ -1,5 +1,6 @@
 //! Warnings about words that NFD accepts but can do nothing with: sources, device classes and label fields.
 
+use crate::DiagnosticReason::{MangledValue, UnknownValue, VendorAsClass};
 use crate::finding::excerpt;
 use crate::report::Report;
 use crate::suggest::guess_or;
@@ -48,7 +49,7 @@ fn one_of(report: &mut Report, word: &str, node: &Node, what: &str, known: &[&st
     if !known.contains(&word) && report.wants_warning() {
         let fix = guess_or(word, known.iter().copied(), &format!("use one of {}", known.join(", ")));
         let message = format!("`{}` is no {what}, so NFD skips it; {fix}", excerpt(word));
-        report.warn("UnknownValue", node.position, &message);
+        report.warn(UnknownValue, node.position, &message);
     }
 }
 
@@ -111,7 +112,7 @@ fn mangled(report: &mut Report, word: &str, node: &Node, meant: &str) {
         "{word} looks like the class {meant} read as a number, and NFD will not match that class; write \
          \"{meant}\", in quotes"
     );
-    report.warn("MangledValue", node.position, &message);
+    report.warn(MangledValue, node.position, &message);
 }
 
 fn vendor(report: &mut Report, word: &str, node: &Node, examples: &str) {
@@ -119,10 +120,10 @@ fn vendor(report: &mut Report, word: &str, node: &Node, examples: &str) {
         "\"{word}\" looks like a vendor id, but NFD compares it with device classes; give a class, such as \
          {examples}"
     );
-    report.warn("VendorAsClass", node.position, &message);
+    report.warn(VendorAsClass, node.position, &message);
 }
 
 fn never_matches(report: &mut Report, word: &str, node: &Node, shape: &str) {
     let message = format!("\"{}\" is no device class, so it matches nothing; write {shape}", excerpt(word));
-    report.warn("UnknownValue", node.position, &message);
+    report.warn(UnknownValue, node.position, &message);
 }

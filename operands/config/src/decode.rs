@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use crate::DiagnosticReason::{DeprecatedKey, DuplicateKey, EmptyItem, ErasedDefault, InvalidValue};
 use crate::finding::excerpt;
 use crate::report::{Report, Step};
 use crate::schema::{Key, Type, same_field};
@@ -108,7 +109,7 @@ impl<'a> Decoder<'a> {
             if item.is_null() {
                 let outcome = start.as_ref().map_or("an empty value".into(), |old| excerpt(&old.to_string()));
                 self.report.warn(
-                    "EmptyItem",
+                    EmptyItem,
                     item.position,
                     &format!("NFD reads this empty item as {outcome}; delete it"),
                 );
@@ -134,14 +135,14 @@ impl<'a> Decoder<'a> {
             if !OWNERS.contains(&owner) {
                 let fix = guess_or(owner, OWNERS, "use `node`, `pod` or `ds`");
                 self.report.fatal(
-                    "InvalidValue",
+                    InvalidValue,
                     item.position,
                     &format!("`{}` is no owner", excerpt(owner)),
                     &fix,
                 );
             } else if !seen.insert(owner) {
                 self.report.fatal(
-                    "InvalidValue",
+                    InvalidValue,
                     item.position,
                     &format!("`{owner}` is listed twice"),
                     "delete one",
@@ -191,7 +192,7 @@ impl<'a> Decoder<'a> {
                     if again {
                         let message =
                             "this key is also given in another case, and NFD applies both; keep one";
-                        self.report.warn("DuplicateKey", entry.key_position, message);
+                        self.report.warn(DuplicateKey, entry.key_position, message);
                     }
                     self.repeated = repeated || again;
                     self.field(key, entry, slot);
@@ -209,7 +210,7 @@ impl<'a> Decoder<'a> {
             && self.minor >= since
         {
             self.report.warn(
-                "DeprecatedKey",
+                DeprecatedKey,
                 entry.key_position,
                 &format!("this key is deprecated; {instead}"),
             );
@@ -222,7 +223,7 @@ impl<'a> Decoder<'a> {
         {
             let message = "a key with no value erases NFD's default list; delete the key to keep the \
                            default, or write `[]` to mean none";
-            self.report.warn("ErasedDefault", entry.key_position, message);
+            self.report.warn(ErasedDefault, entry.key_position, message);
         }
         self.note_written(key.name, (!entry.value.is_null()).then_some(entry.value.position));
         self.names.push(key.name);

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::DiagnosticReason::{InvalidExpression, UnknownKey};
 use crate::decode::sorted_entries;
 use crate::finding::excerpt;
 use crate::report::{Report, Step};
@@ -58,7 +59,7 @@ pub(crate) fn one(report: &mut Report, node: &Node) -> Option<Value> {
             "" => ("there is a `value` but no `op`".into(), "add `op: In`"),
             _ => (format!("`{op}` takes {need}"), "change `op` or `value`"),
         };
-        report.fatal("InvalidExpression", node.position, &problem, fix);
+        report.fatal(InvalidExpression, node.position, &problem, fix);
     }
     if op == "InRegexp" {
         for (pattern, node) in &operands {
@@ -84,7 +85,7 @@ fn long_form<'a>(report: &mut Report, node: &'a Node) -> Option<(&'a str, Vec<Op
             // NFD passes over these even in `custom.d`.
             let fix = guess_or(&entry.key, ["op", "value"], "an expression has only `op` and `value`");
             report.warn(
-                "UnknownKey",
+                UnknownKey,
                 entry.key_position,
                 &format!("this key is not known, so NFD ignores it; {fix}"),
             );
@@ -103,7 +104,7 @@ fn operator<'a>(report: &mut Report, node: &'a Node) -> Option<&'a str> {
         "Ge" | "Le" | "GeLe" => "only a NodeFeatureRule has it; use `Gt`, `Lt` or `GtLt`".into(),
         _ => guess_or(op, OPERATORS, &format!("use one of {}", OPERATORS.join(", "))),
     };
-    report.fatal("InvalidExpression", node.position, &format!("`{}` is no operator here", excerpt(op)), &fix);
+    report.fatal(InvalidExpression, node.position, &format!("`{}` is no operator here", excerpt(op)), &fix);
     None
 }
 

@@ -7,7 +7,7 @@ use std::fmt;
 pub struct Finding {
     /// Whether the config can be used all the same.
     pub severity: Severity,
-    /// The kind of finding, in CamelCase. Part of the API.
+    /// The name of a [`crate::DiagnosticReason`].
     pub reason: &'static str,
     /// Where in the text.
     pub position: Option<Position>,

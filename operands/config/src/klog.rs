@@ -1,5 +1,6 @@
 //! The logging options under `klog`. NFD hands their values to klog's flags, and exits if one is refused.
 
+use crate::DiagnosticReason::{IgnoredKey, UnknownKey};
 use crate::report::Report;
 use crate::strconv;
 use crate::suggest::guess_or;
@@ -40,13 +41,11 @@ pub(crate) const OPTIONS: [(&str, Syntax, u32); 15] = [
 pub(crate) fn known_option(report: &mut Report, minor: u32, entry: &Entry) -> Option<&'static str> {
     match OPTIONS.into_iter().find(|&(name, ..)| name == &*entry.key) {
         Some((name, _, since)) if minor >= since => return Some(name),
-        Some((.., since)) => {
-            report.warn("IgnoredKey", entry.key_position, &unknown::needs_newer(minor, since))
-        }
+        Some((.., since)) => report.warn(IgnoredKey, entry.key_position, &unknown::needs_newer(minor, since)),
         None if report.wants_warning() => {
             let fix = guess_or(&entry.key, OPTIONS.map(|(name, ..)| name), "the log level is `v`");
             let message = format!("this option is not known, so NFD ignores it; {fix}");
-            report.warn("UnknownKey", entry.key_position, &message);
+            report.warn(UnknownKey, entry.key_position, &message);
         }
         None => {}
     }

@@ -21,6 +21,7 @@ mod klog;
 mod lint;
 mod meaning;
 pub mod names;
+mod reason;
 pub mod regexp;
 mod renames;
 mod report;
@@ -34,6 +35,7 @@ pub mod yaml;
 
 pub use finding::{Finding, Position, Severity};
 pub use meaning::Meaning;
+pub use reason::DiagnosticReason;
 pub use renames::label_renames;
 pub use strconv::parse_bool;
 pub use suggest::did_you_mean;
@@ -77,7 +79,12 @@ pub fn read(file: File, minor: u32, text: &str) -> Reading {
         Ok(first) => first,
         Err(error) if error.over_limit => return report::over_limit(&error),
         Err(error) => {
-            report.fatal("InvalidYaml", error.position, "this is not valid YAML", &error.message);
+            report.fatal(
+                DiagnosticReason::InvalidYaml,
+                error.position,
+                "this is not valid YAML",
+                &error.message,
+            );
             return report.finish(|_| Meaning::of_text(text, BTreeSet::new()));
         }
     };

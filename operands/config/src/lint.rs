@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::DiagnosticReason::{CurlyQuotes, DuplicateKey, InvalidValue, InvalidYaml, SecondDocument};
 use crate::report::{Report, Step};
 use crate::schema::same_field;
 use crate::yaml::{Entry, Node, Overwrite, Resolved, Style, is_printable};
@@ -16,7 +17,7 @@ pub(crate) fn text(report: &mut Report, text: &str, unread: Option<Position>) {
     if let Some(position) = unread {
         let message = "NFD reads only the first YAML document, and ignores everything from here on; remove \
                        the `---` above, or indent this like the first key";
-        report.warn("SecondDocument", position, message);
+        report.warn(SecondDocument, position, message);
     }
     // If such a mark comes to stand first in its buffer, go-yaml drops the first character of later lines.
     let body = text.strip_prefix('\u{feff}').unwrap_or(text);
@@ -34,7 +35,7 @@ pub(crate) fn text(report: &mut Report, text: &str, unread: Option<Position>) {
 pub(crate) fn tree(report: &mut Report, node: &Node, stringified: &BTreeSet<Vec<Step>>) {
     if let Some(value) = node.as_scalar() {
         if scalar::is_not_finite(node) && !stringified.contains(&report.path) {
-            report.fatal("InvalidValue", node.position, "JSON has no such number", "put it in quotes");
+            report.fatal(InvalidValue, node.position, "JSON has no such number", "put it in quotes");
         }
         if value.style == Style::Plain {
             curly_quotes(report, &value.text, node.position);
@@ -64,7 +65,7 @@ pub(crate) fn tree(report: &mut Report, node: &Node, stringified: &BTreeSet<Vec<
 fn key(report: &mut Report, entry: &Entry) {
     let at = entry.key_position;
     if matches!(entry.key_value, Resolved::Null | Resolved::Unsigned(_)) {
-        report.fatal("InvalidYaml", at, "this cannot be a key", "put it in quotes");
+        report.fatal(InvalidYaml, at, "this cannot be a key", "put it in quotes");
     }
     if let Some((how, earlier)) = entry.overwrites
         && (how != Overwrite::OfMerged || report.file == File::CustomRules)
@@ -74,12 +75,12 @@ fn key(report: &mut Report, entry: &Entry) {
             Overwrite::ByMerge => ("the `<<` below that line overwrites it", "move the `<<` to the top"),
             _ => ("NFD drops all of that earlier value", "join the two"),
         };
-        report.lenient("DuplicateKey", at, &problem, outcome, fix);
+        report.lenient(DuplicateKey, at, &problem, outcome, fix);
     }
     curly_quotes(report, &entry.key, at);
     second_reading(report, &entry.key, at);
     if report.path.len() > 1 && is_read_twice(report) && json_length(&entry.key) > MAX_KEY_LENGTH {
-        report.fatal("InvalidYaml", at, "this key is too long", "shorten it");
+        report.fatal(InvalidYaml, at, "this key is too long", "shorten it");
     }
 }
 
@@ -87,7 +88,7 @@ fn curly_quotes(report: &mut Report, text: &str, at: Position) {
     if text.starts_with(CURLY_QUOTES) {
         let message =
             "curly quotes are no quotes to YAML, so NFD keeps them as part of the text; use \" or '";
-        report.warn("CurlyQuotes", at, message);
+        report.warn(CurlyQuotes, at, message);
     }
 }
 
@@ -103,7 +104,7 @@ fn second_reading(report: &mut Report, text: &str, at: Position) {
         return;
     }
     if text.contains(|c| c > '~' && !is_printable(c)) {
-        report.fatal("InvalidValue", at, "this holds a control character", "delete that");
+        report.fatal(InvalidValue, at, "this holds a control character", "delete that");
     } else if text.contains('\u{85}') {
         report.unsure(at, "NFD takes the character U+0085 in this text for a line break; delete it");
     }

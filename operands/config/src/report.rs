@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::DiagnosticReason::{self, ConfigTooLarge, TooManyFindings, UncertainMeaning};
 use crate::finding::{excerpt, shortened};
 use crate::yaml::SyntaxError;
 use crate::{File, Finding, Meaning, Position, Reading, Severity};
@@ -40,7 +41,7 @@ impl Report {
     }
 
     /// NFD cannot use the file.
-    pub(crate) fn fatal(&mut self, reason: &'static str, at: Position, problem: &str, fix: &str) {
+    pub(crate) fn fatal(&mut self, reason: DiagnosticReason, at: Position, problem: &str, fix: &str) {
         if self.fatal.len() == MAX_FATAL {
             self.truncated = true;
             return;
@@ -53,7 +54,7 @@ impl Report {
         add(&mut self.fatal, finding);
     }
 
-    pub(crate) fn warn(&mut self, reason: &'static str, at: Position, message: &str) {
+    pub(crate) fn warn(&mut self, reason: DiagnosticReason, at: Position, message: &str) {
         if self.wants_warning() {
             let finding = self.finding(Severity::Warning, reason, at, message);
             add(&mut self.warnings, finding);
@@ -63,7 +64,7 @@ impl Report {
     /// A mistake that NFD passes over in its config files but not in `custom.d`.
     pub(crate) fn lenient(
         &mut self,
-        reason: &'static str,
+        reason: DiagnosticReason,
         at: Position,
         problem: &str,
         outcome: &str,
@@ -79,7 +80,7 @@ impl Report {
     pub(crate) fn unsure(&mut self, at: Position, problem: &str) {
         self.unsure = true;
         self.warn(
-            "UncertainMeaning",
+            UncertainMeaning,
             at,
             &format!("{problem}; until then any edit to this text counts as a change"),
         );
@@ -102,7 +103,7 @@ impl Report {
         if self.truncated {
             findings.push(Finding {
                 severity: Severity::Warning,
-                reason: "TooManyFindings",
+                reason: TooManyFindings.into(),
                 position: None,
                 path: Vec::new(),
                 message: "there are more findings than are listed; mend these to see the rest".into(),
@@ -111,7 +112,7 @@ impl Report {
         Reading { meaning, findings }
     }
 
-    fn finding(&self, severity: Severity, reason: &'static str, at: Position, message: &str) -> Finding {
+    fn finding(&self, severity: Severity, reason: DiagnosticReason, at: Position, message: &str) -> Finding {
         let (mut path, mut subject) = (Vec::new(), String::new());
         for step in &self.path {
             match step {
@@ -131,7 +132,7 @@ impl Report {
         };
         Finding {
             severity,
-            reason,
+            reason: reason.into(),
             position: Some(at),
             path,
             message: shortened(&message, MAX_MESSAGE_CHARS),
@@ -149,7 +150,7 @@ fn add(findings: &mut Vec<Finding>, new: Finding) {
 pub(crate) fn over_limit(error: &SyntaxError) -> Reading {
     let finding = Finding {
         severity: Severity::Error,
-        reason: "ConfigTooLarge",
+        reason: ConfigTooLarge.into(),
         position: Some(error.position),
         path: Vec::new(),
         message: format!(

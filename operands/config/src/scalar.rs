@@ -1,5 +1,6 @@
 //! Decodes single values. Each function reports what NFD would exit on, and then returns `None`.
 
+use crate::DiagnosticReason::{BareDuration, InvalidDuration, InvalidRegexp, MangledValue, WrongType};
 use crate::duration::{self, SECOND};
 use crate::finding::excerpt;
 use crate::regexp::{self, Verdict};
@@ -30,7 +31,7 @@ pub(crate) fn wrong_type(report: &mut Report, node: &Node, expected: &str, fix: 
             _ => format!("the number {}", written(node)),
         },
     };
-    report.fatal("WrongType", node.position, &format!("expected {expected} but found {found}"), fix);
+    report.fatal(WrongType, node.position, &format!("expected {expected} but found {found}"), fix);
 }
 
 pub(crate) fn boolean(report: &mut Report, node: &Node) -> Option<bool> {
@@ -71,7 +72,7 @@ pub(crate) fn warn_if_mangled(report: &mut Report, node: &Node, text: String) ->
         let written = written(node);
         let message =
             format!("without quotes, NFD reads {written} as \"{}\"; write \"{written}\"", excerpt(&text));
-        report.warn("MangledValue", node.position, &message);
+        report.warn(MangledValue, node.position, &message);
     }
     text
 }
@@ -93,7 +94,7 @@ pub(crate) fn duration(report: &mut Report, node: &Node) -> Option<String> {
         let parsed = duration::parse(text);
         if parsed.is_none() {
             report.fatal(
-                "InvalidDuration",
+                InvalidDuration,
                 node.position,
                 &format!("\"{}\" is no duration", excerpt(text)),
                 FIX,
@@ -114,7 +115,7 @@ pub(crate) fn duration(report: &mut Report, node: &Node) -> Option<String> {
             "a bare number counts nanoseconds, so NFD reads {}; give a unit, as in `{meant}`",
             duration::format(ns)
         );
-        report.warn("BareDuration", node.position, &message);
+        report.warn(BareDuration, node.position, &message);
     }
     Some(duration::format(ns))
 }
@@ -135,7 +136,7 @@ pub(crate) fn check_regexp(report: &mut Report, node: &Node, pattern: &str) {
         }
         Verdict::Invalid(why) => {
             let problem = format!("`{}` is not a regular expression in Go's syntax", excerpt(pattern));
-            report.fatal("InvalidRegexp", node.position, &problem, &why);
+            report.fatal(InvalidRegexp, node.position, &problem, &why);
         }
     }
 }

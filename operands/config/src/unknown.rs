@@ -1,5 +1,6 @@
 //! Explains a key that NFD does not read.
 
+use crate::DiagnosticReason::{self, IgnoredKey, LegacyRule, MisplacedKey, UnknownKey};
 use crate::File;
 use crate::advice::LABEL_SOURCES;
 use crate::report::Report;
@@ -19,7 +20,7 @@ pub(crate) fn in_this_release(report: &mut Report, minor: u32, key: &Key, entry:
             instead.map_or("delete it", |(_, instead)| instead)
         ),
     };
-    report.warn("IgnoredKey", entry.key_position, &message);
+    report.warn(IgnoredKey, entry.key_position, &message);
 }
 
 pub(crate) fn needs_newer(minor: u32, since: u32) -> String {
@@ -36,52 +37,52 @@ pub(crate) fn key(report: &mut Report, parent: Type, entry: &Entry) {
     report.lenient(reason, entry.key_position, problem, IGNORED, &fix);
 }
 
-fn diagnose(file: File, parent: Type, name: &str) -> (&'static str, &'static str, String) {
+fn diagnose(file: File, parent: Type, name: &str) -> (DiagnosticReason, &'static str, String) {
     const UNKNOWN: &str = "this key is not known";
     let siblings = || parent.keys().iter().map(|key| key.name);
     if siblings().any(|sibling| sibling == "labelsTemplate") {
         let is_any = |names: &[&str]| names.iter().any(|known| same_field(name, known));
         if is_any(&["matchOn", "value"]) {
             let fix = "rewrite the rule with `labels` and `matchFeatures`, or it makes no label";
-            return ("LegacyRule", "this key belongs to the old rule format", fix.into());
+            return (LegacyRule, "this key belongs to the old rule format", fix.into());
         }
         if is_any(&["annotations", "extendedResources", "taints"]) {
             return (
-                "UnknownKey",
+                UnknownKey,
                 "a worker's rules lack this key",
                 "move the rule to a NodeFeatureRule".into(),
             );
         }
     }
     if matches!(parent, Type::Sources(_)) && LABEL_SOURCES.contains(&name) {
-        return ("UnknownKey", "this source has no settings", "delete it".into());
+        return (UnknownKey, "this source has no settings", "delete it".into());
     }
     let guess = did_you_mean(name, siblings());
     let homes = homes(schema::root(file), name, "");
     if !homes.is_empty() && !guess.is_some_and(|guess| same_field(name, guess)) {
         return (
-            "MisplacedKey",
+            MisplacedKey,
             "this key is in the wrong place",
             format!("it belongs at {}", homes.join(" or ")),
         );
     }
     if let Some(guess) = guess {
-        return ("UnknownKey", UNKNOWN, format!("did you mean `{guess}`?"));
+        return (UnknownKey, UNKNOWN, format!("did you mean `{guess}`?"));
     }
     for (other, component) in
         [(File::Master, "master"), (File::Worker, "worker"), (File::TopologyUpdater, "topology updater")]
     {
         if other != file && schema::root(other).keys().iter().any(|key| same_field(name, key.name)) {
             return (
-                "MisplacedKey",
+                MisplacedKey,
                 "this key is in the wrong file",
                 format!("move it to the {component}'s config"),
             );
         }
     }
     match siblings().collect::<Vec<_>>().join(", ").as_str() {
-        "" => ("UnknownKey", UNKNOWN, "delete it".into()),
-        known => ("UnknownKey", UNKNOWN, format!("the keys here are {known}")),
+        "" => (UnknownKey, UNKNOWN, "delete it".into()),
+        known => (UnknownKey, UNKNOWN, format!("the keys here are {known}")),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::DiagnosticReason::{InvalidLeaderElection, InvalidValue, ShortInterval};
 use crate::decode::Written;
 use crate::duration::{self, SECOND};
 use crate::finding::excerpt;
@@ -55,7 +56,7 @@ impl Checker<'_> {
             {
                 let at = self.go_to(&format!("{dotted}.{name}"));
                 let problem = format!("the logger refuses \"{}\"", excerpt(value));
-                self.report.fatal("InvalidValue", at, &problem, &format!("write {need}"));
+                self.report.fatal(InvalidValue, at, &problem, &format!("write {need}"));
             }
         }
     }
@@ -66,14 +67,14 @@ impl Checker<'_> {
             let at = self.go_to("core.sleepInterval");
             let message =
                 "NFD raises this to 1s, and then discovers every second; write a longer time, such as `60s`";
-            self.report.warn("ShortInterval", at, message);
+            self.report.warn(ShortInterval, at, message);
         }
     }
 
     fn parallelism(&mut self, value: &Value) {
         if value.as_i64().is_some_and(|count| count < 1) {
             let at = self.go_to("nfdApiParallelism");
-            self.report.fatal("InvalidValue", at, "this is below 1", "raise it, or delete the key");
+            self.report.fatal(InvalidValue, at, "this is below 1", "raise it, or delete the key");
         }
     }
 
@@ -99,13 +100,13 @@ impl Checker<'_> {
              and a retry period of {retry}; make {need}"
         );
         let at = self.go_to("leaderElection");
-        self.report.warn("InvalidLeaderElection", at, &message);
+        self.report.warn(InvalidLeaderElection, at, &message);
     }
 
     fn selector(&mut self, selector: &Value) {
         if let Err((problem, fix)) = check_selector(selector) {
             let at = self.go_to("restrictions.nodeFeatureNamespaceSelector");
-            self.report.fatal("InvalidValue", at, &problem, fix);
+            self.report.fatal(InvalidValue, at, &problem, fix);
         }
     }
 }

@@ -5,6 +5,9 @@ use serde_json::json;
 
 use super::{Config, Report, ValidComponent, field_of};
 use crate::Component;
+use crate::DiagnosticReason::{
+    InvalidLeaderElection, LabelsAtRisk, OverriddenKey, SuspiciousValue, TimerOff,
+};
 
 /// Flags that beat a key of the config file.
 const OVERRIDES: &[(&str, &str)] = &[
@@ -35,7 +38,7 @@ fn check_overrides(valid: &ValidComponent, config: &Config, report: &mut Report)
             let message = format!(
                 "{key} has no effect, since the spec also sets the flag -{flag}; keep one of the two"
             );
-            report.warn("OverriddenKey", config.field.clone(), message);
+            report.warn(OverriddenKey, config.field.clone(), message);
         }
     }
 }
@@ -48,7 +51,7 @@ fn check_owners(valid: &ValidComponent, config: &Config, report: &mut Report) {
     };
     let message = "with the pod as the only owner, every restart of a worker drops its node's labels; \
                    add ds or node";
-    report.warn("LabelsAtRisk", field, message);
+    report.warn(LabelsAtRisk, field, message);
 }
 
 fn check_intervals(valid: &ValidComponent, report: &mut Report) {
@@ -60,17 +63,17 @@ fn check_intervals(valid: &ValidComponent, report: &mut Report) {
     if is_off("sleep-interval") {
         let message = "with the timer off, policy and scope are never refreshed and a missed event is never \
                        made up for; use an interval like 60s";
-        report.warn("TimerOff", at.child("updateInterval"), message);
+        report.warn(TimerOff, at.child("updateInterval"), message);
     }
 }
 
 fn check_election(valid: &ValidComponent, report: &mut Report) {
     if valid.args.is_on("enable-leader-election") {
         // Only a master that elects a leader uses the config's times, and crashes on bad ones.
-        report.escalate("InvalidLeaderElection");
+        report.escalate(InvalidLeaderElection);
     } else if valid.component == Component::Master && valid.replicas() > 1 {
         let message = "without leader election, all masters write to the nodes at once; switch it on, or run \
                        one replica";
-        report.warn("SuspiciousValue", field_of(valid.component).child("replicas"), message);
+        report.warn(SuspiciousValue, field_of(valid.component).child("replicas"), message);
     }
 }

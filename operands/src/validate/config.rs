@@ -4,6 +4,7 @@ use nfd_config::{File, Finding, Meaning};
 use nfd_crds::{ConfigMapRef, Spec};
 
 use super::{Context, Report, field_of, places};
+use crate::DiagnosticReason::ConfigMapMissing;
 use crate::{Component, Diagnostic, Field, Version, yaml};
 
 /// The name of the file that holds `spec.customConfig`.
@@ -125,7 +126,7 @@ impl Reader<'_> {
                 format!("there is no ConfigMap {name} in namespace {}; create it", self.context.namespace)
             }
         };
-        self.report.add(Diagnostic::error("ConfigMapMissing", field.clone(), message));
+        self.report.add(Diagnostic::error(ConfigMapMissing, field.clone(), message));
         None
     }
 }

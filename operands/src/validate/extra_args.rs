@@ -3,6 +3,7 @@
 use nfd_config::{OWNERS, did_you_mean, duration, parse_bool};
 
 use super::{Image, Report, field_of, flags};
+use crate::DiagnosticReason::{ContradictingFlag, RejectedFlag};
 use crate::args::{Arg, gates};
 use crate::release::{self, Takes};
 use crate::{Args, Component, Field};
@@ -22,12 +23,12 @@ pub fn append(args: &mut Args, words: &[String], component: Component, image: &I
                 );
             } else {
                 let message = format!("{component} exits on {word:?}, so it is left out; write -name=value");
-                report.warn("RejectedFlag", field, message);
+                report.warn(RejectedFlag, field, message);
             }
             continue;
         }
         if !release::has_flag(component, image.version, name) {
-            report.warn("RejectedFlag", field, rejection(name, component, image));
+            report.warn(RejectedFlag, field, rejection(name, component, image));
             if !image.is_known {
                 args.push(arg.clone());
             }
@@ -39,7 +40,7 @@ pub fn append(args: &mut Args, words: &[String], component: Component, image: &I
         }
         if let Some(contradicted) = contradicted(arg, &ours) {
             report.warn(
-                "ContradictingFlag",
+                ContradictingFlag,
                 field,
                 format!("-{name} replaces {contradicted}; use the spec's own field"),
             );

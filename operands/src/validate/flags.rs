@@ -9,6 +9,7 @@ use nfd_crds::Spec;
 
 use super::report::suggestion;
 use super::{Config, Report, field_of, host_paths, network, places};
+use crate::DiagnosticReason::{InvalidFeatureGate, SuspiciousValue};
 use crate::release::{self, GATES};
 use crate::{Args, Component, Diagnostic, Field, Version};
 
@@ -26,7 +27,7 @@ pub fn check_shared(spec: &Spec, report: &mut Report) {
     for (field, list) in [("extraLabelNs", &spec.extra_label_ns), ("resourceLabels", &spec.resource_labels)] {
         for (index, item) in list.iter().flatten().enumerate().filter(|(_, item)| item.contains(',')) {
             let message = format!("NFD splits {item:?} at its commas; write each as an item of its own");
-            report.warn("SuspiciousValue", Field::spec(field).item(index), message);
+            report.warn(SuspiciousValue, Field::spec(field).item(index), message);
         }
     }
 }
@@ -40,7 +41,7 @@ pub fn check_gate(field: Field, name: &str, on: bool, report: &mut Report) {
         Some(Some(why)) if !on => format!("{name} cannot be switched off: {why}; remove it"),
         Some(_) => return,
     };
-    report.add(Diagnostic::error("InvalidFeatureGate", field, message));
+    report.add(Diagnostic::error(InvalidFeatureGate, field, message));
 }
 
 /// The instance becomes the prefix of an annotation key, which must be a DNS name in any case.
@@ -57,7 +58,7 @@ pub fn check_regexp(field: Field, pattern: &str, report: &mut Report) {
     match regexp::check(pattern) {
         Verdict::Valid => {}
         Verdict::Unsure => {
-            report.warn("SuspiciousValue", field, format!("NFD may reject {pattern:?}; simplify it"))
+            report.warn(SuspiciousValue, field, format!("NFD may reject {pattern:?}; simplify it"))
         }
         Verdict::Invalid(why) => {
             report.invalid(field, format!("{pattern:?} is no Go regular expression: {why}"))

@@ -3,6 +3,7 @@
 use nfd_crds::{Spec, TopologyHostPaths, WorkerHostPaths};
 
 use super::{Report, field_of};
+use crate::DiagnosticReason::SuspiciousValue;
 use crate::{Args, Component, Version};
 
 const FEATURES_DIR: &str = "/etc/kubernetes/node-feature-discovery/features.d";
@@ -94,7 +95,7 @@ fn check_kubelet_paths(paths: &TopologyHostPaths, report: &mut Report) {
     if reads_kubelet_config(paths) {
         let message = "a file shows neither the kubelet's flags nor its drop-ins, so policy and scope may be \
                        wrong; remove this to use the live config";
-        report.warn("SuspiciousValue", at.child("kubeletConfig"), message);
+        report.warn(SuspiciousValue, at.child("kubeletConfig"), message);
     }
 }
 

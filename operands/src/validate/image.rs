@@ -4,6 +4,7 @@ use k8s_openapi::api::core::v1::LocalObjectReference;
 use nfd_crds::Operand;
 
 use super::{Context, Report};
+use crate::DiagnosticReason::{UnknownVersion, UnsupportedVersion, VersionMismatch};
 use crate::release::{NEWEST, OLDEST};
 use crate::version::{as_tag, retagged};
 use crate::{Diagnostic, Field, Version};
@@ -37,7 +38,7 @@ pub fn resolve(operand: &Operand, context: &Context, report: &mut Report) -> Ima
     if let Some((stated, tagged)) = stated.zip(tagged).filter(|(stated, tagged)| stated != tagged) {
         let message =
             format!("it says {stated} and the image's tag says {tagged}; the image is run as {stated}");
-        report.warn("VersionMismatch", Field::spec("operand.version"), message);
+        report.warn(VersionMismatch, Field::spec("operand.version"), message);
     }
     let field = Field::spec(if stated.is_some() { "operand.version" } else { "operand.image" });
     let known = supported(stated.or(tagged), &reference, field, report);
@@ -95,7 +96,7 @@ fn supported(version: Option<Version>, image: &str, field: Field, report: &mut R
                 "NFD {version} is not supported; use {OLDEST} or later, or remove this field to get \
                  the operator's default"
             );
-            report.add(Diagnostic::error("UnsupportedVersion", field, message));
+            report.add(Diagnostic::error(UnsupportedVersion, field, message));
             return None;
         }
         Some(version) if version.minor <= NEWEST.minor => return Some(version),
@@ -107,6 +108,6 @@ fn supported(version: Option<Version>, image: &str, field: Field, report: &mut R
              spec.operand.version"
         ),
     };
-    report.warn("UnknownVersion", field, guess);
+    report.warn(UnknownVersion, field, guess);
     None
 }

@@ -6,6 +6,7 @@ use std::fmt::Debug;
 use nfd_config::names::is_subdomain;
 use nfd_config::{did_you_mean, duration};
 
+use crate::DiagnosticReason::{self, InvalidValue};
 use crate::{Diagnostic, Field, Severity};
 
 #[derive(Default)]
@@ -17,10 +18,10 @@ impl Report {
     }
 
     pub fn invalid(&mut self, field: Field, message: impl Into<String>) {
-        self.add(Diagnostic::error("InvalidValue", field, message));
+        self.add(Diagnostic::error(InvalidValue, field, message));
     }
 
-    pub fn warn(&mut self, reason: &'static str, field: Field, message: impl Into<String>) {
+    pub fn warn(&mut self, reason: DiagnosticReason, field: Field, message: impl Into<String>) {
         self.add(Diagnostic::warning(reason, field, message));
     }
 
@@ -57,8 +58,8 @@ impl Report {
     }
 
     /// Makes errors of the warnings with this reason.
-    pub fn escalate(&mut self, reason: &str) {
-        for found in self.0.iter_mut().filter(|found| found.reason == reason) {
+    pub fn escalate(&mut self, reason: DiagnosticReason) {
+        for found in self.0.iter_mut().filter(|found| found.reason == <&str>::from(reason)) {
             found.severity = Severity::Error;
         }
     }

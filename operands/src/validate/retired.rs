@@ -4,6 +4,7 @@ use nfd_crds::{Components, Spec};
 use serde_json::{Value, json};
 
 use super::{Report, field_of, places};
+use crate::DiagnosticReason::{NoEffect, RetiredField};
 use crate::{Component, Field, Version, release};
 
 pub fn check(spec: &Spec, version: Version, report: &mut Report) {
@@ -37,11 +38,11 @@ pub fn check(spec: &Spec, version: Version, report: &mut Report) {
         ),
     ];
     for (_, field, message) in rows.into_iter().filter(|(is_set, ..)| *is_set) {
-        report.warn("RetiredField", Field::spec(field), message);
+        report.warn(RetiredField, Field::spec(field), message);
     }
     if spec.components.topology_updater.workload.enabled.zip(updater).is_some_and(|(new, old)| new != old) {
         let message = "spec.components.topologyUpdater.enabled says otherwise, and wins; keep one of the two";
-        report.warn("NoEffect", Field::spec("topologyUpdater"), message);
+        report.warn(NoEffect, Field::spec("topologyUpdater"), message);
     }
 }
 
@@ -49,7 +50,7 @@ pub fn check_switched_off(spec: &Spec, component: Component, report: &mut Report
     if component == Component::Master && spec.pruner_on_delete {
         let message =
             "nfd-master is switched off, so the labels are another master's and are not pruned; remove this";
-        report.warn("NoEffect", Field::spec("prunerOnDelete"), message);
+        report.warn(NoEffect, Field::spec("prunerOnDelete"), message);
     }
     let settings = |components: &Components| {
         let mut settings = json!(components)[component.field()].take();
@@ -59,6 +60,6 @@ pub fn check_switched_off(spec: &Spec, component: Component, report: &mut Report
     if settings(&spec.components) != settings(&Components::default()) {
         let message =
             format!("{component} is switched off, so its settings do nothing; set enabled: true to run it");
-        report.warn("NoEffect", field_of(component), message);
+        report.warn(NoEffect, field_of(component), message);
     }
 }

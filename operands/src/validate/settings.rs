@@ -8,6 +8,7 @@ use nfd_config::names::{is_label_key, is_label_value};
 use nfd_crds::{PodMonitor, Scale, Spec, Workload};
 
 use super::{Budget, Report, field_of, places};
+use crate::DiagnosticReason::{LabelsAtRisk, NoEffect, SuspiciousValue};
 use crate::{Component, Field, marks, quantity};
 
 pub fn check(spec: &Spec, component: Component, report: &mut Report) {
@@ -62,7 +63,7 @@ pub fn check_monitor(monitor: &PodMonitor, report: &mut Report) {
 
 fn check_enabled<T: Default + PartialEq>(field: Field, enabled: bool, settings: &T, report: &mut Report) {
     if !enabled && *settings != T::default() {
-        report.warn("NoEffect", field, "its settings do nothing while it is off; set enabled: true");
+        report.warn(NoEffect, field, "its settings do nothing while it is off; set enabled: true");
     }
 }
 
@@ -90,11 +91,7 @@ fn check_scale(at: &Field, scale: &Scale, report: &mut Report) {
         (least, None) => replicas.saturating_sub(least.map_or(1, |least| least.of(replicas))),
     };
     if budget.enabled && may_go == 0 {
-        report.warn(
-            "SuspiciousValue",
-            at,
-            "no pod may be evicted, so draining its node hangs; add a replica",
-        );
+        report.warn(SuspiciousValue, at, "no pod may be evicted, so draining its node hangs; add a replica");
     }
 }
 
@@ -133,7 +130,7 @@ fn check_envs(at: Field, envs: &[EnvVar], report: &mut Report) {
         if ["NODE_NAME", "POD_NAME", "POD_UID"].contains(&env.name.as_str()) {
             let message =
                 format!("NFD finds its node and the owners of its labels by {}; remove this", env.name);
-            report.warn("LabelsAtRisk", at.item(index), message);
+            report.warn(LabelsAtRisk, at.item(index), message);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Each mistake is reported once, with its field and reason.
 
-use nfd_operands::Context;
+use nfd_operands::{Context, DiagnosticReason};
 use serde_json::json;
 
 use crate::common::*;
@@ -95,4 +95,20 @@ fn all_faults_are_found_at_once_and_errors_come_first() {
     let spec = json!({"operand": {"image": "nfd:latest"}, "instance": "-", "labelWhiteList": "("});
     let diagnostics = check(&spec, &Context::new(NAMESPACE)).diagnostics;
     assert_eq!(Vec::from_iter(diagnostics.iter().map(|found| found.is_error())), [true, true, false]);
+}
+
+#[test]
+fn the_manual_explains_every_reason() {
+    let manual = [
+        include_str!("../../../docs/cli.md"),
+        include_str!("../../../docs/configuration.md"),
+        include_str!("../../../docs/helm-values.md"),
+        include_str!("../../../docs/troubleshooting.md"),
+    ];
+    // Status reports these as `InvalidSpec`, with a message that says what to do.
+    let self_explanatory = [DiagnosticReason::InternalError, DiagnosticReason::InvalidFeatureGate];
+    for reason in DiagnosticReason::ALL.iter().filter(|reason| !self_explanatory.contains(reason)) {
+        let name = format!("`{}`", <&str>::from(reason));
+        assert!(manual.iter().any(|page| page.contains(&name)), "the manual does not explain {name}");
+    }
 }
