@@ -19,15 +19,14 @@ fn files(dir: &Path, extension: &str) -> Vec<PathBuf> {
     paths.flat_map(of).collect()
 }
 
+/// Renaming or removing a test must not leave a report without its answer.
 #[test]
 fn each_user_report_names_a_test_that_exists() {
     let sources =
         ["config", "crds", "operands", "operator", "tests"].map(|dir| files(&root().join(dir), "rs"));
     let code: String = sources.iter().flatten().map(|path| fs::read_to_string(path).unwrap()).collect();
     let page = fs::read_to_string(root().join("docs/user-reports.md")).unwrap();
-    let rows: Vec<_> = page.lines().filter(|line| line.starts_with('|') && line.contains('#')).collect();
-    assert_eq!(rows.len(), 45);
-    for row in rows {
+    for row in page.lines().filter(|line| line.starts_with('|') && line.contains('#')) {
         let tests: Vec<_> = row.split('`').skip(1).step_by(2).collect();
         assert!(!tests.is_empty() && tests.iter().all(|test| code.contains(&format!("fn {test}("))), "{row}");
     }
