@@ -32,7 +32,7 @@ bench: static
 
 ## The cluster tests on the oldest Kubernetes that we claim.
 test-oldest:
-	KUBERNETES_VERSION=1.29 cargo test --workspace --locked --test cluster
+	KUBERNETES_VERSION=1.29 cargo test --workspace --locked --test cluster --test e2e
 
 ## Everything that CI runs.
 test: lint

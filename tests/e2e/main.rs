@@ -22,3 +22,5 @@ mod rollouts;
 mod shell;
 mod stage;
 mod takeover;
+
+const OPERATOR_BINARY: &str = env!("CARGO_BIN_EXE_nfd-operator-under-test");

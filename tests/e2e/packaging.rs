@@ -110,7 +110,7 @@ async fn helm_uninstall_needs_no_operator_and_keeps_the_crd(stage: &mut Stage<'_
 async fn start_operator(cluster: &Cluster) -> Result<Stage<'_>> {
     let deployment = path("apps/v1", "deployments/nfd-controller-manager");
     cluster.await_object(&deployment, |deployment| deployment.is("Available")).await?;
-    let mut operator = Operator::new(cluster, env!("CARGO_BIN_EXE_nfd-operator")).await?;
+    let mut operator = Operator::new(cluster, crate::OPERATOR_BINARY).await?;
     operator.start().await?;
     Ok(Stage { cluster, operator, nfd: Resource::new(cluster, Operator::NAMESPACE, "nfd") })
 }

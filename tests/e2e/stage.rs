@@ -30,7 +30,7 @@ pub fn spec(mut fields: Value) -> Value {
 
 impl<'a> Stage<'a> {
     pub async fn on(cluster: &'a Cluster) -> Result<Self> {
-        let operator = Operator::install(cluster, env!("CARGO_BIN_EXE_nfd-operator")).await?;
+        let operator = Operator::install(cluster, crate::OPERATOR_BINARY).await?;
         Ok(Self { cluster, operator, nfd: Resource::new(cluster, Operator::NAMESPACE, "nfd") })
     }
 

@@ -14,7 +14,7 @@ async fn one_process_acts_at_a_time() -> Result<()> {
     let cluster = Cluster::start(1).await?;
     let mut stage = Stage::on(&cluster).await?;
     stage.run(json!({})).await?;
-    let mut other = Operator::new(&cluster, env!("CARGO_BIN_EXE_nfd-operator")).await?;
+    let mut other = Operator::new(&cluster, crate::OPERATOR_BINARY).await?;
     for operator in [&mut stage.operator, &mut other] {
         operator.flags.push("--leader-elect");
     }

@@ -1,6 +1,6 @@
 //! A user's terminal, with this build of `nfd-operator` and the pinned tools on its path.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
@@ -18,7 +18,7 @@ impl<'a> Shell<'a> {
     pub fn on(cluster: &'a Cluster, tools: &[&str]) -> Result<Self> {
         let bin = cluster.dir().join("bin");
         fs::create_dir(&bin)?;
-        std::os::unix::fs::symlink(Path::new(env!("CARGO_BIN_EXE_nfd-operator")), bin.join("nfd-operator"))?;
+        std::os::unix::fs::symlink(crate::OPERATOR_BINARY, bin.join("nfd-operator"))?;
         for name in tools {
             std::os::unix::fs::symlink(tool(name)?, bin.join(name))?;
         }
