@@ -9,6 +9,7 @@ mod model;
 mod objections;
 mod operator;
 mod referee;
+mod regressions;
 mod rest;
 mod seeds;
 mod simulation;

@@ -57,26 +57,3 @@ fn a_seed_always_tells_the_same_story() {
     assert_eq!(trace(1), trace(1));
     assert_ne!(trace(1), trace(2));
 }
-
-/// Seeds that fail without the fix that they name. A change to the model's draws gives them other stories.
-macro_rules! regressions {
-    ($($name:ident: $seed:literal,)*) => {$(
-        #[test]
-        fn $name() {
-            replay($seed);
-        }
-    )*};
-}
-
-regressions! {
-    a_restart_does_not_unstall_a_rollback: 12,
-    a_sound_spec_is_not_blamed_for_workers_that_a_webhook_lets_spread: 1612,
-    a_harmless_spec_between_two_others_keeps_the_guard: 1248,
-    a_pod_that_a_taint_would_keep_away_counts_in_the_budget: 0,
-    a_spec_is_not_blamed_for_what_the_one_before_takes: 49,
-    a_label_is_not_owed_where_no_worker_runs: 171,
-    a_late_topology_event_restarts_no_updater: 948,
-    taking_over_half_an_install_deletes_no_workers: 1128,
-    a_new_master_on_the_old_ones_node_is_seen_to_lead: 1435,
-    replacing_an_excused_pod_does_not_widen_the_budget: 6413,
-}

@@ -1,0 +1,11 @@
+//! Faults that the operator once had, each as a script that fails without its fix.
+//!
+//! A script waits for the situation that it is about, and fails if that never comes. It runs under many
+//! seeds, so that it cannot depend on the model's random draws.
+
+mod budget;
+mod guard;
+mod rollout;
+mod script;
+mod topology;
+mod view;
