@@ -154,7 +154,7 @@ impl<'a> Decoder<'a> {
     }
 
     fn map(&mut self, ty: Type, node: &Node, slot: &mut Value) {
-        for entry in sorted_entries(self.report, node) {
+        for entry in scalar::sorted_entries(self.report, node) {
             self.report.path.push(Step::Key(entry.key.clone()));
             let mut value = ty.zero();
             self.decode(ty, &entry.value, &mut value);
@@ -181,7 +181,7 @@ impl<'a> Decoder<'a> {
         let (reparsed, repeated) = (self.reparsed, self.repeated);
         let mut seen = BTreeSet::new();
         self.reparsed |= is_sources;
-        for entry in sorted_entries(self.report, node) {
+        for entry in scalar::sorted_entries(self.report, node) {
             self.report.path.push(Step::Key(entry.key.clone()));
             let named = |key: &&Key| {
                 if is_sources { key.name == &*entry.key } else { same_field(&entry.key, key.name) }
@@ -247,21 +247,6 @@ impl<'a> Decoder<'a> {
     fn dotted(&self, name: &str) -> String {
         self.names.iter().flat_map(|parent| [parent, "."]).chain([name]).collect()
     }
-}
-
-/// A mapping's entries in the order in which they reach the JSON decoder.
-pub(crate) fn sorted_entries<'a>(report: &mut Report, node: &'a Node) -> Vec<&'a Entry> {
-    if !matches!(node.kind, Kind::Mapping(_)) {
-        scalar::wrong_type(
-            report,
-            node,
-            "a mapping",
-            "write `key: value` lines, with a space after each colon",
-        );
-    }
-    let mut entries: Vec<_> = node.entries().iter().collect();
-    entries.sort_by_key(|entry| &*entry.key);
-    entries
 }
 
 fn take_items(slot: &mut Value) -> Vec<Value> {

@@ -3,7 +3,6 @@
 use serde_json::{Map, Value, json};
 
 use crate::DiagnosticReason::{InvalidExpression, UnknownKey};
-use crate::decode::sorted_entries;
 use crate::finding::excerpt;
 use crate::report::{Report, Step};
 use crate::schema::same_field;
@@ -37,7 +36,7 @@ pub(crate) fn set(report: &mut Report, node: &Node) -> Option<Value> {
         }
         return Some(expressions.into());
     }
-    for entry in sorted_entries(report, node) {
+    for entry in scalar::sorted_entries(report, node) {
         report.path.push(Step::Key(entry.key.clone()));
         let value =
             if entry.value.is_null() { Some(expression("Exists", &[])) } else { one(report, &entry.value) };
@@ -75,7 +74,7 @@ fn expression(op: &str, values: &[&str]) -> Value {
 
 fn long_form<'a>(report: &mut Report, node: &'a Node) -> Option<(&'a str, Vec<Operand<'a>>)> {
     let (mut op, mut values) = (Some(""), Some(Vec::new()));
-    for entry in sorted_entries(report, node) {
+    for entry in scalar::sorted_entries(report, node) {
         report.path.push(Step::Key(entry.key.clone()));
         if same_field(&entry.key, "op") {
             op = operator(report, &entry.value);

@@ -1,11 +1,11 @@
-//! Decodes single values. Each function reports what NFD would exit on, and then returns `None`.
+//! Decodes one node at a time. Each function reports what NFD would exit on, and then returns `None`.
 
 use crate::DiagnosticReason::{BareDuration, InvalidDuration, InvalidRegexp, MangledValue, WrongType};
 use crate::duration::{self, SECOND};
 use crate::finding::excerpt;
 use crate::regexp::{self, Verdict};
 use crate::report::Report;
-use crate::yaml::{Kind, Node, Resolved};
+use crate::yaml::{Entry, Kind, Node, Resolved};
 
 fn resolved(node: &Node) -> Option<Resolved> {
     node.as_scalar().map(|scalar| scalar.value)
@@ -32,6 +32,16 @@ pub(crate) fn wrong_type(report: &mut Report, node: &Node, expected: &str, fix: 
         },
     };
     report.fatal(WrongType, node.position, &format!("expected {expected} but found {found}"), fix);
+}
+
+/// A mapping's entries in the order in which they reach the JSON decoder.
+pub(crate) fn sorted_entries<'a>(report: &mut Report, node: &'a Node) -> Vec<&'a Entry> {
+    if !matches!(node.kind, Kind::Mapping(_)) {
+        wrong_type(report, node, "a mapping", "write `key: value` lines, with a space after each colon");
+    }
+    let mut entries: Vec<_> = node.entries().iter().collect();
+    entries.sort_by_key(|entry| &*entry.key);
+    entries
 }
 
 pub(crate) fn boolean(report: &mut Report, node: &Node) -> Option<bool> {

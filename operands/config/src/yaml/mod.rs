@@ -13,6 +13,7 @@ mod resolve;
 mod scalars;
 mod scanner;
 mod tags;
+mod token;
 
 use std::fmt;
 

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use super::budget::{Budget, Cost};
 use super::mapping::Mapping;
 use super::resolve::{self, STANDARD_TAGS};
-use super::scanner::{Scanner, Token};
+use super::scanner::Scanner;
+use super::token::Token;
 use super::{Kind, Limits, Node, Result, Style, SyntaxError};
 use crate::Position;
 

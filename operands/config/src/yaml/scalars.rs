@@ -1,7 +1,7 @@
 //! Scans plain, quoted and block scalars.
 
 use super::cursor::{Cursor, END, ends_word, is_blank, is_break};
-use super::scanner::Token;
+use super::token::Token;
 use super::{Result, Style};
 
 pub(super) const TAB: &str = "a tab is not allowed here; indent with spaces";

@@ -6,35 +6,12 @@
 use std::collections::VecDeque;
 
 use super::cursor::{Cursor, END, ends_word, is_break, is_name};
-use super::{Result, Style, SyntaxError, scalars, tags};
+use super::token::Token;
+use super::{Result, SyntaxError, scalars, tags};
 use crate::Position;
 
 /// How far, in characters, a key may start before its colon.
 const MAX_KEY_LENGTH: usize = 1024;
-
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum Token {
-    StreamEnd,
-    VersionDirective,
-    TagDirective { handle: String, prefix: String },
-    DocumentStart,
-    DocumentEnd,
-    BlockSequence,
-    BlockMapping,
-    BlockEnd,
-    Dash,
-    OpenBracket,
-    CloseBracket,
-    OpenBrace,
-    CloseBrace,
-    Comma,
-    Key,
-    Colon,
-    Alias(String),
-    Anchor(String),
-    Tag { handle: String, suffix: String },
-    Scalar(String, Style),
-}
 
 /// A token that turns out to begin a key if a colon follows on its line.
 #[derive(Clone, Copy)]

@@ -2,7 +2,7 @@
 
 use super::Result;
 use super::cursor::{Cursor, ends_word, is_blank, is_name};
-use super::scanner::Token;
+use super::token::Token;
 
 pub(super) fn tag(cursor: &mut Cursor) -> Result<Token> {
     let start = *cursor;
