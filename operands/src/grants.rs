@@ -1,6 +1,8 @@
 //! Every right that an NFD program can need, and when. The operator's own role is derived from this
 //! table too, since Kubernetes lets it grant only what it holds.
 
+use k8s_openapi::api::rbac::v1::PolicyRule;
+
 use crate::Component::{self, Gc, Master, TopologyUpdater, Worker};
 use crate::ValidComponent;
 
@@ -49,13 +51,19 @@ impl Grant {
     }
 
     /// The rule for a Role or ClusterRole.
-    pub fn rule(&self) -> serde_json::Value {
-        let mut rule =
-            serde_json::json!({"apiGroups": [self.group], "resources": [self.resource], "verbs": self.verbs});
-        if let Some(name) = self.name {
-            rule["resourceNames"] = [name].into();
+    pub fn policy_rule(&self) -> PolicyRule {
+        PolicyRule {
+            api_groups: Some(vec![self.group.into()]),
+            resources: Some(vec![self.resource.into()]),
+            resource_names: self.name.map(|name| vec![name.into()]),
+            verbs: self.verbs.iter().map(ToString::to_string).collect(),
+            non_resource_urls: None,
         }
-        rule
+    }
+
+    /// [`Self::policy_rule`] as JSON.
+    pub fn rule(&self) -> serde_json::Value {
+        serde_json::json!(self.policy_rule())
     }
 }
 

@@ -1,5 +1,6 @@
 //! A workload's name and selector, which Kubernetes does not let anyone change.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::{Value, json};
 
 use crate::Component;
@@ -15,17 +16,21 @@ pub struct Identity {
 }
 
 impl Identity {
-    /// That of a workload which the operator creates.
+    /// The identity of a workload which the operator creates.
     pub fn usual(component: Component) -> Self {
         Self { name: component.name().into(), selector: json!({"matchLabels": {"app": component.name()}}) }
     }
 
-    /// That of an existing workload.
+    /// The identity of an existing workload.
     pub fn of(name: &str, workload: &Value) -> Self {
         Self { name: name.into(), selector: workload["spec"]["selector"].clone() }
     }
 
-    /// Gives it to a manifest that stands in for a Helm release's workload.
+    pub(crate) fn selector(self) -> Option<LabelSelector> {
+        serde_json::from_value(self.selector).ok()
+    }
+
+    /// Sets the name and selector in a manifest that replaces a Helm release's workload.
     pub fn stamp(&self, workload: &mut Value) {
         workload["metadata"]["name"] = self.name.as_str().into();
         workload["metadata"]["annotations"][HELM_POLICY] = "keep".into();

@@ -1,39 +1,45 @@
-//! An account, and the roles and bindings that give it exactly its grants.
+//! A ServiceAccount, and the roles and bindings that give it exactly the rights that it needs.
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::api::core::v1::ServiceAccount;
+use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, Role, RoleBinding, RoleRef, Subject};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Value, json};
 
-use super::Owner;
-use super::edit::put;
+use super::{Owner, non_empty};
 use crate::grants::{Grant, Scope};
 use crate::{Kind, marks};
 
 pub fn of(owner: Owner, grants: &[Grant], annotations: &BTreeMap<String, String>) -> Vec<Value> {
     let Owner { namespace, role } = owner;
-    let account_name = format!("nfd-{role}");
-    let mut account = owner.manifest(Kind::ServiceAccount, &account_name);
-    put(&mut account["metadata"], "annotations", annotations);
-    let mut manifests = vec![account];
+    let name = format!("nfd-{role}");
+    let metadata = ObjectMeta { annotations: non_empty(annotations.clone()), ..owner.metadata(&name) };
+    let mut manifests = vec![json!(ServiceAccount { metadata, ..Default::default() })];
+    let kind = Kind::ServiceAccount.to_string();
+    let subject = Subject { kind, name, namespace: Some(namespace.into()), api_group: None };
 
-    // No predecessor has a colon in its names, so these never collide with one's leftovers.
-    let in_cluster = format!("{}:{namespace}:{role}", marks::OPERATOR);
-    let in_namespace = format!("{}:{role}", marks::OPERATOR);
-    for (scope, role_kind, binding_kind, name) in [
-        (Scope::Cluster, Kind::ClusterRole, Kind::ClusterRoleBinding, in_cluster),
-        (Scope::Namespace, Kind::Role, Kind::RoleBinding, in_namespace),
-    ] {
-        let rules: Vec<_> = grants.iter().filter(|grant| grant.scope == scope).map(Grant::rule).collect();
-        if rules.is_empty() {
-            continue;
-        }
-        let mut role = owner.manifest(role_kind, &name);
-        role["rules"] = rules.into();
-        let mut binding = owner.manifest(binding_kind, &name);
-        binding["roleRef"] = json!({"apiGroup": role_kind.group(), "kind": role_kind.name(), "name": name});
-        binding["subjects"] =
-            json!([{"kind": "ServiceAccount", "name": account_name, "namespace": namespace}]);
-        manifests.extend([role, binding]);
+    for (scope, kind) in [(Scope::Cluster, Kind::ClusterRole), (Scope::Namespace, Kind::Role)] {
+        let rules = grants.iter().filter(|grant| grant.scope == scope).map(Grant::policy_rule);
+        let rules @ Some(_) = non_empty(rules.collect()) else { continue };
+        // Neither the Go operator nor the chart has a colon in its names, so these never collide with theirs.
+        let metadata = match scope {
+            Scope::Cluster => owner.cluster_metadata(&format!("{}:{namespace}:{role}", marks::OPERATOR)),
+            Scope::Namespace => owner.metadata(&format!("{}:{role}", marks::OPERATOR)),
+        };
+        let name = metadata.name.clone().unwrap_or_default();
+        let role_ref = RoleRef { api_group: kind.group().into(), kind: kind.to_string(), name };
+        let subjects = Some(vec![subject.clone()]);
+        manifests.extend(match scope {
+            Scope::Cluster => [
+                json!(ClusterRole { metadata: metadata.clone(), rules, aggregation_rule: None }),
+                json!(ClusterRoleBinding { metadata, role_ref, subjects }),
+            ],
+            Scope::Namespace => [
+                json!(Role { metadata: metadata.clone(), rules }),
+                json!(RoleBinding { metadata, role_ref, subjects }),
+            ],
+        });
     }
     manifests
 }

@@ -1,36 +1,39 @@
 //! The ConfigMap that holds a component's config files.
 
-use serde_json::{Value, json};
+use k8s_openapi::api::core::v1::{ConfigMap, ConfigMapVolumeSource, KeyToPath};
 
 use super::Owner;
-use crate::{Config, Kind, Name, ValidComponent, object};
+use crate::{Config, Name, ValidComponent, object};
 
-pub struct ConfigMap {
-    /// The hash of what all of its files mean.
+pub struct ConfigFiles {
+    /// The hash of what all of the files mean.
     pub hash: Name,
-    pub manifest: Value,
-    /// The pod's volume for it, without a name.
-    pub volume: Value,
+    pub config_map: ConfigMap,
+    pub volume: ConfigMapVolumeSource,
 }
 
 /// Immutable, and named after its meaning. With one shared ConfigMap, NFD 0.16 would reload a bad
 /// file on every node at once, and later releases at any restart of a container.
-pub fn of(owner: Owner, valid: &ValidComponent) -> Option<ConfigMap> {
+pub fn of(owner: Owner, valid: &ValidComponent) -> Option<ConfigFiles> {
     let hash = match valid.configs.as_slice() {
         [] => return None,
         [only] => only.meaning.hash.as_str().into(),
         several => object::digest(&several.iter().map(|config| config.meaning.hash.as_str()).collect()),
     };
     let name = format!("{}-0.{}-{hash}", valid.component, valid.version.minor);
-    let mut manifest = owner.manifest(Kind::ConfigMap, &name);
-    manifest["immutable"] = true.into();
-    manifest["data"] = valid.configs.iter().map(|config| (key(config), config.text.as_str())).collect();
-    let items: Value =
-        valid.configs.iter().map(|config| json!({"key": key(config), "path": config.path})).collect();
-    Some(ConfigMap { hash, manifest, volume: json!({"configMap": {"name": name, "items": items}}) })
+    let data = Some(valid.configs.iter().map(|config| (key(config), config.text.clone())).collect());
+    let metadata = owner.metadata(&name);
+    let config_map = ConfigMap { metadata, data, immutable: Some(true), binary_data: None };
+    let item = |config: &Config| KeyToPath { key: key(config), path: config.path.clone(), mode: None };
+    let items = Some(valid.configs.iter().map(item).collect());
+    Some(ConfigFiles {
+        hash,
+        config_map,
+        volume: ConfigMapVolumeSource { name, items, ..Default::default() },
+    })
 }
 
 /// A key cannot hold a directory.
-fn key(config: &Config) -> &str {
-    config.path.rsplit('/').next().unwrap_or(&config.path)
+fn key(config: &Config) -> String {
+    config.path.rsplit('/').next().unwrap_or(&config.path).into()
 }

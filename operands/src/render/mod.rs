@@ -1,22 +1,23 @@
 //! Builds the objects of a valid spec.
 //!
-//! Templates hold the constant skeletons. Whatever the user wrote is added as JSON values after a
-//! template has been parsed, so it cannot change the shape of a manifest.
+//! Templates hold the constant skeletons. Whatever the user wrote is set on k8s-openapi's types
+//! after a template has been parsed, so it cannot change the shape of a manifest.
 
 mod access;
 mod config;
-mod edit;
+mod pod;
 mod policies;
 mod skeleton;
 mod workload;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use nfd_crds::definitions::NfdCrd;
 use serde_json::{Value, json};
 
-use crate::{Component, Kind, Object, Operand, Revision, ValidComponent, ValidSpec, grants, marks};
+use crate::{Component, Object, Operand, Revision, ValidComponent, ValidSpec, grants, marks};
 
 /// A fault of the operator's own, or of a stored object: no valid spec causes one.
 #[derive(Debug, thiserror::Error)]
@@ -44,9 +45,10 @@ fn operand(spec: &ValidSpec, valid: &ValidComponent) -> Result<Operand, RenderEr
     let owner = Owner { namespace: &spec.namespace, role: valid.component.role() };
     let config = config::of(owner, valid);
     let workload = workload::of(spec, valid, config.as_ref())?;
-    let policies = policies::of(owner, valid, &workload["spec"]["selector"]);
+    let mut policies = Vec::from_iter(policies::network_policy(owner, valid).map(|policy| json!(policy)));
+    policies.extend(policies::disruption_budget(owner, valid).map(|budget| json!(budget)));
     let mut needs = access::of(owner, &grants::needed_by(valid), &valid.workload.service_account_annotations);
-    needs.extend(config.map(|config| config.manifest));
+    needs.extend(config.map(|config| json!(config.config_map)));
     Ok(Operand { workload: workload.try_into()?, needs: objects(needs)?, policies: objects(policies)? })
 }
 
@@ -54,7 +56,7 @@ fn prune(spec: &ValidSpec) -> Result<Vec<Object>, RenderError> {
     let Some(master) = spec.component(Component::Master) else { return Ok(Vec::new()) };
     let owner = Owner { namespace: &spec.namespace, role: marks::PRUNE };
     let mut manifests = access::of(owner, &grants::needed_by_prune(master), &Default::default());
-    manifests.push(workload::prune_job(spec, master)?);
+    manifests.push(json!(workload::prune_job(owner, spec, master)?));
     objects(manifests)
 }
 
@@ -73,7 +75,12 @@ fn objects(manifests: Vec<Value>) -> Result<Vec<Object>, RenderError> {
     manifests.into_iter().map(Object::try_from).collect()
 }
 
-/// Whose objects are being built.
+/// Leaves out an empty list, map or string, which the API server would not store.
+fn non_empty<T: Default + PartialEq>(value: T) -> Option<T> {
+    (value != T::default()).then_some(value)
+}
+
+/// The component, or the prune Job, whose objects are being built.
 #[derive(Clone, Copy)]
 struct Owner<'a> {
     namespace: &'a str,
@@ -82,22 +89,23 @@ struct Owner<'a> {
 
 impl Owner<'_> {
     /// Has no `app.kubernetes.io/instance`, by which Argo CD would claim and prune an ownerless object.
-    fn labels(self) -> Value {
-        json!({
-            "app.kubernetes.io/name": "node-feature-discovery",
-            marks::MANAGED_BY: marks::OPERATOR,
-            marks::COMPONENT: self.role,
-        })
+    fn labels(self) -> BTreeMap<String, String> {
+        BTreeMap::from([
+            ("app.kubernetes.io/name".into(), "node-feature-discovery".into()),
+            (marks::MANAGED_BY.into(), marks::OPERATOR.into()),
+            (marks::COMPONENT.into(), self.role.into()),
+        ])
     }
 
-    fn manifest(self, kind: Kind, name: &str) -> Value {
-        let mut metadata = json!({"name": name, "labels": self.labels()});
-        match kind {
-            Kind::ClusterRole | Kind::ClusterRoleBinding => {
-                metadata["labels"][marks::NAMESPACE] = self.namespace.into()
-            }
-            _ => metadata["namespace"] = self.namespace.into(),
-        }
-        json!({"apiVersion": kind.api_version(), "kind": kind.name(), "metadata": metadata})
+    fn metadata(self, name: &str) -> ObjectMeta {
+        let (name, namespace) = (Some(name.into()), Some(self.namespace.into()));
+        ObjectMeta { name, namespace, labels: Some(self.labels()), ..Default::default() }
+    }
+
+    /// A cluster-scoped object has its resource's namespace in a label.
+    fn cluster_metadata(self, name: &str) -> ObjectMeta {
+        let mut labels = self.labels();
+        labels.insert(marks::NAMESPACE.into(), self.namespace.into());
+        ObjectMeta { name: Some(name.into()), labels: Some(labels), ..Default::default() }
     }
 }

@@ -1,11 +1,11 @@
 //! Fills in the handlebars templates.
 
 use handlebars::Handlebars;
-use nfd_config::yaml::{self, Limits, Node};
-use serde_json::Value;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
 use super::RenderError;
-use crate::Component;
+use crate::{Component, ValidSpec};
 
 /// A template's file name and text.
 #[derive(Clone, Copy)]
@@ -30,15 +30,19 @@ impl Skeleton {
     }
 
     /// Every `{{value}}` comes out as a quoted string, whatever it holds.
-    pub fn fill(self, values: &Value) -> Result<Value, RenderError> {
+    pub fn fill<T: DeserializeOwned>(self, spec: &ValidSpec) -> Result<T, RenderError> {
         let Self(name, text) = self;
+        let ValidSpec { namespace, image, .. } = spec;
+        let values =
+            json!({"namespace": namespace, "image": image.reference, "pullPolicy": image.pull_policy});
         let mut handlebars = Handlebars::new();
         handlebars.set_strict_mode(true);
         handlebars.register_escape_fn(|value| Value::from(value).to_string());
         let broken = |error: &dyn std::error::Error| RenderError::Template(name, error.to_string());
         handlebars.register_partial("hardened", skeleton!("hardened").1).map_err(|error| broken(&error))?;
-        let yaml = handlebars.render_template(text, values).map_err(|error| broken(&error))?;
-        let documents = yaml::documents(&yaml, Limits::MANIFEST).map_err(|error| broken(&error))?;
-        Ok(documents.first().map(Node::to_json).unwrap_or_default())
+        let yaml = handlebars.render_template(text, &values).map_err(|error| broken(&error))?;
+        // Going through `Value` keeps a second deserializer for every Kubernetes type out of the binary.
+        let manifest: Value = serde_saphyr::from_str(&yaml).map_err(|error| broken(&error))?;
+        serde_json::from_value(manifest).map_err(|error| broken(&error))
     }
 }

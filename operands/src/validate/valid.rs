@@ -1,6 +1,7 @@
 //! A spec that has passed validation, with its defaults filled in.
 
 use k8s_openapi::api::core::v1::Toleration;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use nfd_crds::{PodMonitor, Scale, Workload};
 
 use super::network::Ports;
@@ -70,6 +71,11 @@ impl ValidComponent {
                 Some(owners) => owners.contains("node") || owners.contains("$("),
                 None => self.configs.first().is_none_or(in_config) || self.args.get("options").is_some(),
             }
+    }
+
+    /// What its workload selects its pods by.
+    pub(crate) fn selector(&self) -> Option<LabelSelector> {
+        self.identity.clone().unwrap_or_else(|| Identity::usual(self.component)).selector()
     }
 
     pub(crate) fn replicas(&self) -> i32 {
