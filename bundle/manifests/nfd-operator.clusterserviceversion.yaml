@@ -4,12 +4,10 @@ kind: ClusterServiceVersion
 metadata:
   annotations:
     alm-examples: "[{\"apiVersion\":\"nfd.kubernetes.io/v1\",\"kind\":\"NodeFeatureDiscovery\",\"metadata\":{\"name\":\"nfd\"},\"spec\":{}}]"
-    capabilities: Seamless Upgrades
-    categories: Integration & Delivery,OpenShift Optional
+    capabilities: "Seamless Upgrades"
+    categories: "Integration & Delivery,OpenShift Optional"
     containerImage: localhost/nfd-operator:v0.7.0
-    description: >-
-      Installs, configures and upgrades Node Feature Discovery, which labels nodes by
-      their hardware.
+    description: "Installs, configures and upgrades Node Feature Discovery, which labels nodes by their hardware."
     features.operators.openshift.io/disconnected: "false"
     operatorframework.io/suggested-namespace: node-feature-discovery-operator
     operatorframework.io/suggested-namespace-template: "{\"apiVersion\":\"v1\",\"kind\":\"Namespace\",\"metadata\":{\"labels\":{\"app.kubernetes.io/name\":\"nfd-operator\",\"pod-security.kubernetes.io/enforce\":\"privileged\"},\"name\":\"node-feature-discovery-operator\"}}"
@@ -21,124 +19,116 @@ metadata:
 spec:
   customresourcedefinitions:
     owned:
-    - description: Installs, configures and upgrades Node Feature Discovery (NFD) in its namespace.
-      displayName: Node Feature Discovery
-      kind: NodeFeatureDiscovery
-      name: nodefeaturediscoveries.nfd.kubernetes.io
-      resources:
-      - kind: DaemonSet
-        name: ""
+      - description: "Installs, configures and upgrades Node Feature Discovery (NFD) in its namespace."
+        displayName: "Node Feature Discovery"
+        kind: NodeFeatureDiscovery
+        name: nodefeaturediscoveries.nfd.kubernetes.io
+        resources:
+          - kind: DaemonSet
+            name: ""
+            version: v1
+          - kind: Deployment
+            name: ""
+            version: v1
+          - kind: ConfigMap
+            name: ""
+            version: v1
+          - kind: ServiceAccount
+            name: ""
+            version: v1
+        specDescriptors:
+          - description: "The NFD release, such as v0.19.0. Alone it picks the image; beside image it says which release that image is. Default: the image's tag, or else the release that this operator ships with."
+            displayName: "NFD version"
+            path: operand.version
+            x-descriptors:
+              - urn:alm:descriptor:com.tectonic.ui:text
+          - description: "The NFD image. Default: the operator's default repository, tagged with version."
+            displayName: "NFD image"
+            path: operand.image
+            x-descriptors:
+              - urn:alm:descriptor:com.tectonic.ui:text
+          - description: "Always, IfNotPresent or Never. Default: IfNotPresent for a release tag or a digest, else Always."
+            displayName: "Image pull policy"
+            path: operand.imagePullPolicy
+            x-descriptors:
+              - urn:alm:descriptor:com.tectonic.ui:imagePullPolicy
+          - description: "Runs the topology updater. Default: false."
+            displayName: "Topology updater"
+            path: topologyUpdater
+            x-descriptors:
+              - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+          - description: "Lets NodeFeatureRule objects taint nodes. Default: false."
+            displayName: "Allow taints"
+            path: enableTaints
+            x-descriptors:
+              - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+          - description: "Removes NFD's labels, annotations, taints and extended resources from all nodes when this resource is deleted. Default: false, which leaves them."
+            displayName: "Remove labels on deletion"
+            path: prunerOnDelete
+            x-descriptors:
+              - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+          - description: "Holds a rollout where it is, and starts no new one. Drift repair, the label guard and a first install go on. Default: false."
+            displayName: "Pause rollouts"
+            path: rollout.paused
+            x-descriptors:
+              - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+          - description: "How many nodes get a new worker first, one for each distinct set of NFD labels. 0 skips the canary stage. Default: 5."
+            displayName: "Canary nodes"
+            path: rollout.maxCanaries
+            x-descriptors:
+              - urn:alm:descriptor:com.tectonic.ui:number
+          - description: "How long a new master, and then the canaries, must stay well before the next stage. Default: 15s."
+            displayName: "Soak time"
+            path: rollout.soak
+            x-descriptors:
+              - urn:alm:descriptor:com.tectonic.ui:text
+          - description: "Settings of each component: config, resources, scheduling, ports and more."
+            displayName: Components
+            path: components
+            x-descriptors:
+              - urn:alm:descriptor:com.tectonic.ui:advanced
+          - description: "Tells this NFD's node annotations from those of another NFD. Changing it abandons the labels that were made under the old name."
+            displayName: Instance
+            path: instance
+            x-descriptors:
+              - urn:alm:descriptor:com.tectonic.ui:advanced
+          - description: "Retired and ignored: NFD runs in the namespace of this resource."
+            displayName: "Namespace (retired)"
+            path: operand.namespace
+            x-descriptors:
+              - urn:alm:descriptor:com.tectonic.ui:hidden
+          - description: "Retired and ignored: use components.master.port."
+            displayName: "Service port (retired)"
+            path: operand.servicePort
+            x-descriptors:
+              - urn:alm:descriptor:com.tectonic.ui:hidden
+          - description: "Old spelling of topologyUpdater. It is honoured where topologyUpdater is not set."
+            displayName: "Topology updater (old spelling)"
+            path: topologyupdater
+            x-descriptors:
+              - urn:alm:descriptor:com.tectonic.ui:hidden
+        statusDescriptors:
+          - description: "Ready, with Reconciling or Stalled while they hold; and Available, Progressing, Degraded and Upgradeable, which follow from the same verdict."
+            displayName: Conditions
+            path: conditions
+            x-descriptors:
+              - urn:alm:descriptor:io.kubernetes.conditions
+          - description: "The NFD release that last ran in full."
+            displayName: "NFD version"
+            path: version
+            x-descriptors:
+              - urn:alm:descriptor:text
+          - description: "StopMaster, Master, Canary, Workers, TopologyUpdater, Gc or Settle, while a change is under way."
+            displayName: "Rollout stage"
+            path: rollout.stage
+            x-descriptors:
+              - urn:alm:descriptor:text
+          - description: "How many Linux nodes have no worker."
+            displayName: "Nodes without a worker"
+            path: nodes.withoutWorker
+            x-descriptors:
+              - urn:alm:descriptor:text
         version: v1
-      - kind: Deployment
-        name: ""
-        version: v1
-      - kind: ConfigMap
-        name: ""
-        version: v1
-      - kind: ServiceAccount
-        name: ""
-        version: v1
-      specDescriptors:
-      - description: "The NFD release, such as v0.19.0. Alone it picks the image; beside image it says which release that image is. Default: the image's tag, or else the release that this operator ships with."
-        displayName: NFD version
-        path: operand.version
-        x-descriptors:
-        - urn:alm:descriptor:com.tectonic.ui:text
-      - description: "The NFD image. Default: the operator's default repository, tagged with version."
-        displayName: NFD image
-        path: operand.image
-        x-descriptors:
-        - urn:alm:descriptor:com.tectonic.ui:text
-      - description: "Always, IfNotPresent or Never. Default: IfNotPresent for a release tag or a digest, else Always."
-        displayName: Image pull policy
-        path: operand.imagePullPolicy
-        x-descriptors:
-        - urn:alm:descriptor:com.tectonic.ui:imagePullPolicy
-      - description: "Runs the topology updater. Default: false."
-        displayName: Topology updater
-        path: topologyUpdater
-        x-descriptors:
-        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
-      - description: "Lets NodeFeatureRule objects taint nodes. Default: false."
-        displayName: Allow taints
-        path: enableTaints
-        x-descriptors:
-        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
-      - description: "Removes NFD's labels, annotations, taints and extended resources from all nodes when this resource is deleted. Default: false, which leaves them."
-        displayName: Remove labels on deletion
-        path: prunerOnDelete
-        x-descriptors:
-        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
-      - description: "Holds a rollout where it is, and starts no new one. Drift repair, the label guard and a first install go on. Default: false."
-        displayName: Pause rollouts
-        path: rollout.paused
-        x-descriptors:
-        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
-      - description: "How many nodes get a new worker first, one for each distinct set of NFD labels. 0 skips the canary stage. Default: 5."
-        displayName: Canary nodes
-        path: rollout.maxCanaries
-        x-descriptors:
-        - urn:alm:descriptor:com.tectonic.ui:number
-      - description: "How long a new master, and then the canaries, must stay well before the next stage. Default: 15s."
-        displayName: Soak time
-        path: rollout.soak
-        x-descriptors:
-        - urn:alm:descriptor:com.tectonic.ui:text
-      - description: "Settings of each component: config, resources, scheduling, ports and more."
-        displayName: Components
-        path: components
-        x-descriptors:
-        - urn:alm:descriptor:com.tectonic.ui:advanced
-      - description: >-
-          Tells this NFD's node annotations from those of another NFD. Changing it
-          abandons the labels that were made under the old name.
-        displayName: Instance
-        path: instance
-        x-descriptors:
-        - urn:alm:descriptor:com.tectonic.ui:advanced
-      - description: "Retired and ignored: NFD runs in the namespace of this resource."
-        displayName: Namespace (retired)
-        path: operand.namespace
-        x-descriptors:
-        - urn:alm:descriptor:com.tectonic.ui:hidden
-      - description: "Retired and ignored: use components.master.port."
-        displayName: Service port (retired)
-        path: operand.servicePort
-        x-descriptors:
-        - urn:alm:descriptor:com.tectonic.ui:hidden
-      - description: >-
-          Old spelling of topologyUpdater. It is honoured where topologyUpdater is not
-          set.
-        displayName: Topology updater (old spelling)
-        path: topologyupdater
-        x-descriptors:
-        - urn:alm:descriptor:com.tectonic.ui:hidden
-      statusDescriptors:
-      - description: >-
-          Ready, with Reconciling or Stalled while they hold; and Available, Progressing,
-          Degraded and Upgradeable, which follow from the same verdict.
-        displayName: Conditions
-        path: conditions
-        x-descriptors:
-        - urn:alm:descriptor:io.kubernetes.conditions
-      - description: The NFD release that last ran in full.
-        displayName: NFD version
-        path: version
-        x-descriptors:
-        - urn:alm:descriptor:text
-      - description: >-
-          StopMaster, Master, Canary, Workers, TopologyUpdater, Gc or Settle, while a
-          change is under way.
-        displayName: Rollout stage
-        path: rollout.stage
-        x-descriptors:
-        - urn:alm:descriptor:text
-      - description: How many Linux nodes have no worker.
-        displayName: Nodes without a worker
-        path: nodes.withoutWorker
-        x-descriptors:
-        - urn:alm:descriptor:text
-      version: v1
   description: |
     Node Feature Discovery (NFD) labels each node with its hardware and system features, so that workloads
     and other operators can select on them. This operator runs NFD from one `NodeFeatureDiscovery` resource.
@@ -158,476 +148,475 @@ spec:
     ### Before you uninstall
 
     Delete the resource first. With `prunerOnDelete` it has a finalizer, which only the operator removes.
-  displayName: Node Feature Discovery Operator
+  displayName: "Node Feature Discovery Operator"
   icon:
-  - base64data: >-
-      PHN2ZyB4bWxucz0iaHR0cDovL3d3dy53My5vcmcvMjAwMC9zdmciIHZpZXdCb3g9IjAgMCA2NCA2NCI+CiAgPHJlY3Qgd2lkdGg9IjY0IiBoZWlnaHQ9IjY0IiByeD0iMTIiIGZpbGw9IiMxNzQ1NmIiLz4KICA8cGF0aCBkPSJNMjAgOXYzME0yOCA5djMwTTkgMjBoMzBNOSAyOGgzMCIgc3Ryb2tlPSIjZmZmIiBzdHJva2Utd2lkdGg9IjMiIHN0cm9rZS1saW5lY2FwPSJyb3VuZCIvPgogIDxyZWN0IHg9IjE0IiB5PSIxNCIgd2lkdGg9IjIwIiBoZWlnaHQ9IjIwIiByeD0iMyIgZmlsbD0iI2ZmZiIvPgogIDxwYXRoIGQ9Ik0yOCAyOGgxNGwxNSAxNS0xNCAxNC0xNS0xNXoiIGZpbGw9IiNmZmI4MzAiIHN0cm9rZT0iIzE3NDU2YiIgc3Ryb2tlLXdpZHRoPSIzIiBzdHJva2UtbGluZWpvaW49InJvdW5kIi8+CiAgPGNpcmNsZSBjeD0iMzYiIGN5PSIzNiIgcj0iMyIgZmlsbD0iIzE3NDU2YiIvPgo8L3N2Zz4K
-    mediatype: image/svg+xml
+    - base64data: "PHN2ZyB4bWxucz0iaHR0cDovL3d3dy53My5vcmcvMjAwMC9zdmciIHZpZXdCb3g9IjAgMCA2NCA2NCI+CiAgPHJlY3Qgd2lkdGg9IjY0IiBoZWlnaHQ9IjY0IiByeD0iMTIiIGZpbGw9IiMxNzQ1NmIiLz4KICA8cGF0aCBkPSJNMjAgOXYzME0yOCA5djMwTTkgMjBoMzBNOSAyOGgzMCIgc3Ryb2tlPSIjZmZmIiBzdHJva2Utd2lkdGg9IjMiIHN0cm9rZS1saW5lY2FwPSJyb3VuZCIvPgogIDxyZWN0IHg9IjE0IiB5PSIxNCIgd2lkdGg9IjIwIiBoZWlnaHQ9IjIwIiByeD0iMyIgZmlsbD0iI2ZmZiIvPgogIDxwYXRoIGQ9Ik0yOCAyOGgxNGwxNSAxNS0xNCAxNC0xNS0xNXoiIGZpbGw9IiNmZmI4MzAiIHN0cm9rZT0iIzE3NDU2YiIgc3Ryb2tlLXdpZHRoPSIzIiBzdHJva2UtbGluZWpvaW49InJvdW5kIi8+CiAgPGNpcmNsZSBjeD0iMzYiIGN5PSIzNiIgcj0iMyIgZmlsbD0iIzE3NDU2YiIvPgo8L3N2Zz4K"
+      mediatype: "image/svg+xml"
   install:
     spec:
       clusterPermissions:
-      - rules:
-        - apiGroups:
-          - ""
-          resources:
-          - configmaps
-          verbs:
-          - create
-          - delete
-          - get
-          - list
-          - patch
-          - update
-          - watch
-        - apiGroups:
-          - ""
-          resources:
-          - events
-          verbs:
-          - create
-          - list
-          - watch
-        - apiGroups:
-          - ""
-          resources:
-          - namespaces
-          verbs:
-          - get
-          - list
-          - watch
-        - apiGroups:
-          - ""
-          resources:
-          - nodes
-          verbs:
-          - get
-          - list
-          - patch
-          - update
-          - watch
-        - apiGroups:
-          - ""
-          resources:
-          - nodes/configz
-          verbs:
-          - get
-        - apiGroups:
-          - ""
-          resources:
-          - nodes/proxy
-          verbs:
-          - get
-        - apiGroups:
-          - ""
-          resources:
-          - nodes/status
-          verbs:
-          - patch
-        - apiGroups:
-          - ""
-          resources:
-          - pods
-          verbs:
-          - delete
-          - get
-          - list
-          - watch
-        - apiGroups:
-          - ""
-          resources:
-          - serviceaccounts
-          verbs:
-          - create
-          - delete
-          - get
-          - list
-          - patch
-          - watch
-        - apiGroups:
-          - ""
-          resourceNames:
-          - nfd-master
-          resources:
-          - services
-          verbs:
-          - delete
-          - get
-          - list
-          - watch
-        - apiGroups:
-          - apiextensions.k8s.io
-          resources:
-          - customresourcedefinitions
-          verbs:
-          - create
-        - apiGroups:
-          - apiextensions.k8s.io
-          resourceNames:
-          - nodefeaturegroups.nfd.k8s-sigs.io
-          resources:
-          - customresourcedefinitions
-          verbs:
-          - get
-          - list
-          - patch
-          - watch
-        - apiGroups:
-          - apiextensions.k8s.io
-          resourceNames:
-          - nodefeaturerules.nfd.k8s-sigs.io
-          resources:
-          - customresourcedefinitions
-          verbs:
-          - get
-          - list
-          - patch
-          - watch
-        - apiGroups:
-          - apiextensions.k8s.io
-          resourceNames:
-          - nodefeatures.nfd.k8s-sigs.io
-          resources:
-          - customresourcedefinitions
-          verbs:
-          - get
-          - list
-          - patch
-          - watch
-        - apiGroups:
-          - apiextensions.k8s.io
-          resourceNames:
-          - noderesourcetopologies.topology.node.k8s.io
-          resources:
-          - customresourcedefinitions
-          verbs:
-          - get
-          - list
-          - patch
-          - watch
-        - apiGroups:
-          - apiextensions.k8s.io
-          resourceNames:
-          - podmonitors.monitoring.coreos.com
-          resources:
-          - customresourcedefinitions
-          verbs:
-          - get
-          - list
-          - watch
-        - apiGroups:
-          - apps
-          resources:
-          - daemonsets
-          verbs:
-          - create
-          - delete
-          - get
-          - list
-          - patch
-          - watch
-        - apiGroups:
-          - apps
-          resources:
-          - daemonsets/finalizers
-          verbs:
-          - update
-        - apiGroups:
-          - apps
-          resources:
-          - deployments
-          verbs:
-          - create
-          - delete
-          - get
-          - list
-          - patch
-          - watch
-        - apiGroups:
-          - batch
-          resources:
-          - jobs
-          verbs:
-          - create
-          - delete
-          - get
-          - list
-          - patch
-          - watch
-        - apiGroups:
-          - coordination.k8s.io
-          resources:
-          - leases
-          verbs:
-          - create
-        - apiGroups:
-          - coordination.k8s.io
-          resourceNames:
-          - nfd-master.nfd.kubernetes.io
-          resources:
-          - leases
-          verbs:
-          - get
-          - list
-          - update
-          - watch
-        - apiGroups:
-          - monitoring.coreos.com
-          resources:
-          - podmonitors
-          verbs:
-          - create
-          - delete
-          - get
-          - list
-          - patch
-          - watch
-        - apiGroups:
-          - networking.k8s.io
-          resources:
-          - networkpolicies
-          verbs:
-          - create
-          - delete
-          - get
-          - list
-          - patch
-          - watch
-        - apiGroups:
-          - nfd.k8s-sigs.io
-          resources:
-          - nodefeaturegroups
-          verbs:
-          - get
-          - list
-          - watch
-        - apiGroups:
-          - nfd.k8s-sigs.io
-          resources:
-          - nodefeaturegroups/status
-          verbs:
-          - update
-        - apiGroups:
-          - nfd.k8s-sigs.io
-          resources:
-          - nodefeaturerules
-          verbs:
-          - list
-          - watch
-        - apiGroups:
-          - nfd.k8s-sigs.io
-          resources:
-          - nodefeatures
-          verbs:
-          - create
-          - delete
-          - get
-          - list
-          - update
-          - watch
-        - apiGroups:
-          - nfd.kubernetes.io
-          resources:
-          - nodefeaturediscoveries
-          verbs:
-          - get
-          - list
-          - patch
-          - watch
-        - apiGroups:
-          - nfd.kubernetes.io
-          resources:
-          - nodefeaturediscoveries/finalizers
-          verbs:
-          - update
-        - apiGroups:
-          - nfd.kubernetes.io
-          resources:
-          - nodefeaturediscoveries/status
-          verbs:
-          - update
-        - apiGroups:
-          - policy
-          resources:
-          - poddisruptionbudgets
-          verbs:
-          - create
-          - delete
-          - get
-          - list
-          - patch
-          - watch
-        - apiGroups:
-          - rbac.authorization.k8s.io
-          resources:
-          - clusterrolebindings
-          verbs:
-          - create
-          - delete
-          - get
-          - list
-          - patch
-          - watch
-        - apiGroups:
-          - rbac.authorization.k8s.io
-          resources:
-          - clusterroles
-          verbs:
-          - create
-          - delete
-          - get
-          - list
-          - patch
-          - watch
-        - apiGroups:
-          - rbac.authorization.k8s.io
-          resources:
-          - rolebindings
-          verbs:
-          - create
-          - delete
-          - get
-          - list
-          - patch
-          - watch
-        - apiGroups:
-          - rbac.authorization.k8s.io
-          resources:
-          - roles
-          verbs:
-          - create
-          - delete
-          - get
-          - list
-          - patch
-          - watch
-        - apiGroups:
-          - security.openshift.io
-          resourceNames:
-          - privileged
-          resources:
-          - securitycontextconstraints
-          verbs:
-          - use
-        - apiGroups:
-          - topology.node.k8s.io
-          resources:
-          - noderesourcetopologies
-          verbs:
-          - create
-          - delete
-          - get
-          - list
-          - update
-          - watch
-        serviceAccountName: nfd-manager
+        - rules:
+            - apiGroups:
+                - ""
+              resources:
+                - configmaps
+              verbs:
+                - create
+                - delete
+                - get
+                - list
+                - patch
+                - update
+                - watch
+            - apiGroups:
+                - ""
+              resources:
+                - events
+              verbs:
+                - create
+                - list
+                - watch
+            - apiGroups:
+                - ""
+              resources:
+                - namespaces
+              verbs:
+                - get
+                - list
+                - watch
+            - apiGroups:
+                - ""
+              resources:
+                - nodes
+              verbs:
+                - get
+                - list
+                - patch
+                - update
+                - watch
+            - apiGroups:
+                - ""
+              resources:
+                - nodes/configz
+              verbs:
+                - get
+            - apiGroups:
+                - ""
+              resources:
+                - nodes/proxy
+              verbs:
+                - get
+            - apiGroups:
+                - ""
+              resources:
+                - nodes/status
+              verbs:
+                - patch
+            - apiGroups:
+                - ""
+              resources:
+                - pods
+              verbs:
+                - delete
+                - get
+                - list
+                - watch
+            - apiGroups:
+                - ""
+              resources:
+                - serviceaccounts
+              verbs:
+                - create
+                - delete
+                - get
+                - list
+                - patch
+                - watch
+            - apiGroups:
+                - ""
+              resourceNames:
+                - nfd-master
+              resources:
+                - services
+              verbs:
+                - delete
+                - get
+                - list
+                - watch
+            - apiGroups:
+                - apiextensions.k8s.io
+              resources:
+                - customresourcedefinitions
+              verbs:
+                - create
+            - apiGroups:
+                - apiextensions.k8s.io
+              resourceNames:
+                - nodefeaturegroups.nfd.k8s-sigs.io
+              resources:
+                - customresourcedefinitions
+              verbs:
+                - get
+                - list
+                - patch
+                - watch
+            - apiGroups:
+                - apiextensions.k8s.io
+              resourceNames:
+                - nodefeaturerules.nfd.k8s-sigs.io
+              resources:
+                - customresourcedefinitions
+              verbs:
+                - get
+                - list
+                - patch
+                - watch
+            - apiGroups:
+                - apiextensions.k8s.io
+              resourceNames:
+                - nodefeatures.nfd.k8s-sigs.io
+              resources:
+                - customresourcedefinitions
+              verbs:
+                - get
+                - list
+                - patch
+                - watch
+            - apiGroups:
+                - apiextensions.k8s.io
+              resourceNames:
+                - noderesourcetopologies.topology.node.k8s.io
+              resources:
+                - customresourcedefinitions
+              verbs:
+                - get
+                - list
+                - patch
+                - watch
+            - apiGroups:
+                - apiextensions.k8s.io
+              resourceNames:
+                - podmonitors.monitoring.coreos.com
+              resources:
+                - customresourcedefinitions
+              verbs:
+                - get
+                - list
+                - watch
+            - apiGroups:
+                - apps
+              resources:
+                - daemonsets
+              verbs:
+                - create
+                - delete
+                - get
+                - list
+                - patch
+                - watch
+            - apiGroups:
+                - apps
+              resources:
+                - daemonsets/finalizers
+              verbs:
+                - update
+            - apiGroups:
+                - apps
+              resources:
+                - deployments
+              verbs:
+                - create
+                - delete
+                - get
+                - list
+                - patch
+                - watch
+            - apiGroups:
+                - batch
+              resources:
+                - jobs
+              verbs:
+                - create
+                - delete
+                - get
+                - list
+                - patch
+                - watch
+            - apiGroups:
+                - coordination.k8s.io
+              resources:
+                - leases
+              verbs:
+                - create
+            - apiGroups:
+                - coordination.k8s.io
+              resourceNames:
+                - nfd-master.nfd.kubernetes.io
+              resources:
+                - leases
+              verbs:
+                - get
+                - list
+                - update
+                - watch
+            - apiGroups:
+                - monitoring.coreos.com
+              resources:
+                - podmonitors
+              verbs:
+                - create
+                - delete
+                - get
+                - list
+                - patch
+                - watch
+            - apiGroups:
+                - networking.k8s.io
+              resources:
+                - networkpolicies
+              verbs:
+                - create
+                - delete
+                - get
+                - list
+                - patch
+                - watch
+            - apiGroups:
+                - nfd.k8s-sigs.io
+              resources:
+                - nodefeaturegroups
+              verbs:
+                - get
+                - list
+                - watch
+            - apiGroups:
+                - nfd.k8s-sigs.io
+              resources:
+                - nodefeaturegroups/status
+              verbs:
+                - update
+            - apiGroups:
+                - nfd.k8s-sigs.io
+              resources:
+                - nodefeaturerules
+              verbs:
+                - list
+                - watch
+            - apiGroups:
+                - nfd.k8s-sigs.io
+              resources:
+                - nodefeatures
+              verbs:
+                - create
+                - delete
+                - get
+                - list
+                - update
+                - watch
+            - apiGroups:
+                - nfd.kubernetes.io
+              resources:
+                - nodefeaturediscoveries
+              verbs:
+                - get
+                - list
+                - patch
+                - watch
+            - apiGroups:
+                - nfd.kubernetes.io
+              resources:
+                - nodefeaturediscoveries/finalizers
+              verbs:
+                - update
+            - apiGroups:
+                - nfd.kubernetes.io
+              resources:
+                - nodefeaturediscoveries/status
+              verbs:
+                - update
+            - apiGroups:
+                - policy
+              resources:
+                - poddisruptionbudgets
+              verbs:
+                - create
+                - delete
+                - get
+                - list
+                - patch
+                - watch
+            - apiGroups:
+                - rbac.authorization.k8s.io
+              resources:
+                - clusterrolebindings
+              verbs:
+                - create
+                - delete
+                - get
+                - list
+                - patch
+                - watch
+            - apiGroups:
+                - rbac.authorization.k8s.io
+              resources:
+                - clusterroles
+              verbs:
+                - create
+                - delete
+                - get
+                - list
+                - patch
+                - watch
+            - apiGroups:
+                - rbac.authorization.k8s.io
+              resources:
+                - rolebindings
+              verbs:
+                - create
+                - delete
+                - get
+                - list
+                - patch
+                - watch
+            - apiGroups:
+                - rbac.authorization.k8s.io
+              resources:
+                - roles
+              verbs:
+                - create
+                - delete
+                - get
+                - list
+                - patch
+                - watch
+            - apiGroups:
+                - security.openshift.io
+              resourceNames:
+                - privileged
+              resources:
+                - securitycontextconstraints
+              verbs:
+                - use
+            - apiGroups:
+                - topology.node.k8s.io
+              resources:
+                - noderesourcetopologies
+              verbs:
+                - create
+                - delete
+                - get
+                - list
+                - update
+                - watch
+          serviceAccountName: nfd-manager
       deployments:
-      - label:
-          app.kubernetes.io/name: nfd-operator
-        name: nfd-controller-manager
-        spec:
-          replicas: 1
-          selector:
-            matchLabels:
-              control-plane: controller-manager
-          template:
-            metadata:
-              labels:
-                app.kubernetes.io/name: nfd-operator
+        - label:
+            app.kubernetes.io/name: nfd-operator
+          name: nfd-controller-manager
+          spec:
+            replicas: 1
+            selector:
+              matchLabels:
                 control-plane: controller-manager
-            spec:
-              containers:
-              - args:
-                - --leader-elect
-                command:
-                - /nfd-operator
-                env:
-                - name: RELATED_IMAGE_NFD
-                  value: registry.k8s.io/nfd/node-feature-discovery:v0.19.0
-                - name: WATCH_NAMESPACE
-                  valueFrom:
-                    fieldRef:
-                      fieldPath: metadata.annotations['olm.targetNamespaces']
-                image: localhost/nfd-operator:v0.7.0
-                imagePullPolicy: IfNotPresent
-                livenessProbe:
-                  httpGet:
-                    path: /healthz
-                    port: health
-                  timeoutSeconds: 5
-                name: manager
-                ports:
-                - containerPort: 8080
-                  name: metrics
-                - containerPort: 8081
-                  name: health
-                readinessProbe:
-                  httpGet:
-                    path: /readyz
-                    port: health
-                  timeoutSeconds: 5
-                resources:
-                  limits:
-                    memory: 256Mi
-                  requests:
-                    cpu: 10m
-                    memory: 32Mi
-                securityContext:
-                  allowPrivilegeEscalation: false
-                  capabilities:
-                    drop:
-                    - ALL
-                  readOnlyRootFilesystem: true
-                  runAsNonRoot: true
-                  seccompProfile:
-                    type: RuntimeDefault
-                terminationMessagePolicy: FallbackToLogsOnError
-              nodeSelector:
-                kubernetes.io/os: linux
-              serviceAccountName: nfd-manager
-              terminationGracePeriodSeconds: 10
+            template:
+              metadata:
+                labels:
+                  app.kubernetes.io/name: nfd-operator
+                  control-plane: controller-manager
+              spec:
+                containers:
+                  - args:
+                      - "--leader-elect"
+                    command:
+                      - /nfd-operator
+                    env:
+                      - name: RELATED_IMAGE_NFD
+                        value: registry.k8s.io/nfd/node-feature-discovery:v0.19.0
+                      - name: WATCH_NAMESPACE
+                        valueFrom:
+                          fieldRef:
+                            fieldPath: "metadata.annotations['olm.targetNamespaces']"
+                    image: localhost/nfd-operator:v0.7.0
+                    imagePullPolicy: IfNotPresent
+                    livenessProbe:
+                      httpGet:
+                        path: /healthz
+                        port: health
+                      timeoutSeconds: 5
+                    name: manager
+                    ports:
+                      - containerPort: 8080
+                        name: metrics
+                      - containerPort: 8081
+                        name: health
+                    readinessProbe:
+                      httpGet:
+                        path: /readyz
+                        port: health
+                      timeoutSeconds: 5
+                    resources:
+                      limits:
+                        memory: 256Mi
+                      requests:
+                        cpu: 10m
+                        memory: 32Mi
+                    securityContext:
+                      allowPrivilegeEscalation: false
+                      capabilities:
+                        drop:
+                          - ALL
+                      readOnlyRootFilesystem: true
+                      runAsNonRoot: true
+                      seccompProfile:
+                        type: RuntimeDefault
+                    terminationMessagePolicy: FallbackToLogsOnError
+                nodeSelector:
+                  kubernetes.io/os: linux
+                serviceAccountName: nfd-manager
+                terminationGracePeriodSeconds: 10
       permissions:
-      - rules:
-        - apiGroups:
-          - coordination.k8s.io
-          resources:
-          - leases
-          verbs:
-          - create
-        - apiGroups:
-          - coordination.k8s.io
-          resourceNames:
-          - 39f5e5c3.nodefeaturediscoveries.nfd.kubernetes.io
-          resources:
-          - leases
-          verbs:
-          - get
-          - update
-        serviceAccountName: nfd-manager
+        - rules:
+            - apiGroups:
+                - coordination.k8s.io
+              resources:
+                - leases
+              verbs:
+                - create
+            - apiGroups:
+                - coordination.k8s.io
+              resourceNames:
+                - "39f5e5c3.nodefeaturediscoveries.nfd.kubernetes.io"
+              resources:
+                - leases
+              verbs:
+                - get
+                - update
+          serviceAccountName: nfd-manager
     strategy: deployment
   installModes:
-  - supported: true
-    type: OwnNamespace
-  - supported: true
-    type: SingleNamespace
-  - supported: true
-    type: MultiNamespace
-  - supported: true
-    type: AllNamespaces
+    - supported: true
+      type: OwnNamespace
+    - supported: true
+      type: SingleNamespace
+    - supported: true
+      type: MultiNamespace
+    - supported: true
+      type: AllNamespaces
   keywords:
-  - node-feature-discovery
-  - nfd
-  - node-labels
-  - hardware
+    - node-feature-discovery
+    - nfd
+    - node-labels
+    - hardware
   links:
-  - name: Node Feature Discovery
-    url: https://github.com/kubernetes-sigs/node-feature-discovery
+    - name: "Node Feature Discovery"
+      url: https://github.com/kubernetes-sigs/node-feature-discovery
   minKubeVersion: "1.29.0"
   provider:
-    name: The nfd-operator project
+    name: "The nfd-operator project"
   relatedImages:
-  - image: localhost/nfd-operator:v0.7.0
-    name: manager
-  - image: registry.k8s.io/nfd/node-feature-discovery:v0.19.0
-    name: nfd
+    - image: localhost/nfd-operator:v0.7.0
+      name: manager
+    - image: registry.k8s.io/nfd/node-feature-discovery:v0.19.0
+      name: nfd
   replaces: nfd-operator.v0.6.0
   version: "0.7.0"

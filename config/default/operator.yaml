@@ -26,47 +26,47 @@ spec:
         control-plane: nfd-controller-manager
     spec:
       containers:
-      - args:
-        - --leader-elect
-        command:
-        - /nfd-operator
-        env:
-        - name: RELATED_IMAGE_NFD
-          value: registry.k8s.io/nfd/node-feature-discovery:v0.19.0
-        image: localhost/nfd-operator:v0.7.0
-        imagePullPolicy: IfNotPresent
-        livenessProbe:
-          httpGet:
-            path: /healthz
-            port: health
-          timeoutSeconds: 5
-        name: manager
-        ports:
-        - containerPort: 8080
-          name: metrics
-        - containerPort: 8081
-          name: health
-        readinessProbe:
-          httpGet:
-            path: /readyz
-            port: health
-          timeoutSeconds: 5
-        resources:
-          limits:
-            memory: 256Mi
-          requests:
-            cpu: 10m
-            memory: 32Mi
-        securityContext:
-          allowPrivilegeEscalation: false
-          capabilities:
-            drop:
-            - ALL
-          readOnlyRootFilesystem: true
-          runAsNonRoot: true
-          seccompProfile:
-            type: RuntimeDefault
-        terminationMessagePolicy: FallbackToLogsOnError
+        - args:
+            - "--leader-elect"
+          command:
+            - /nfd-operator
+          env:
+            - name: RELATED_IMAGE_NFD
+              value: registry.k8s.io/nfd/node-feature-discovery:v0.19.0
+          image: localhost/nfd-operator:v0.7.0
+          imagePullPolicy: IfNotPresent
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: health
+            timeoutSeconds: 5
+          name: manager
+          ports:
+            - containerPort: 8080
+              name: metrics
+            - containerPort: 8081
+              name: health
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: health
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 10m
+              memory: 32Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+                - ALL
+            readOnlyRootFilesystem: true
+            runAsNonRoot: true
+            seccompProfile:
+              type: RuntimeDefault
+          terminationMessagePolicy: FallbackToLogsOnError
       nodeSelector:
         kubernetes.io/os: linux
       serviceAccountName: nfd-manager

@@ -10,80 +10,126 @@ spec:
     listKind: NodeFeatureGroupList
     plural: nodefeaturegroups
     shortNames:
-    - nfg
+      - nfg
     singular: nodefeaturegroup
   scope: Namespaced
   versions:
-  - name: v1alpha1
-    schema:
-      openAPIV3Schema:
-        description: The nodes whose features match a set of rules.
-        properties:
-          apiVersion:
-            description: The API group and version.
-            type: string
-          kind:
-            description: The kind of this object.
-            type: string
-          metadata:
-            type: object
-          spec:
-            description: The rules.
-            properties:
-              featureGroupRules:
-                description: A node that matches any of these is in the group.
-                items:
-                  properties:
-                    matchAny:
-                      description: Alternatives, of which one must match.
-                      items:
-                        properties:
-                          matchFeatures:
-                            description: Terms that must all match.
-                            items:
-                              properties:
-                                feature:
-                                  description: The feature, such as pci.device.
-                                  type: string
-                                matchExpressions:
-                                  additionalProperties:
+    - name: v1alpha1
+      schema:
+        openAPIV3Schema:
+          description: "The nodes whose features match a set of rules."
+          properties:
+            apiVersion:
+              description: "The API group and version."
+              type: string
+            kind:
+              description: "The kind of this object."
+              type: string
+            metadata:
+              type: object
+            spec:
+              description: "The rules."
+              properties:
+                featureGroupRules:
+                  description: "A node that matches any of these is in the group."
+                  items:
+                    properties:
+                      matchAny:
+                        description: "Alternatives, of which one must match."
+                        items:
+                          properties:
+                            matchFeatures:
+                              description: "Terms that must all match."
+                              items:
+                                properties:
+                                  feature:
+                                    description: "The feature, such as pci.device."
+                                    type: string
+                                  matchExpressions:
+                                    additionalProperties:
+                                      properties:
+                                        op:
+                                          description: "The comparison."
+                                          enum:
+                                            - In
+                                            - NotIn
+                                            - InRegexp
+                                            - Exists
+                                            - DoesNotExist
+                                            - Gt
+                                            - Ge
+                                            - Lt
+                                            - Le
+                                            - GtLt
+                                            - GeLe
+                                            - IsTrue
+                                            - IsFalse
+                                          type: string
+                                        type:
+                                          description: "How to read the values, such as version. From NFD 0.18."
+                                          type: string
+                                        value:
+                                          description: "What to compare with."
+                                          items:
+                                            type: string
+                                          type: array
+                                      required:
+                                        - op
+                                      type: object
+                                    description: "Tests of element values, by element name."
+                                    type: object
+                                  matchName:
+                                    description: "A test of element names."
                                     properties:
                                       op:
-                                        description: The comparison.
+                                        description: "The comparison."
                                         enum:
-                                        - In
-                                        - NotIn
-                                        - InRegexp
-                                        - Exists
-                                        - DoesNotExist
-                                        - Gt
-                                        - Ge
-                                        - Lt
-                                        - Le
-                                        - GtLt
-                                        - GeLe
-                                        - IsTrue
-                                        - IsFalse
+                                          - In
+                                          - NotIn
+                                          - InRegexp
+                                          - Exists
+                                          - DoesNotExist
+                                          - Gt
+                                          - Ge
+                                          - Lt
+                                          - Le
+                                          - GtLt
+                                          - GeLe
+                                          - IsTrue
+                                          - IsFalse
                                         type: string
                                       type:
-                                        description: How to read the values, such as version. From NFD 0.18.
+                                        description: "How to read the values, such as version. From NFD 0.18."
                                         type: string
                                       value:
-                                        description: What to compare with.
+                                        description: "What to compare with."
                                         items:
                                           type: string
                                         type: array
                                     required:
-                                    - op
+                                      - op
                                     type: object
-                                  description: Tests of element values, by element name.
-                                  type: object
-                                matchName:
-                                  description: A test of element names.
-                                  properties:
-                                    op:
-                                      description: The comparison.
-                                      enum:
+                                required:
+                                  - feature
+                                type: object
+                              type: array
+                          required:
+                            - matchFeatures
+                          type: object
+                        type: array
+                      matchFeatures:
+                        description: "Terms that must all match."
+                        items:
+                          properties:
+                            feature:
+                              description: "The feature, such as pci.device."
+                              type: string
+                            matchExpressions:
+                              additionalProperties:
+                                properties:
+                                  op:
+                                    description: "The comparison."
+                                    enum:
                                       - In
                                       - NotIn
                                       - InRegexp
@@ -97,141 +143,95 @@ spec:
                                       - GeLe
                                       - IsTrue
                                       - IsFalse
+                                    type: string
+                                  type:
+                                    description: "How to read the values, such as version. From NFD 0.18."
+                                    type: string
+                                  value:
+                                    description: "What to compare with."
+                                    items:
                                       type: string
-                                    type:
-                                      description: How to read the values, such as version. From NFD 0.18.
-                                      type: string
-                                    value:
-                                      description: What to compare with.
-                                      items:
-                                        type: string
-                                      type: array
-                                  required:
+                                    type: array
+                                required:
                                   - op
-                                  type: object
-                              required:
-                              - feature
+                                type: object
+                              description: "Tests of element values, by element name."
                               type: object
-                            type: array
-                        required:
-                        - matchFeatures
-                        type: object
-                      type: array
-                    matchFeatures:
-                      description: Terms that must all match.
-                      items:
-                        properties:
-                          feature:
-                            description: The feature, such as pci.device.
-                            type: string
-                          matchExpressions:
-                            additionalProperties:
+                            matchName:
+                              description: "A test of element names."
                               properties:
                                 op:
-                                  description: The comparison.
+                                  description: "The comparison."
                                   enum:
-                                  - In
-                                  - NotIn
-                                  - InRegexp
-                                  - Exists
-                                  - DoesNotExist
-                                  - Gt
-                                  - Ge
-                                  - Lt
-                                  - Le
-                                  - GtLt
-                                  - GeLe
-                                  - IsTrue
-                                  - IsFalse
+                                    - In
+                                    - NotIn
+                                    - InRegexp
+                                    - Exists
+                                    - DoesNotExist
+                                    - Gt
+                                    - Ge
+                                    - Lt
+                                    - Le
+                                    - GtLt
+                                    - GeLe
+                                    - IsTrue
+                                    - IsFalse
                                   type: string
                                 type:
-                                  description: How to read the values, such as version. From NFD 0.18.
+                                  description: "How to read the values, such as version. From NFD 0.18."
                                   type: string
                                 value:
-                                  description: What to compare with.
+                                  description: "What to compare with."
                                   items:
                                     type: string
                                   type: array
                               required:
-                              - op
+                                - op
                               type: object
-                            description: Tests of element values, by element name.
-                            type: object
-                          matchName:
-                            description: A test of element names.
-                            properties:
-                              op:
-                                description: The comparison.
-                                enum:
-                                - In
-                                - NotIn
-                                - InRegexp
-                                - Exists
-                                - DoesNotExist
-                                - Gt
-                                - Ge
-                                - Lt
-                                - Le
-                                - GtLt
-                                - GeLe
-                                - IsTrue
-                                - IsFalse
-                                type: string
-                              type:
-                                description: How to read the values, such as version. From NFD 0.18.
-                                type: string
-                              value:
-                                description: What to compare with.
-                                items:
-                                  type: string
-                                type: array
-                            required:
-                            - op
-                            type: object
-                        required:
-                        - feature
-                        type: object
-                      type: array
-                    name:
-                      description: The rule's name.
-                      type: string
-                    vars:
-                      additionalProperties:
+                          required:
+                            - feature
+                          type: object
+                        type: array
+                      name:
+                        description: "The rule's name."
                         type: string
-                      description: Values that later rules can match on.
-                      type: object
-                    varsTemplate:
-                      description: A Go template that yields more vars, one key=value a line.
-                      type: string
-                  required:
-                  - name
-                  type: object
-                type: array
-            required:
-            - featureGroupRules
-            type: object
-          status:
-            description: The result.
-            properties:
-              nodes:
-                description: The members.
-                items:
-                  properties:
-                    name:
-                      description: The node's name.
-                      type: string
-                  required:
-                  - name
-                  type: object
-                type: array
-                x-kubernetes-list-map-keys:
-                - name
-                x-kubernetes-list-type: map
-            type: object
-        required:
-        - spec
-        type: object
-    served: true
-    storage: true
-    subresources:
-      status: {}
+                      vars:
+                        additionalProperties:
+                          type: string
+                        description: "Values that later rules can match on."
+                        type: object
+                      varsTemplate:
+                        description: "A Go template that yields more vars, one key=value a line."
+                        type: string
+                    required:
+                      - name
+                    type: object
+                  type: array
+              required:
+                - featureGroupRules
+              type: object
+            status:
+              description: "The result."
+              properties:
+                nodes:
+                  description: "The members."
+                  items:
+                    properties:
+                      name:
+                        description: "The node's name."
+                        type: string
+                    required:
+                      - name
+                    type: object
+                  type: array
+                  x-kubernetes-list-map-keys:
+                    - name
+                  x-kubernetes-list-type: map
+              type: object
+          required:
+            - spec
+          type: object
+      served: true
+      storage: true
+      subresources:
+        status: {}

@@ -10,100 +10,144 @@ spec:
     listKind: NodeFeatureRuleList
     plural: nodefeaturerules
     shortNames:
-    - nfr
+      - nfr
     singular: nodefeaturerule
   scope: Cluster
   versions:
-  - name: v1alpha1
-    schema:
-      openAPIV3Schema:
-        description: >-
-          Rules that turn node features into labels, annotations, taints and extended
-          resources.
-        properties:
-          apiVersion:
-            description: The API group and version.
-            type: string
-          kind:
-            description: The kind of this object.
-            type: string
-          metadata:
-            type: object
-          spec:
-            description: The rules.
-            properties:
-              rules:
-                description: Run in order on every node.
-                items:
-                  properties:
-                    annotations:
-                      additionalProperties:
+    - name: v1alpha1
+      schema:
+        openAPIV3Schema:
+          description: "Rules that turn node features into labels, annotations, taints and extended resources."
+          properties:
+            apiVersion:
+              description: "The API group and version."
+              type: string
+            kind:
+              description: "The kind of this object."
+              type: string
+            metadata:
+              type: object
+            spec:
+              description: "The rules."
+              properties:
+                rules:
+                  description: "Run in order on every node."
+                  items:
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: "Annotations for a node that matches."
+                        type: object
+                      extendedResources:
+                        additionalProperties:
+                          type: string
+                        description: "Extended resources for a node that matches."
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: "Labels for a node that matches."
+                        type: object
+                      labelsTemplate:
+                        description: "A Go template that yields more labels, one key=value a line."
                         type: string
-                      description: Annotations for a node that matches.
-                      type: object
-                    extendedResources:
-                      additionalProperties:
-                        type: string
-                      description: Extended resources for a node that matches.
-                      type: object
-                    labels:
-                      additionalProperties:
-                        type: string
-                      description: Labels for a node that matches.
-                      type: object
-                    labelsTemplate:
-                      description: A Go template that yields more labels, one key=value a line.
-                      type: string
-                    matchAny:
-                      description: Alternatives, of which one must match.
-                      items:
-                        properties:
-                          matchFeatures:
-                            description: Terms that must all match.
-                            items:
-                              properties:
-                                feature:
-                                  description: The feature, such as pci.device.
-                                  type: string
-                                matchExpressions:
-                                  additionalProperties:
+                      matchAny:
+                        description: "Alternatives, of which one must match."
+                        items:
+                          properties:
+                            matchFeatures:
+                              description: "Terms that must all match."
+                              items:
+                                properties:
+                                  feature:
+                                    description: "The feature, such as pci.device."
+                                    type: string
+                                  matchExpressions:
+                                    additionalProperties:
+                                      properties:
+                                        op:
+                                          description: "The comparison."
+                                          enum:
+                                            - In
+                                            - NotIn
+                                            - InRegexp
+                                            - Exists
+                                            - DoesNotExist
+                                            - Gt
+                                            - Ge
+                                            - Lt
+                                            - Le
+                                            - GtLt
+                                            - GeLe
+                                            - IsTrue
+                                            - IsFalse
+                                          type: string
+                                        type:
+                                          description: "How to read the values, such as version. From NFD 0.18."
+                                          type: string
+                                        value:
+                                          description: "What to compare with."
+                                          items:
+                                            type: string
+                                          type: array
+                                      required:
+                                        - op
+                                      type: object
+                                    description: "Tests of element values, by element name."
+                                    type: object
+                                  matchName:
+                                    description: "A test of element names."
                                     properties:
                                       op:
-                                        description: The comparison.
+                                        description: "The comparison."
                                         enum:
-                                        - In
-                                        - NotIn
-                                        - InRegexp
-                                        - Exists
-                                        - DoesNotExist
-                                        - Gt
-                                        - Ge
-                                        - Lt
-                                        - Le
-                                        - GtLt
-                                        - GeLe
-                                        - IsTrue
-                                        - IsFalse
+                                          - In
+                                          - NotIn
+                                          - InRegexp
+                                          - Exists
+                                          - DoesNotExist
+                                          - Gt
+                                          - Ge
+                                          - Lt
+                                          - Le
+                                          - GtLt
+                                          - GeLe
+                                          - IsTrue
+                                          - IsFalse
                                         type: string
                                       type:
-                                        description: How to read the values, such as version. From NFD 0.18.
+                                        description: "How to read the values, such as version. From NFD 0.18."
                                         type: string
                                       value:
-                                        description: What to compare with.
+                                        description: "What to compare with."
                                         items:
                                           type: string
                                         type: array
                                     required:
-                                    - op
+                                      - op
                                     type: object
-                                  description: Tests of element values, by element name.
-                                  type: object
-                                matchName:
-                                  description: A test of element names.
-                                  properties:
-                                    op:
-                                      description: The comparison.
-                                      enum:
+                                required:
+                                  - feature
+                                type: object
+                              type: array
+                          required:
+                            - matchFeatures
+                          type: object
+                        type: array
+                      matchFeatures:
+                        description: "Terms that must all match."
+                        items:
+                          properties:
+                            feature:
+                              description: "The feature, such as pci.device."
+                              type: string
+                            matchExpressions:
+                              additionalProperties:
+                                properties:
+                                  op:
+                                    description: "The comparison."
+                                    enum:
                                       - In
                                       - NotIn
                                       - InRegexp
@@ -117,146 +161,98 @@ spec:
                                       - GeLe
                                       - IsTrue
                                       - IsFalse
+                                    type: string
+                                  type:
+                                    description: "How to read the values, such as version. From NFD 0.18."
+                                    type: string
+                                  value:
+                                    description: "What to compare with."
+                                    items:
                                       type: string
-                                    type:
-                                      description: How to read the values, such as version. From NFD 0.18.
-                                      type: string
-                                    value:
-                                      description: What to compare with.
-                                      items:
-                                        type: string
-                                      type: array
-                                  required:
+                                    type: array
+                                required:
                                   - op
-                                  type: object
-                              required:
-                              - feature
+                                type: object
+                              description: "Tests of element values, by element name."
                               type: object
-                            type: array
-                        required:
-                        - matchFeatures
-                        type: object
-                      type: array
-                    matchFeatures:
-                      description: Terms that must all match.
-                      items:
-                        properties:
-                          feature:
-                            description: The feature, such as pci.device.
-                            type: string
-                          matchExpressions:
-                            additionalProperties:
+                            matchName:
+                              description: "A test of element names."
                               properties:
                                 op:
-                                  description: The comparison.
+                                  description: "The comparison."
                                   enum:
-                                  - In
-                                  - NotIn
-                                  - InRegexp
-                                  - Exists
-                                  - DoesNotExist
-                                  - Gt
-                                  - Ge
-                                  - Lt
-                                  - Le
-                                  - GtLt
-                                  - GeLe
-                                  - IsTrue
-                                  - IsFalse
+                                    - In
+                                    - NotIn
+                                    - InRegexp
+                                    - Exists
+                                    - DoesNotExist
+                                    - Gt
+                                    - Ge
+                                    - Lt
+                                    - Le
+                                    - GtLt
+                                    - GeLe
+                                    - IsTrue
+                                    - IsFalse
                                   type: string
                                 type:
-                                  description: How to read the values, such as version. From NFD 0.18.
+                                  description: "How to read the values, such as version. From NFD 0.18."
                                   type: string
                                 value:
-                                  description: What to compare with.
+                                  description: "What to compare with."
                                   items:
                                     type: string
                                   type: array
                               required:
-                              - op
+                                - op
                               type: object
-                            description: Tests of element values, by element name.
-                            type: object
-                          matchName:
-                            description: A test of element names.
-                            properties:
-                              op:
-                                description: The comparison.
-                                enum:
-                                - In
-                                - NotIn
-                                - InRegexp
-                                - Exists
-                                - DoesNotExist
-                                - Gt
-                                - Ge
-                                - Lt
-                                - Le
-                                - GtLt
-                                - GeLe
-                                - IsTrue
-                                - IsFalse
-                                type: string
-                              type:
-                                description: How to read the values, such as version. From NFD 0.18.
-                                type: string
-                              value:
-                                description: What to compare with.
-                                items:
-                                  type: string
-                                type: array
-                            required:
-                            - op
-                            type: object
-                        required:
-                        - feature
-                        type: object
-                      type: array
-                    name:
-                      description: The rule's name.
-                      type: string
-                    taints:
-                      description: Taints for a node that matches, if the master has taints enabled.
-                      items:
-                        description: >-
-                          The node this Taint is attached to has the "effect" on any pod that does not
-                          tolerate the Taint.
-                        properties:
-                          effect:
-                            description: Required.
-                            type: string
-                          key:
-                            description: Required.
-                            type: string
-                          timeAdded:
-                            description: TimeAdded represents the time at which the taint was added.
-                            format: date-time
-                            type: string
-                          value:
-                            description: The taint value corresponding to the taint key.
-                            type: string
-                        required:
-                        - effect
-                        - key
-                        type: object
-                      type: array
-                    vars:
-                      additionalProperties:
+                          required:
+                            - feature
+                          type: object
+                        type: array
+                      name:
+                        description: "The rule's name."
                         type: string
-                      description: Values that later rules can match on.
-                      type: object
-                    varsTemplate:
-                      description: A Go template that yields more vars, one key=value a line.
-                      type: string
-                  required:
-                  - name
-                  type: object
-                type: array
-            required:
-            - rules
-            type: object
-        required:
-        - spec
-        type: object
-    served: true
-    storage: true
+                      taints:
+                        description: "Taints for a node that matches, if the master has taints enabled."
+                        items:
+                          description: "The node this Taint is attached to has the \"effect\" on any pod that does not tolerate the Taint."
+                          properties:
+                            effect:
+                              description: Required.
+                              type: string
+                            key:
+                              description: Required.
+                              type: string
+                            timeAdded:
+                              description: "TimeAdded represents the time at which the taint was added."
+                              format: date-time
+                              type: string
+                            value:
+                              description: "The taint value corresponding to the taint key."
+                              type: string
+                          required:
+                            - effect
+                            - key
+                          type: object
+                        type: array
+                      vars:
+                        additionalProperties:
+                          type: string
+                        description: "Values that later rules can match on."
+                        type: object
+                      varsTemplate:
+                        description: "A Go template that yields more vars, one key=value a line."
+                        type: string
+                    required:
+                      - name
+                    type: object
+                  type: array
+              required:
+                - rules
+              type: object
+          required:
+            - spec
+          type: object
+      served: true
+      storage: true

@@ -12,81 +12,81 @@ spec:
     singular: nodefeature
   scope: Namespaced
   versions:
-  - name: v1alpha1
-    schema:
-      openAPIV3Schema:
-        description: What was discovered on one node, and the labels that are requested for it.
-        properties:
-          apiVersion:
-            description: The API group and version.
-            type: string
-          kind:
-            description: The kind of this object.
-            type: string
-          metadata:
-            type: object
-          spec:
-            description: The findings.
-            properties:
-              features:
-                description: Raw features, which rules match on.
-                properties:
-                  attributes:
-                    additionalProperties:
-                      properties:
-                        elements:
-                          additionalProperties:
-                            type: string
-                          description: The feature's elements.
-                          type: object
-                      required:
-                      - elements
-                      type: object
-                    description: Features whose elements have a value.
-                    type: object
-                  flags:
-                    additionalProperties:
-                      properties:
-                        elements:
-                          additionalProperties:
+    - name: v1alpha1
+      schema:
+        openAPIV3Schema:
+          description: "What was discovered on one node, and the labels that are requested for it."
+          properties:
+            apiVersion:
+              description: "The API group and version."
+              type: string
+            kind:
+              description: "The kind of this object."
+              type: string
+            metadata:
+              type: object
+            spec:
+              description: "The findings."
+              properties:
+                features:
+                  description: "Raw features, which rules match on."
+                  properties:
+                    attributes:
+                      additionalProperties:
+                        properties:
+                          elements:
+                            additionalProperties:
+                              type: string
+                            description: "The feature's elements."
                             type: object
-                          description: The feature's elements.
-                          type: object
-                      required:
-                      - elements
+                        required:
+                          - elements
+                        type: object
+                      description: "Features whose elements have a value."
                       type: object
-                    description: Features whose elements are only present or absent.
-                    type: object
-                  instances:
-                    additionalProperties:
-                      properties:
-                        elements:
-                          description: The feature's elements.
-                          items:
-                            properties:
-                              attributes:
-                                additionalProperties:
-                                  type: string
-                                description: What is known of this instance.
-                                type: object
-                            required:
-                            - attributes
+                    flags:
+                      additionalProperties:
+                        properties:
+                          elements:
+                            additionalProperties:
+                              type: object
+                            description: "The feature's elements."
                             type: object
-                          type: array
-                      required:
-                      - elements
+                        required:
+                          - elements
+                        type: object
+                      description: "Features whose elements are only present or absent."
                       type: object
-                    description: Features that list things, such as devices.
-                    type: object
-                type: object
-              labels:
-                additionalProperties:
-                  type: string
-                description: Labels to put on the node.
-                type: object
-            type: object
-        required:
-        - spec
-        type: object
-    served: true
-    storage: true
+                    instances:
+                      additionalProperties:
+                        properties:
+                          elements:
+                            description: "The feature's elements."
+                            items:
+                              properties:
+                                attributes:
+                                  additionalProperties:
+                                    type: string
+                                  description: "What is known of this instance."
+                                  type: object
+                              required:
+                                - attributes
+                              type: object
+                            type: array
+                        required:
+                          - elements
+                        type: object
+                      description: "Features that list things, such as devices."
+                      type: object
+                  type: object
+                labels:
+                  additionalProperties:
+                    type: string
+                  description: "Labels to put on the node."
+                  type: object
+              type: object
+          required:
+            - spec
+          type: object
+      served: true
+      storage: true

@@ -12,243 +12,237 @@ spec:
     listKind: NodeResourceTopologyList
     plural: noderesourcetopologies
     shortNames:
-    - node-res-topo
+      - node-res-topo
     singular: noderesourcetopology
   scope: Cluster
   versions:
-  - name: v1alpha1
-    schema:
-      openAPIV3Schema:
-        description: A node's resources, by zone.
-        properties:
-          apiVersion:
-            description: The API group and version.
-            type: string
-          kind:
-            description: The kind of this object.
-            type: string
-          metadata:
-            type: object
-          topologyPolicies:
-            description: The Topology Manager's policy and scope.
-            items:
+    - name: v1alpha1
+      schema:
+        openAPIV3Schema:
+          description: "A node's resources, by zone."
+          properties:
+            apiVersion:
+              description: "The API group and version."
               type: string
-            type: array
-          zones:
-            description: The zones, such as NUMA nodes.
-            items:
-              properties:
-                attributes:
-                  description: Facts about the zone.
-                  items:
-                    properties:
-                      name:
-                        description: The name.
-                        type: string
-                      value:
-                        description: The value.
-                        type: string
-                    required:
-                    - name
-                    - value
-                    type: object
-                  type: array
-                costs:
-                  description: Distances to other zones.
-                  items:
-                    properties:
-                      name:
-                        description: The name.
-                        type: string
-                      value:
-                        description: The value.
-                        format: int64
-                        type: integer
-                    required:
-                    - name
-                    - value
-                    type: object
-                  type: array
-                name:
-                  description: The zone's name.
-                  type: string
-                parent:
-                  description: The zone that contains it.
-                  type: string
-                resources:
-                  description: Its resources.
-                  items:
-                    properties:
-                      allocatable:
-                        anyOf:
-                        - type: integer
-                        - type: string
-                        description: What pods may use of it.
-                        pattern: >-
-                          ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                        x-kubernetes-int-or-string: true
-                      available:
-                        anyOf:
-                        - type: integer
-                        - type: string
-                        description: What no pod uses yet.
-                        pattern: >-
-                          ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                        x-kubernetes-int-or-string: true
-                      capacity:
-                        anyOf:
-                        - type: integer
-                        - type: string
-                        description: All that the zone has.
-                        pattern: >-
-                          ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                        x-kubernetes-int-or-string: true
-                      name:
-                        description: The resource's name.
-                        type: string
-                    required:
-                    - allocatable
-                    - available
-                    - capacity
-                    - name
-                    type: object
-                  type: array
-                type:
-                  description: Its kind, such as Node.
-                  type: string
-              required:
-              - name
-              - type
-              type: object
-            type: array
-        required:
-        - topologyPolicies
-        - zones
-        type: object
-    served: true
-    storage: false
-  - name: v1alpha2
-    schema:
-      openAPIV3Schema:
-        description: A node's resources, by zone.
-        properties:
-          apiVersion:
-            description: The API group and version.
-            type: string
-          attributes:
-            description: Facts about the whole node, such as the Topology Manager's policy and scope.
-            items:
-              properties:
-                name:
-                  description: The name.
-                  type: string
-                value:
-                  description: The value.
-                  type: string
-              required:
-              - name
-              - value
-              type: object
-            type: array
-          kind:
-            description: The kind of this object.
-            type: string
-          metadata:
-            type: object
-          topologyPolicies:
-            description: Deprecated in favour of attributes.
-            items:
+            kind:
+              description: "The kind of this object."
               type: string
-            type: array
-          zones:
-            description: The zones, such as NUMA nodes.
-            items:
-              properties:
-                attributes:
-                  description: Facts about the zone.
-                  items:
-                    properties:
-                      name:
-                        description: The name.
-                        type: string
-                      value:
-                        description: The value.
-                        type: string
-                    required:
-                    - name
-                    - value
-                    type: object
-                  type: array
-                costs:
-                  description: Distances to other zones.
-                  items:
-                    properties:
-                      name:
-                        description: The name.
-                        type: string
-                      value:
-                        description: The value.
-                        format: int64
-                        type: integer
-                    required:
-                    - name
-                    - value
-                    type: object
-                  type: array
-                name:
-                  description: The zone's name.
-                  type: string
-                parent:
-                  description: The zone that contains it.
-                  type: string
-                resources:
-                  description: Its resources.
-                  items:
-                    properties:
-                      allocatable:
-                        anyOf:
-                        - type: integer
-                        - type: string
-                        description: What pods may use of it.
-                        pattern: >-
-                          ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                        x-kubernetes-int-or-string: true
-                      available:
-                        anyOf:
-                        - type: integer
-                        - type: string
-                        description: What no pod uses yet.
-                        pattern: >-
-                          ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                        x-kubernetes-int-or-string: true
-                      capacity:
-                        anyOf:
-                        - type: integer
-                        - type: string
-                        description: All that the zone has.
-                        pattern: >-
-                          ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                        x-kubernetes-int-or-string: true
-                      name:
-                        description: The resource's name.
-                        type: string
-                    required:
-                    - allocatable
-                    - available
-                    - capacity
-                    - name
-                    type: object
-                  type: array
-                type:
-                  description: Its kind, such as Node.
-                  type: string
-              required:
-              - name
-              - type
+            metadata:
               type: object
-            type: array
-        required:
-        - zones
-        type: object
-    served: true
-    storage: true
+            topologyPolicies:
+              description: "The Topology Manager's policy and scope."
+              items:
+                type: string
+              type: array
+            zones:
+              description: "The zones, such as NUMA nodes."
+              items:
+                properties:
+                  attributes:
+                    description: "Facts about the zone."
+                    items:
+                      properties:
+                        name:
+                          description: "The name."
+                          type: string
+                        value:
+                          description: "The value."
+                          type: string
+                      required:
+                        - name
+                        - value
+                      type: object
+                    type: array
+                  costs:
+                    description: "Distances to other zones."
+                    items:
+                      properties:
+                        name:
+                          description: "The name."
+                          type: string
+                        value:
+                          description: "The value."
+                          format: int64
+                          type: integer
+                      required:
+                        - name
+                        - value
+                      type: object
+                    type: array
+                  name:
+                    description: "The zone's name."
+                    type: string
+                  parent:
+                    description: "The zone that contains it."
+                    type: string
+                  resources:
+                    description: "Its resources."
+                    items:
+                      properties:
+                        allocatable:
+                          anyOf:
+                            - type: integer
+                            - type: string
+                          description: "What pods may use of it."
+                          pattern: "^(\\+|-)?(([0-9]+(\\.[0-9]*)?)|(\\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\\+|-)?(([0-9]+(\\.[0-9]*)?)|(\\.[0-9]+))))?$"
+                          x-kubernetes-int-or-string: true
+                        available:
+                          anyOf:
+                            - type: integer
+                            - type: string
+                          description: "What no pod uses yet."
+                          pattern: "^(\\+|-)?(([0-9]+(\\.[0-9]*)?)|(\\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\\+|-)?(([0-9]+(\\.[0-9]*)?)|(\\.[0-9]+))))?$"
+                          x-kubernetes-int-or-string: true
+                        capacity:
+                          anyOf:
+                            - type: integer
+                            - type: string
+                          description: "All that the zone has."
+                          pattern: "^(\\+|-)?(([0-9]+(\\.[0-9]*)?)|(\\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\\+|-)?(([0-9]+(\\.[0-9]*)?)|(\\.[0-9]+))))?$"
+                          x-kubernetes-int-or-string: true
+                        name:
+                          description: "The resource's name."
+                          type: string
+                      required:
+                        - allocatable
+                        - available
+                        - capacity
+                        - name
+                      type: object
+                    type: array
+                  type:
+                    description: "Its kind, such as Node."
+                    type: string
+                required:
+                  - name
+                  - type
+                type: object
+              type: array
+          required:
+            - topologyPolicies
+            - zones
+          type: object
+      served: true
+      storage: false
+    - name: v1alpha2
+      schema:
+        openAPIV3Schema:
+          description: "A node's resources, by zone."
+          properties:
+            apiVersion:
+              description: "The API group and version."
+              type: string
+            attributes:
+              description: "Facts about the whole node, such as the Topology Manager's policy and scope."
+              items:
+                properties:
+                  name:
+                    description: "The name."
+                    type: string
+                  value:
+                    description: "The value."
+                    type: string
+                required:
+                  - name
+                  - value
+                type: object
+              type: array
+            kind:
+              description: "The kind of this object."
+              type: string
+            metadata:
+              type: object
+            topologyPolicies:
+              description: "Deprecated in favour of attributes."
+              items:
+                type: string
+              type: array
+            zones:
+              description: "The zones, such as NUMA nodes."
+              items:
+                properties:
+                  attributes:
+                    description: "Facts about the zone."
+                    items:
+                      properties:
+                        name:
+                          description: "The name."
+                          type: string
+                        value:
+                          description: "The value."
+                          type: string
+                      required:
+                        - name
+                        - value
+                      type: object
+                    type: array
+                  costs:
+                    description: "Distances to other zones."
+                    items:
+                      properties:
+                        name:
+                          description: "The name."
+                          type: string
+                        value:
+                          description: "The value."
+                          format: int64
+                          type: integer
+                      required:
+                        - name
+                        - value
+                      type: object
+                    type: array
+                  name:
+                    description: "The zone's name."
+                    type: string
+                  parent:
+                    description: "The zone that contains it."
+                    type: string
+                  resources:
+                    description: "Its resources."
+                    items:
+                      properties:
+                        allocatable:
+                          anyOf:
+                            - type: integer
+                            - type: string
+                          description: "What pods may use of it."
+                          pattern: "^(\\+|-)?(([0-9]+(\\.[0-9]*)?)|(\\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\\+|-)?(([0-9]+(\\.[0-9]*)?)|(\\.[0-9]+))))?$"
+                          x-kubernetes-int-or-string: true
+                        available:
+                          anyOf:
+                            - type: integer
+                            - type: string
+                          description: "What no pod uses yet."
+                          pattern: "^(\\+|-)?(([0-9]+(\\.[0-9]*)?)|(\\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\\+|-)?(([0-9]+(\\.[0-9]*)?)|(\\.[0-9]+))))?$"
+                          x-kubernetes-int-or-string: true
+                        capacity:
+                          anyOf:
+                            - type: integer
+                            - type: string
+                          description: "All that the zone has."
+                          pattern: "^(\\+|-)?(([0-9]+(\\.[0-9]*)?)|(\\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\\+|-)?(([0-9]+(\\.[0-9]*)?)|(\\.[0-9]+))))?$"
+                          x-kubernetes-int-or-string: true
+                        name:
+                          description: "The resource's name."
+                          type: string
+                      required:
+                        - allocatable
+                        - available
+                        - capacity
+                        - name
+                      type: object
+                    type: array
+                  type:
+                    description: "Its kind, such as Node."
+                    type: string
+                required:
+                  - name
+                  - type
+                type: object
+              type: array
+          required:
+            - zones
+          type: object
+      served: true
+      storage: true

@@ -11,9 +11,9 @@ spec:
   template:
     spec:
       topologySpreadConstraints:
-      - labelSelector:
-          matchLabels:
-            control-plane: nfd-controller-manager
-        maxSkew: 1
-        topologyKey: kubernetes.io/hostname
-        whenUnsatisfiable: ScheduleAnyway
+        - labelSelector:
+            matchLabels:
+              control-plane: nfd-controller-manager
+          maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway

@@ -26,9 +26,9 @@ pub fn write(files: &Files) -> Result<()> {
     Ok(())
 }
 
-pub fn yaml(documents: &[Value]) -> Result<String> {
-    let documents = documents.iter().map(serde_saphyr::to_string).collect::<Result<Vec<_>, _>>()?;
-    Ok(format!("# {NOTICE}\n{}", documents.join("---\n")))
+pub fn yaml(documents: &[Value]) -> String {
+    let documents: Vec<_> = documents.iter().map(nfd_operands::yaml::to_string).collect();
+    format!("# {NOTICE}\n{}", documents.join("---\n"))
 }
 
 fn root() -> PathBuf {

@@ -33,7 +33,7 @@ fn main() -> Result<()> {
 }
 
 fn generate(images: &Images) -> Result<Files> {
-    let mut files = manifests(images)?;
+    let mut files = manifests(images);
     files.extend(bundle::files(images)?);
     files.extend(chart::files(images)?);
     files.extend(docs::files()?);
@@ -41,7 +41,7 @@ fn generate(images: &Images) -> Result<Files> {
 }
 
 /// What kubectl and kustomize read.
-fn manifests(images: &Images) -> Result<Files> {
+fn manifests(images: &Images) -> Files {
     let (namespace, deployment) = (install::namespace(), install::deployment(images));
     let everything = [vec![namespace.clone(), install::crd()], install::rbac(), vec![deployment.clone()]];
     let ours = [
@@ -54,7 +54,7 @@ fn manifests(images: &Images) -> Result<Files> {
     ];
     let ours = ours.map(|(path, objects)| (path.to_owned(), objects));
     let nfds = NfdCrd::ALL.map(|crd| (format!("crds/nfd/{}.yaml", crd.name()), vec![crd.definition()]));
-    ours.into_iter().chain(nfds).map(|(path, objects)| Ok((path, yaml(&objects)?))).collect()
+    ours.into_iter().chain(nfds).map(|(path, objects)| (path, yaml(&objects))).collect()
 }
 
 #[cfg(test)]

@@ -22,10 +22,10 @@ pub fn files(images: &Images) -> Result<Files> {
     let crd = crd();
     let csv = csv::of(&crd, images)?;
     let files = [
-        (format!("catalog/{PACKAGE}/catalog.yaml"), yaml(&catalog(&csv, &crd, images))?),
-        (format!("manifests/{PACKAGE}.clusterserviceversion.yaml"), yaml(&[csv])?),
-        ("manifests/nodefeaturediscoveries.crd.yaml".into(), yaml(&[crd])?),
-        ("metadata/annotations.yaml".into(), yaml(&[json!({"annotations": annotations()})])?),
+        (format!("catalog/{PACKAGE}/catalog.yaml"), yaml(&catalog(&csv, &crd, images))),
+        (format!("manifests/{PACKAGE}.clusterserviceversion.yaml"), yaml(&[csv])),
+        ("manifests/nodefeaturediscoveries.crd.yaml".into(), yaml(&[crd])),
+        ("metadata/annotations.yaml".into(), yaml(&[json!({"annotations": annotations()})])),
         ("bundle.Dockerfile".into(), dockerfile()),
     ];
     Ok(files.into_iter().map(|(path, text)| (format!("bundle/{path}"), text)).collect())

@@ -7,7 +7,7 @@ use anyhow::Result;
 use nfd_operands::marks::OPERATOR;
 use serde_json::{Value, json};
 
-use crate::files::{self, Files, NOTICE, yaml};
+use crate::files::{self, Files, yaml};
 use crate::install::{self, NAMESPACE};
 use crate::release::{Images, KEYWORDS, OLDEST_KUBERNETES, SUMMARY, VERSION};
 
@@ -19,11 +19,11 @@ pub fn files(images: &Images) -> Result<Files> {
     let values = values::all(images);
     let monitoring = |name| files::read(&format!("config/components/monitoring/{name}"));
     let files = [
-        ("Chart.yaml", yaml(&[chart])?),
+        ("Chart.yaml", yaml(&[chart])),
         ("values.yaml", values::defaults(&values)),
         ("values.schema.json", format!("{:#}\n", values::schema(&values))),
         // Among the templates, it would come too late for a resource in the same release.
-        ("crds/nodefeaturediscoveries.yaml", yaml(&[install::crd()])?),
+        ("crds/nodefeaturediscoveries.yaml", yaml(&[install::crd()])),
         ("templates/rbac.yaml", template(&install::rbac())),
         ("templates/deployment.yaml", template(&[deployment(images)])),
         (
@@ -68,13 +68,12 @@ fn json_of(pipeline: &str) -> Value {
 
 /// The objects in the release's namespace, with the quotes taken off each [`json_of`].
 fn template(objects: &[Value]) -> String {
-    let documents: Vec<_> = objects.iter().map(nfd_operands::yaml::to_string).collect();
     let unquote = |line: &str| match line.strip_suffix("| toJson }}\"") {
         Some(start) => start.replacen("\"{{", "{{", 1).replace("\\\"", "\"") + "| toJson }}\n",
         None => format!("{line}\n"),
     };
-    let text: String = documents.join("---\n").lines().map(unquote).collect();
-    format!("# {NOTICE}\n{}", text.replace(NAMESPACE, "{{ .Release.Namespace | quote }}"))
+    let text: String = yaml(objects).lines().map(unquote).collect();
+    text.replace(NAMESPACE, "{{ .Release.Namespace | quote }}")
 }
 
 fn when(condition: &str, text: &str) -> String {
