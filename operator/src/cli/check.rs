@@ -7,9 +7,9 @@ use std::process::ExitCode;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
-use super::Cluster;
 use super::finding::{self, Finding};
 use super::input::Input;
+use super::{Cluster, examine};
 
 #[derive(Args)]
 pub struct Flags {
@@ -31,7 +31,7 @@ enum Output {
 
 pub fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
     let input = Input::read(&flags.files)?;
-    let findings = input.findings(cluster.offline_namespace());
+    let findings = examine::all_findings(&input, cluster.offline_namespace());
     let errors = findings.iter().filter(|finding| finding.diagnostic.is_error()).count();
     let (resources, warnings) = (input.resources().count(), findings.len() - errors);
     let passes = errors == 0 && (!flags.strict || warnings == 0);

@@ -1,15 +1,15 @@
-//! A diagnostic, placed in the user's file and shown as a compiler would.
+//! A diagnostic, located in the user's file and shown like a compiler's.
 
 use std::io::{self, Write};
 use std::rc::Rc;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use nfd_config::Position;
-use nfd_config::yaml::{Node, SyntaxError};
-use nfd_operands::{Diagnostic, Field};
+use nfd_config::yaml::SyntaxError;
+use nfd_operands::{Diagnostic, DiagnosticReason as Reason, Field};
 use serde_json::{Value, json};
 
-use super::input::{Document, Source};
+use super::input::{Document, Input, Source};
 
 /// Something that is wrong in a file.
 pub struct Finding {
@@ -18,38 +18,26 @@ pub struct Finding {
     /// The name of the resource, if it is about one.
     pub resource: Option<String>,
     pub diagnostic: Diagnostic,
-    /// Where in an embedded text, if the way that it is quoted keeps us from pointing there.
-    pub within_text: Option<Position>,
+    /// The position within an embedded config, if its quoting keeps us from mapping that to the file.
+    pub in_config: Option<Position>,
 }
 
 impl Finding {
-    pub fn unreadable(source: &Rc<Source>, error: &SyntaxError) -> Self {
-        let reason = if error.over_limit { "FileTooLarge" } else { "InvalidYaml" };
-        let diagnostic = Diagnostic::error(reason, Field::default(), &error.message);
-        Self {
-            source: source.clone(),
-            position: error.position,
-            resource: None,
-            diagnostic,
-            within_text: None,
-        }
-    }
-
-    /// Places a diagnostic about a resource. `config_map` holds its text, if that is not in the resource.
+    /// Locates a diagnostic about a resource. `config_map` holds its text, if that is not in the resource.
     pub fn about(resource: &Document, config_map: Option<&Document>, diagnostic: Diagnostic) -> Self {
         let (document, path) = match config_map.zip(diagnostic.config_map.as_ref()) {
             Some((config_map, (_, key))) => (config_map, vec!["data".into(), key.clone()]),
             None => (resource, diagnostic.field.0.clone()),
         };
-        let (key, value) = deepest(&document.root, &path);
+        let (key, value) = document.find(&path);
         let in_text = diagnostic.position.zip(value).and_then(|(inner, text)| text.locate(inner));
         let is_about_key = ["Key", "Field"].iter().any(|word| diagnostic.reason.ends_with(word));
         let scalar = value.filter(|value| !is_about_key && value.as_scalar().is_some() && !value.is_null());
         Self {
             source: document.source.clone(),
             position: in_text.or(scalar.map(|scalar| scalar.position)).unwrap_or(key),
-            resource: Some(resource.text("metadata.name").into()),
-            within_text: diagnostic.position.filter(|_| in_text.is_none()),
+            resource: Some(resource.name.clone()),
+            in_config: diagnostic.position.filter(|_| in_text.is_none()),
             diagnostic,
         }
     }
@@ -72,12 +60,9 @@ impl Finding {
         let text = self.source.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
         let start = text.char_indices().nth(column.saturating_sub(1)).map_or(text.len(), |(at, _)| at);
         let length = text[start..].find([' ', ',', ':', ']', '}']).unwrap_or(text.len() - start);
-        let place = match self.within_text {
-            Some(Position { line, column }) => {
-                format!("{}, line {line}, column {column}", self.diagnostic.field)
-            }
-            None => self.diagnostic.field.to_string(),
-        };
+        let within =
+            self.in_config.map(|Position { line, column }| format!(", line {line}, column {column}"));
+        let place = format!("{}{}", self.diagnostic.field, within.unwrap_or_default());
         let mark = AnnotationKind::Primary.span(start..start + length).label(place);
         let snippet = Snippet::source(text).line_start(line).path(&self.source.name).annotation(mark);
         let level = if self.diagnostic.is_error() { Level::ERROR } else { Level::WARNING };
@@ -88,15 +73,15 @@ impl Finding {
     }
 }
 
-/// The key of the last step of a path that the file has, and the value if it has them all.
-fn deepest<'a>(root: &'a Node, path: &[String]) -> (Position, Option<&'a Node>) {
-    let (mut key, mut node) = (root.position, root);
-    for step in path {
-        let Some(child) = node.get(step) else { return (key, None) };
-        key = node.entry(step).map_or(child.position, |entry| entry.key_position);
-        node = child;
-    }
-    (key, Some(node))
+/// A finding for each file that cannot be parsed.
+pub fn syntax_errors(input: &Input) -> Vec<Finding> {
+    let finding = |(source, error): &(Rc<Source>, SyntaxError)| {
+        let reason = if error.over_limit { Reason::FileTooLarge } else { Reason::InvalidYaml };
+        let diagnostic = Diagnostic::error(reason, Field::default(), &error.message);
+        let (source, position) = (source.clone(), error.position);
+        Finding { source, position, resource: None, diagnostic, in_config: None }
+    };
+    input.unreadable.iter().map(finding).collect()
 }
 
 /// Writes to standard error, in colour if that is a terminal and `NO_COLOR` is not set.

@@ -3,15 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use k8s_openapi::api::core::v1::{ConfigMap, PodTemplateSpec};
+use k8s_openapi::api::rbac::v1::ClusterRole;
+use kube::core::ObjectList;
 use nfd_crds::Spec;
 use nfd_crds::definitions::NfdCrd;
 use nfd_operands::release::NEWEST;
 use nfd_operands::{
     Component, Context, Identity, Key, Kind, Object, Operand, Revision, Version, changes, retagged,
 };
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::json;
 
 use crate::controller::api::{Api, Failure, collection};
+use crate::controller::watched::{Form, Watched, Whole};
 use crate::plan::{rival_master, takeover};
 use crate::state::State;
 use crate::world::{Resource, Subject, World};
@@ -33,19 +38,16 @@ impl Installed {
         let state = stored.and_then(|stored| stored.state.clone().ok()).unwrap_or_default();
         let mut notes = Vec::new();
         if stored.is_some_and(|stored| stored.owner.as_ref() != existing.map(|resource| &resource.uid)) {
-            notes.push(
-                "another resource runs NFD in this namespace, and this one would be in conflict with it"
-                    .into(),
-            );
+            let note =
+                "another resource runs NFD in this namespace, and this one would be in conflict with it";
+            notes.push(note.into());
         }
         if state.change.is_some() {
             notes.push("a rollout is under way; this is compared with its goal".into());
         }
         // The resource as it would be once the file is applied.
-        let resource = Resource {
-            spec: Ok(Arc::new(new.clone())),
-            ..existing.cloned().unwrap_or_else(|| Resource::named(key))
-        };
+        let mut resource = existing.cloned().unwrap_or_else(|| Resource::named(key));
+        resource.spec = Ok(Arc::new(new.clone()));
         let mut running = match state.current() {
             Some(kept) => Revision::clone(&kept.revision),
             None => {
@@ -57,7 +59,7 @@ impl Installed {
             }
         };
         if !running.operands.contains_key(&Component::Master) && !new.allow_second_master {
-            notes.extend(rival_note(api, &world, &new.instance).await?);
+            notes.extend(other_master_note(api, &world, &new.instance).await?);
         }
         if running.operands.get(&Component::Worker).is_some_and(|worker| worker.loses_labels_with_its_pod()) {
             notes.push("these workers are so old that the master is stopped while they are replaced".into());
@@ -70,7 +72,7 @@ impl Installed {
 
     /// Counts the needed CRDs as running unless they are known to be missing. Others install them too, and a
     /// viewer of the namespace may not read them.
-    pub async fn look_for_crds(&mut self, api: &Api, needed: &BTreeSet<NfdCrd>) -> Result<(), Failure> {
+    pub async fn read_crds(&mut self, api: &Api, needed: &BTreeSet<NfdCrd>) -> Result<(), Failure> {
         let mut hidden = Vec::new();
         for crd in needed - &self.running.crds {
             match api.get(&Key::global(Kind::CustomResourceDefinition, crd.name())).await {
@@ -99,8 +101,11 @@ impl Installed {
             context.default_image = image;
         }
         if let Some(updater) = self.running.operands.get(&Component::TopologyUpdater) {
+            let roles =
+                updater.needs.iter().filter_map(|object| ClusterRole::deserialize(&*object.body).ok());
+            let rules = roles.flat_map(|role| role.rules).flatten();
             context.old_kubelets =
-                updater.needs.iter().any(|object| object.body["rules"].to_string().contains("nodes/proxy"));
+                rules.flat_map(|rule| rule.resources).flatten().any(|name| name == "nodes/proxy");
         }
     }
 
@@ -118,14 +123,15 @@ impl Installed {
 
 /// The namespace's workloads, the resource, its state, and the ConfigMaps that the new spec refers to.
 async fn read_world(api: &Api, resource: &Key, new: &Spec) -> anyhow::Result<World> {
-    let beside = |kind, name: &str| Key::new(kind, resource.namespace.clone(), name);
+    let local_key = |kind, name: &str| Key::new(kind, resource.namespace.clone(), name);
     let mut world = World::default();
     world.settings.is_openshift = api.is_openshift().await?;
     for kind in [Kind::Deployment, Kind::DaemonSet] {
-        observe_list(&mut world, kind, api.get_path(&collection(&beside(kind, ""))).await?)?;
+        observe_list(&mut world, kind, api.get_path(&collection(&local_key(kind, ""))).await?)?;
     }
     let own = [resource.clone(), State::key(&resource.namespace)].map(|key| (Subject::Kind, key));
-    let users = Context::config_maps_of(new).map(|name| (Subject::UserConfig, beside(Kind::ConfigMap, name)));
+    let users =
+        Context::config_maps_of(new).map(|name| (Subject::UserConfig, local_key(Kind::ConfigMap, name)));
     for (subject, key) in own.into_iter().chain(users) {
         world.observe(subject, &key, api.get(&key).await?.as_deref())?;
     }
@@ -133,7 +139,7 @@ async fn read_world(api: &Api, resource: &Key, new: &Spec) -> anyhow::Result<Wor
 }
 
 /// Another NFD is usually in another namespace, where a viewer of this one may not look.
-async fn rival_note(api: &Api, local: &World, instance: &str) -> anyhow::Result<Option<String>> {
+async fn other_master_note(api: &Api, local: &World, instance: &str) -> anyhow::Result<Option<String>> {
     let stalled =
         |world: &World| rival_master(world, instance).map(|why| format!("it would be Stalled: {why}"));
     let mut everywhere = World::default();
@@ -149,45 +155,30 @@ async fn rival_note(api: &Api, local: &World, instance: &str) -> anyhow::Result<
 }
 
 fn observe_list(world: &mut World, kind: Kind, list: Option<String>) -> serde_json::Result<()> {
-    let list: Value = serde_json::from_str(list.as_deref().unwrap_or("null"))?;
-    for item in items(&list["items"]) {
-        let text = |field| item["metadata"][field].as_str().unwrap_or_default();
-        world.observe(
-            Subject::Kind,
-            &Key::new(kind, text("namespace"), text("name")),
-            Some(&item.to_string()),
-        )?;
+    let Some(list) = list else { return Ok(()) };
+    for item in serde_json::from_str::<ObjectList<Watched<Whole>>>(&list)? {
+        item.form.show_to(world, Subject::Kind, &item.key(kind))?;
     }
     Ok(())
 }
 
-/// Reads a config that an operand has by name alone: a long one, or a predecessor's.
+/// Fetches a config whose text the stored state lacks: a long one, or a predecessor's.
 async fn add_config(api: &Api, component: Component, operand: &mut Operand) -> anyhow::Result<()> {
     let file = component.config_name();
-    if changes::config_text(operand, &file).is_some() {
-        return Ok(());
-    }
-    let source = items(&operand.template()["spec"]["volumes"])
-        .map(|volume| &volume["configMap"])
-        .find(|source| source["name"].is_string())
-        .unwrap_or(&Value::Null);
-    let Some(name) = source["name"].as_str() else { return Ok(()) };
-    let key = Key::new(Kind::ConfigMap, operand.workload.key.namespace.clone(), name);
+    let pod = PodTemplateSpec::deserialize(operand.template())?.spec;
+    let source = pod.into_iter().flat_map(|pod| pod.volumes).flatten().find_map(|volume| volume.config_map);
+    let (Some(source), None) = (source, changes::config_text(operand, &file)) else { return Ok(()) };
+    let key = Key::new(Kind::ConfigMap, operand.workload.key.namespace.clone(), source.name);
     let Some(live) = api.get(&key).await? else { return Ok(()) };
-    let mut data = serde_json::from_str::<Value>(&live)?["data"].take();
-    let item = items(&source["items"]).find(|item| item["path"] == file);
-    if let Some(renamed) = item.and_then(|item| item["key"].as_str()) {
-        data[&file] = data[renamed].clone();
+    let mut data = serde_json::from_str::<ConfigMap>(&live)?.data.unwrap_or_default();
+    if let Some(renamed) = source.items.iter().flatten().find(|item| item.path == file) {
+        let text = data.get(&renamed.key).cloned();
+        data.remove(&file);
+        data.extend(text.map(|text| (file, text)));
     }
-    let mut body = match operand.needs.iter().position(|object| object.key == key) {
-        Some(index) => Value::clone(&operand.needs.remove(index).body),
-        None => json!({"kind": "ConfigMap", "metadata": {"namespace": key.namespace, "name": key.name}}),
-    };
-    body["data"] = data;
-    operand.needs.push(Object::try_from(body)?);
+    let stored = operand.needs.extract_if(.., |object| object.key == key).next();
+    let named = json!({"metadata": {"namespace": key.namespace, "name": key.name}});
+    let config_map = ConfigMap::deserialize(stored.as_ref().map_or(&named, |object| &object.body))?;
+    operand.needs.push(Object::try_from(json!(ConfigMap { data: Some(data), ..config_map }))?);
     Ok(())
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }

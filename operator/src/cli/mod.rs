@@ -2,6 +2,7 @@
 
 mod check;
 mod convert;
+mod examine;
 mod finding;
 mod input;
 mod installed;
@@ -19,7 +20,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
-use nfd_operands::{Context, release};
+use nfd_operands::release;
 
 /// The namespace that `config/default` installs into.
 const DEFAULT_NAMESPACE: &str = "node-feature-discovery-operator";
@@ -86,10 +87,10 @@ impl Cluster {
     }
 }
 
-/// A wrong call, such as a file that is not there. It exits with 2, where a bad resource exits with 1.
+/// A mistake in the command line, such as a file that is not there. It exits with 2, where a bad resource exits with 1.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-struct WrongCall(String);
+struct UsageError(String);
 
 /// Runs the command that the process was given.
 pub fn main() -> ExitCode {
@@ -109,7 +110,7 @@ pub fn main() -> ExitCode {
             return ExitCode::SUCCESS;
         }
         let _ = writeln!(std::io::stderr(), "error: {error:#}");
-        ExitCode::from(if error.is::<WrongCall>() { 2 } else { 1 })
+        ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
     })
 }
 
@@ -147,9 +148,4 @@ fn default_image() -> String {
         .filter_map(|name| std::env::var(name).ok());
     let image = given.map(|image| image.trim().to_owned()).find(|image| !image.is_empty());
     image.unwrap_or_else(release::default_image)
-}
-
-/// The context of a resource in a file.
-fn offline_context(namespace: &str) -> Context {
-    Context { default_image: default_image(), ..Context::new(namespace) }
 }

@@ -4,14 +4,15 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context as _;
+use anyhow::Context;
 use clap::Args;
-use nfd_operands::{Context, Key, Kind, Revision};
+use nfd_operands::{Key, Kind, Revision};
 
-use super::input::{Document, Examined, Input};
+use super::examine::{Examined, add_config_maps, examine};
+use super::input::{Document, Input};
 use super::installed::Installed;
 use super::style::{HEADING, NOTICE, paint};
-use super::{Cluster, finding, preview};
+use super::{Cluster, finding, preview, schema};
 use crate::controller::api::Api;
 use crate::world::Desired;
 
@@ -46,9 +47,9 @@ pub async fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
     } else {
         (Baseline::Files(Input::read(&flags.from)?), cluster.offline_namespace().to_owned())
     };
-    let mut unreadable = input.syntax_findings();
+    let mut unreadable = finding::syntax_errors(&input);
     if let Baseline::Files(old) = &baseline {
-        unreadable.extend(old.syntax_findings());
+        unreadable.extend(finding::syntax_errors(old));
     }
     finding::print(&unreadable)?;
     anyhow::ensure!(unreadable.is_empty(), "a file cannot be read");
@@ -56,11 +57,8 @@ pub async fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
 
     let mut is_valid = true;
     for resource in input.resources() {
-        let key = Key::new(
-            Kind::NodeFeatureDiscovery,
-            resource.namespace().unwrap_or(&namespace),
-            resource.text("metadata.name"),
-        );
+        let namespace = resource.namespace.as_deref().unwrap_or(&namespace);
+        let key = Key::new(Kind::NodeFeatureDiscovery, namespace, &*resource.name);
         let comparison = match &baseline {
             Baseline::Files(old) => against_files(&input, resource, &key, old)?,
             Baseline::Cluster(api) => against_cluster(&input, resource, &key, api).await?,
@@ -73,27 +71,24 @@ pub async fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
 
 fn against_files(input: &Input, resource: &Document, key: &Key, old: &Input) -> anyhow::Result<Comparison> {
     let is_same = |old: &&Document| {
-        *old.text("metadata.name") == *key.name && old.namespace().is_none_or(|own| *own == *key.namespace)
+        *old.name == *key.name && old.namespace.as_deref().is_none_or(|own| *own == *key.namespace)
     };
     let only = old.resources().next().filter(|_| old.resources().count() == 1);
-    // A ConfigMap that only one side has is taken not to change.
-    let with_config_maps = |of: &Input, context: &mut Context| {
-        let (spec, _) = resource.spec();
-        for (name, data) in of.context(resource, &spec, &key.namespace).config_maps {
-            context.config_maps.entry(name).or_insert(data);
-        }
-    };
+    // A ConfigMap that only one side has is assumed not to change.
+    let (spec, _) = schema::decode(resource);
     let before = old.resources().find(is_same).or(only).map(|earlier| {
-        old.examine(earlier, &key.namespace, |context| {
-            with_config_maps(input, context);
+        examine(old, earlier, &key.namespace, |context| {
+            add_config_maps(context, input, resource, &spec, &key.namespace);
             context.namespace = key.namespace.to_string();
         })
     });
-    let after = input.examine(resource, &key.namespace, |context| with_config_maps(old, context));
+    let after = examine(input, resource, &key.namespace, |context| {
+        add_config_maps(context, old, resource, &spec, &key.namespace)
+    });
     finding::print(&after.findings)?;
     let (revision, notes) = match before {
-        Some(Examined { desired: Desired { revision: Some(kept), .. }, .. }) => {
-            (Revision::clone(&kept.revision), Vec::new())
+        Some(Examined { desired: Desired { revision: Some(rendered), .. }, .. }) => {
+            (Revision::clone(&rendered.revision), Vec::new())
         }
         Some(Examined { findings, .. }) => {
             finding::print(&findings)?;
@@ -114,11 +109,11 @@ async fn against_cluster(
     api: &Api,
 ) -> anyhow::Result<Comparison> {
     let mut installed =
-        Installed::read(api, key, &resource.spec().0).await.context("cannot read the cluster")?;
-    let after = input.examine(resource, &key.namespace, |context| installed.complete(context));
+        Installed::read(api, key, &schema::decode(resource).0).await.context("cannot read the cluster")?;
+    let after = examine(input, resource, &key.namespace, |context| installed.complete(context));
     finding::print(&after.findings)?;
     if let Some(new) = &after.desired.revision {
-        installed.look_for_crds(api, &new.revision.crds).await.context("cannot read the cluster")?;
+        installed.read_crds(api, &new.revision.crds).await.context("cannot read the cluster")?;
     }
     Ok(Comparison { old: installed.running, new: after.desired, notes: installed.notes })
 }

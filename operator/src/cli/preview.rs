@@ -1,4 +1,4 @@
-//! Describes the way from one revision to another. No I/O.
+//! Describes what changes from one revision to another. No I/O.
 
 use std::collections::{BTreeMap, BTreeSet};
 

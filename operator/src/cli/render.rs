@@ -1,4 +1,4 @@
-//! `nfd-operator render`: what the operator would apply, less the owner references.
+//! `nfd-operator render`: what the operator would apply, without the owner references.
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -7,7 +7,8 @@ use std::process::ExitCode;
 
 use clap::Args;
 
-use super::input::{Examined, Input};
+use super::examine::examine;
+use super::input::Input;
 use super::{Cluster, finding};
 
 #[derive(Args)]
@@ -18,16 +19,15 @@ pub struct Flags {
 
 pub fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
     let input = Input::read(&flags.files)?;
-    let mut findings = input.syntax_findings();
+    let mut findings = finding::syntax_errors(&input);
     let (mut crds, mut manifests) = (BTreeSet::new(), Vec::new());
     for resource in input.resources() {
-        let Examined { desired, findings: found } =
-            input.examine(resource, cluster.offline_namespace(), |_| {});
-        findings.extend(found);
-        if let Some(kept) = &desired.revision {
-            let pace = desired.policy.max_unavailable.pace();
-            crds.extend(kept.revision.crds.iter().copied());
-            manifests.extend(kept.revision.objects().iter().map(|object| object.manifest(&pace)));
+        let examined = examine(&input, resource, cluster.offline_namespace(), |_| {});
+        findings.extend(examined.findings);
+        if let Some(rendered) = &examined.desired.revision {
+            let pace = examined.desired.policy.max_unavailable.pace();
+            crds.extend(rendered.revision.crds.iter().copied());
+            manifests.extend(rendered.revision.objects().iter().map(|object| object.manifest(&pace)));
         }
     }
     finding::print(&findings)?;

@@ -1,23 +1,77 @@
-//! Checks a value against the CRD's schema as the API server would, and reports what that would drop.
+//! Checks a resource against the CRD's schema as the API server would, and reports what that would drop.
 
 use nfd_config::did_you_mean;
+use nfd_crds::Spec;
 use nfd_crds::definitions::spec_schema;
-use nfd_operands::{Diagnostic, Field, quantity};
+use nfd_operands::{Diagnostic, DiagnosticReason as Reason, Field, Kind, is_subdomain, quantity};
 use serde_json::Value;
 
-/// Removes nulls, as the API server does, and whatever does not fit. Each misfit is an error.
-/// Returns false if the spec as a whole is one.
+use super::input::Document;
+use crate::world::decode_spec;
+
+const TOP_LEVEL_FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
+
+/// The valid part of the spec, and an error for each field that the API server would refuse or drop.
+pub fn decode(document: &Document) -> (Spec, Vec<Diagnostic>) {
+    let mut errors = check_type_and_name(document);
+    errors.extend(unknown_top_level_fields(document));
+    let mut spec = document.json("spec").unwrap_or_default();
+    let fits = spec.is_null() || conform_spec(&mut spec, &mut errors);
+    let spec = decode_spec(&spec).unwrap_or_else(|error| {
+        errors.extend(fits.then_some(*error));
+        Spec::default()
+    });
+    (spec, errors)
+}
+
+fn check_type_and_name(document: &Document) -> Vec<Diagnostic> {
+    let kind = Kind::NodeFeatureDiscovery;
+    let mut errors = Vec::new();
+    let mut invalid = |field, message: &str| errors.push(invalid_value(&Field::of(field), message));
+    let Document { api_version, kind: found_kind, name, namespace, .. } = document;
+    if document.is_in_openshift_group() {
+        invalid("apiVersion", "this is the OpenShift operator's API; `nfd-operator convert` translates it");
+    } else if api_version != kind.api_version() {
+        invalid("apiVersion", &format!("found {api_version:?}; write {}", kind.api_version()));
+    }
+    if found_kind != kind.name() {
+        invalid("kind", &format!("found {found_kind:?}; write {kind}"));
+    }
+    if name.is_empty() && document.text("metadata.generateName").is_empty() {
+        invalid("metadata.name", "a resource needs a name; add one");
+    }
+    for (field, name) in [("metadata.name", Some(name)), ("metadata.namespace", namespace.as_ref())] {
+        if let Some(name) = name.filter(|name| !name.is_empty() && !is_subdomain(name)) {
+            invalid(field, &format!("{name:?} is no object name; use lower-case letters, digits and -"));
+        }
+    }
+    errors
+}
+
+fn unknown_top_level_fields(document: &Document) -> impl Iterator<Item = Diagnostic> {
+    document.keys().filter(|name| !TOP_LEVEL_FIELDS.contains(name)).map(|name| {
+        let meant = did_you_mean(name, TOP_LEVEL_FIELDS).map(|meant| format!("did you mean {meant}?"));
+        unknown_field(Field::default().item(name), meant.as_deref().unwrap_or("does it belong under spec?"))
+    })
+}
+
+/// Removes nulls, as the API server does, and invalid fields, each with an error.
+/// Returns false if the spec as a whole is invalid.
 pub fn conform_spec(spec: &mut Value, errors: &mut Vec<Diagnostic>) -> bool {
     conform(spec, &spec_schema(), &Field::of("spec"), errors)
 }
 
-pub fn unknown_field(field: Field, way_out: &str) -> Diagnostic {
-    Diagnostic::error("UnknownField", field, format!("there is no such field; {way_out}"))
+fn invalid_value(field: &Field, message: &str) -> Diagnostic {
+    Diagnostic::error(Reason::InvalidValue, field.clone(), message)
+}
+
+fn unknown_field(field: Field, hint: &str) -> Diagnostic {
+    Diagnostic::error(Reason::UnknownField, field, format!("there is no such field; {hint}"))
 }
 
 fn conform(value: &mut Value, schema: &Value, field: &Field, errors: &mut Vec<Diagnostic>) -> bool {
     if let Some(expected) = mismatch(value, schema) {
-        errors.push(Diagnostic::error("InvalidValue", field.clone(), expected));
+        errors.push(invalid_value(field, &expected));
         return false;
     }
     match value {
@@ -40,11 +94,7 @@ fn conform(value: &mut Value, schema: &Value, field: &Field, errors: &mut Vec<Di
             });
             let mut required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
             if let Some(missing) = required.find(|name| !fields.contains_key(*name)) {
-                errors.push(Diagnostic::error(
-                    "InvalidValue",
-                    field.clone(),
-                    format!("it lacks {missing}; add it"),
-                ));
+                errors.push(invalid_value(field, &format!("it lacks {missing}; add it")));
                 return false;
             }
         }
@@ -90,12 +140,12 @@ fn mismatch(value: &Value, schema: &Value) -> Option<String> {
 
 fn unknown(name: &str, schema: &Value, parent: &Field) -> Diagnostic {
     let mut known = schema["properties"].as_object().into_iter().flatten();
-    let way_out = if let Some(meant) = did_you_mean(name, known.clone().map(|(name, _)| name.as_str())) {
+    let hint = if let Some(meant) = did_you_mean(name, known.clone().map(|(name, _)| name.as_str())) {
         format!("did you mean {meant}?")
     } else if let Some((child, _)) = known.find(|(_, child)| child["properties"].get(name).is_some()) {
         format!("does it belong under {child}?")
     } else {
         format!("see `kubectl explain nodefeaturediscovery.{parent}`")
     };
-    unknown_field(parent.item(name), &way_out)
+    unknown_field(parent.item(name), &hint)
 }

@@ -82,7 +82,7 @@ pub async fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
 fn describe(resource: &Resource) -> String {
     let status = &resource.status;
     let mut lines = vec![paint(HEADING, &resource.key)];
-    lines.extend(verdict(status, resource.generation));
+    lines.extend(conditions(status, resource.generation));
     lines.extend(status.rollout.iter().flat_map(rollout));
     lines.extend(components(status));
     lines.extend(nodes(status));
@@ -93,19 +93,19 @@ fn describe(resource: &Resource) -> String {
     lines.join("\n") + "\n"
 }
 
-fn verdict(status: &Status, generation: i64) -> Vec<String> {
+fn conditions(status: &Status, generation: i64) -> Vec<String> {
     let Some(ready) = status.condition("Ready") else {
         return vec!["  The operator has not seen it yet. Is it running?".into()];
     };
-    let holding = status.conditions.iter().filter(|condition| condition.status == "True");
-    let holding: Vec<_> = holding.map(|condition| condition.type_.as_str()).collect();
+    let active = status.conditions.iter().filter(|condition| condition.status == "True");
+    let active: Vec<_> = active.map(|condition| condition.type_.as_str()).collect();
     let worst_first = [("Stalled", BAD), ("Degraded", BAD), ("Ready", GOOD)];
-    let worst = worst_first.into_iter().find(|(word, _)| holding.contains(word));
+    let worst = worst_first.into_iter().find(|(word, _)| active.contains(word));
     let (word, style) = worst.unwrap_or(("Reconciling", NOTICE));
     let summary = if ready.reason == word { word.into() } else { format!("{word} ({})", ready.reason) };
     let mut lines = vec![
         format!("  {}: {}", paint(style, summary), paint(PLAIN, &ready.message)),
-        format!("  Conditions: {}", paint(PLAIN, holding.join(", "))),
+        format!("  Conditions: {}", paint(PLAIN, active.join(", "))),
     ];
     if status.observed_generation < generation {
         lines.push(paint(NOTICE, "  The operator has not seen the latest edit yet."));

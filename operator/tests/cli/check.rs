@@ -88,6 +88,20 @@ fn a_file_as_people_save_it_renders_like_a_clean_one() {
     }
 }
 
+/// A YAML 1.2 parser reads each of these differently, or refuses it.
+#[test]
+fn a_file_means_what_it_means_to_kubectl() {
+    for (written, meant) in [
+        ("{a: 0880, b: 12e3, c: yEs}", json!({"a": 880, "b": 12000, "c": "yEs"})),
+        ("{on: a, 0300: b}", json!({"true": "a", "192": "b"})),
+        ("{a: 2, <<: {a: 1}}", json!({"a": 1})),
+        ("{a: 'b'}# comment", json!({"a": "b"})),
+    ] {
+        let converted = run(&["convert", "-"], format!("{HEAD}spec:\n  instance: {written}\n"));
+        assert_eq!(parse(&converted.stdout)["spec"]["instance"], meant, "{written}");
+    }
+}
+
 #[test]
 fn input_past_a_limit_is_refused() {
     let bomb: String =

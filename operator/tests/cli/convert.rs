@@ -282,6 +282,23 @@ spec:
 }
 
 #[test]
+fn a_helm_release_field_of_the_wrong_type_counts_as_absent() {
+    let input = "kind: HelmRelease
+metadata: {name: nfd}
+spec:
+  releaseName: 7
+  targetNamespace: gpu
+  valuesFrom: [{kind: ConfigMap, name: site, optional: '${OPTIONAL}', valuesKey: ~, targetPath: ~}]
+  values: {gc: {interval: 5m}}
+---
+{kind: ConfigMap, metadata: {name: site}, data: {values.yaml: 'gc: {interval: 9m, replicaCount: 2}'}}";
+    let result = parse(&run(&["convert", "-"], input).stdout);
+    assert_eq!(result["spec"]["adopt"]["helmRelease"], "gpu-nfd");
+    let gc = &result["spec"]["components"]["gc"];
+    assert!(gc["replicas"] == 2 && gc.to_string().contains("5m"), "{gc}");
+}
+
+#[test]
 fn an_endless_target_path_is_refused() {
     let path = "a.".repeat(50_000);
     let input = format!(

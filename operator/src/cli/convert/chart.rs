@@ -88,7 +88,7 @@ fn monitor(values: &mut Values, spec: &mut Value) {
     }
 }
 
-/// Pruning evicts whatever selects on the labels, so it takes the user's own word.
+/// Pruning evicts whatever selects on the labels, so the user must ask for it explicitly.
 fn prune(values: &mut Values, spec: &mut Value) {
     let on_deletion = match values.take_switch("postDeleteCleanup") {
         Some(false) => return,
@@ -185,7 +185,7 @@ fn master(section: &mut Section, spec: &mut Value) {
             set_as_flag_would(section, key, flag, value);
         }
     }
-    // These charts elect a leader even among one master.
+    // These charts elect a leader even with a single master.
     if (17..=18).contains(&minor) && section.settings["replicas"].is_null() {
         section.settings["leaderElection"] = true.into();
     }

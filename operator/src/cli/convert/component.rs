@@ -139,7 +139,7 @@ impl<'a> Section<'a> {
         let merged = self.merged("securityContext", &default).unwrap_or(default.clone());
         let (unset, mut context) = (defaults::unset_security_context(), merged.clone());
         for (field, usual) in default.as_object().into_iter().flatten() {
-            // The operator's defaults give way to the pod's context, and the chart's do not.
+            // The operator's defaults are overridden by the pod's context, and the chart's are not.
             let is_in_pod = !self.settings["podSecurityContext"][field].is_null();
             match merged.get(field) {
                 None if !is_in_pod => tree::put(&mut context, field, unset[field].clone()),

@@ -25,7 +25,7 @@ const READ_BY: &[(&str, Range<u32>)] = &[
     ("gc.livenessProbe", 18..LATER),
     ("gc.readinessProbe", 18..LATER),
     ("postDeleteCleanup", 18..LATER),
-    // Keeps `prometheus.labels` from the row for `.labels`.
+    // Stops `prometheus.labels` from matching the row for `.labels`.
     ("prometheus.", 0..LATER),
     (".hostUsers", 19..LATER),
     (".initContainers", 19..LATER),

@@ -17,13 +17,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Args;
-use nfd_operands::{Diagnostic, Field, Kind, Version, yaml};
+use nfd_operands::{Diagnostic, DiagnosticReason as Reason, Field, Kind, Version, yaml};
 use serde_json::{Value, json};
 
 use self::release::Release;
 use super::finding::{self, Finding};
 use super::input::{Document, Input, Source};
-use super::{Cluster, WrongCall};
+use super::{Cluster, UsageError, examine};
 
 #[derive(Args)]
 pub struct Flags {
@@ -42,7 +42,7 @@ pub struct Flags {
     helm_release: Option<String>,
 }
 
-/// One resource, and what is to be said about the input that it came from.
+/// One resource, and the findings about the input that it came from.
 struct Converted {
     metadata: Value,
     spec: Value,
@@ -52,26 +52,26 @@ struct Converted {
 pub fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
     let input = Input::read(&flags.files)?;
     if !input.unreadable.is_empty() {
-        finding::print(&input.syntax_findings())?;
+        finding::print(&finding::syntax_errors(&input))?;
         return Ok(ExitCode::FAILURE);
     }
     let converted = convert(&input, flags)?;
     if converted.len() > 1 && (flags.name.is_some() || flags.helm_release.is_some()) {
         let message = format!("the input yields {} resources; convert them one by one", converted.len());
-        return Err(WrongCall(message).into());
+        return Err(UsageError(message).into());
     }
     let manifests = converted.iter().map(|one| yaml::to_string(&manifest(one, flags, cluster)));
     let text = manifests.collect::<Vec<_>>().join("---\n");
     std::io::stdout().write_all(text.as_bytes())?;
 
     let mut findings: Vec<_> = converted.into_iter().flat_map(|one| one.notes).collect();
-    findings.extend(input.documents.iter().filter_map(left_behind));
+    findings.extend(input.documents.iter().filter_map(openshift_rule_warning));
     findings.sort_by_key(|found| (found.source.name.clone(), found.position.line));
-    // The input's ConfigMaps stay in view, for a resource that refers to one.
+    // The input's ConfigMaps are kept, because the result may refer to them.
     let mut result = Input { documents: input.documents, ..Input::default() };
-    result.documents.retain(|document| document.text("kind") == "ConfigMap");
+    result.documents.retain(|document| document.kind == "ConfigMap");
     result.add(Source { name: "<result>".into(), text });
-    findings.extend(result.findings(cluster.offline_namespace()));
+    findings.extend(examine::all_findings(&result, cluster.offline_namespace()));
     finding::print(&findings)?;
     Ok(if finding::has_errors(&findings) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
@@ -104,17 +104,17 @@ fn manifest(converted: &Converted, flags: &Flags, cluster: &Cluster) -> Value {
 }
 
 /// Rules in OpenShift's own API group stop making labels, and nothing else would say so.
-fn left_behind(document: &Document) -> Option<Finding> {
-    let is_rule = document.text("kind") == "NodeFeatureRule";
-    (is_rule && document.is_of_openshifts_group()).then(|| {
+fn openshift_rule_warning(document: &Document) -> Option<Finding> {
+    let is_rule = document.kind == "NodeFeatureRule";
+    (is_rule && document.is_in_openshift_group()).then(|| {
         let why = "NFD does not read rules of this group; apply a copy as nfd.k8s-sigs.io/v1alpha1";
         Finding::about(document, None, dropped("apiVersion", why))
     })
 }
 
-/// A setting, given with dots, that the result does not have.
+/// A warning that the setting at this dotted path is not in the result.
 fn dropped(path: &str, why: &str) -> Diagnostic {
-    Diagnostic::warning("DroppedKey", Field::of(path), format!("not carried over: {why}"))
+    Diagnostic::warning(Reason::DroppedKey, Field::of(path), format!("not carried over: {why}"))
 }
 
 fn parse_chart_version(text: &str) -> Result<Version, String> {

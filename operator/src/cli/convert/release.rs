@@ -47,11 +47,12 @@ pub struct Release {
 }
 
 impl Release {
-    /// The documents that are no Kubernetes objects, taken as `helm -f` would take them.
+    /// The documents that are not Kubernetes objects, read as `helm -f` reads them.
     pub fn of_values_files(input: &Input) -> anyhow::Result<Option<Self>> {
-        let is_values = |document: &&Document| document.get("kind").or(document.get("apiVersion")).is_none();
+        let is_values =
+            |document: &&Document| !document.keys().any(|key| key == "kind" || key == "apiVersion");
         let layer = |document: &Document| {
-            let mut values = document.root.to_json();
+            let mut values = document.json("")?;
             // The first line of `helm get values`.
             tree::take(&mut values, "USER-SUPPLIED VALUES");
             tree::take(&mut values, "COMPUTED VALUES");
@@ -105,7 +106,7 @@ impl Release {
         Converted { metadata, spec, notes: self.notes }
     }
 
-    /// Places a note about a value in the layer that has the last word on it.
+    /// Locates a note about a value in the last layer that sets it.
     fn note(&mut self, note: Diagnostic) {
         let sets_it = |layer: &&Layer| descend(&layer.values, &note.field.0).is_some();
         if let Some(layer) = self.layers.iter().rfind(sets_it).or(self.layers.last()) {
@@ -124,7 +125,7 @@ fn descend<'a>(tree: &'a Value, path: &[String]) -> Option<&'a Value> {
     path.iter().try_fold(tree, |node, step| node.get(step))
 }
 
-/// Why a mapping is taken for NFD's values, weakest reason first.
+/// Why a mapping is assumed to be NFD's values, weakest reason first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Evidence {
     OnlyChartKeys,
@@ -139,32 +140,28 @@ pub fn locate(values: &Value) -> anyhow::Result<Option<Vec<String>>> {
     let mut candidates = Vec::new();
     collect(values, &[], &mut candidates);
     let best = candidates.iter().map(|(evidence, _)| *evidence).max();
-    let mut paths: Vec<_> = candidates
-        .into_iter()
-        .filter(|(evidence, _)| Some(*evidence) == best)
-        .map(|(_, path)| path)
-        .collect();
+    candidates.retain(|(evidence, _)| Some(*evidence) == best);
     anyhow::ensure!(
-        paths.len() < 2,
+        candidates.len() < 2,
         "NFD's values could be under {}; pass only the right ones",
-        paths.iter().map(|path| path.join(".")).collect::<Vec<_>>().join(" or ")
+        candidates.iter().map(|(_, path)| path.join(".")).collect::<Vec<_>>().join(" or ")
     );
-    Ok(paths.pop())
+    Ok(candidates.pop().map(|(_, path)| path))
 }
 
 fn collect(tree: &Value, path: &[String], found: &mut Vec<(Evidence, Vec<String>)>) {
     let Some(fields) = tree.as_object() else { return };
     let count = |keys: &[&str]| keys.iter().filter(|key| fields.contains_key(**key)).count();
     let (components, known) = (count(COMPONENT_KEYS), count(COMPONENT_KEYS) + count(OTHER_KEYS));
-    let strangers = fields.len() - known - count(&["enabled", "global"]);
+    let unknown = fields.len() - known - count(&["enabled", "global"]);
     let evidence = match path.last().map(String::as_str) {
         Some(CHART) => Some(Evidence::NamedAsTheChart),
         _ if known == 0 => None,
         Some(alias) if alias.to_lowercase().contains("nfd") => Some(Evidence::NamedNfd),
         None if components > 0 => Some(Evidence::Components),
         None => Some(Evidence::SomeChartKeysAtTheTop),
-        Some(_) if components > 0 && strangers <= known => Some(Evidence::Components),
-        Some(_) => (strangers == 0).then_some(Evidence::OnlyChartKeys),
+        Some(_) if components > 0 && unknown <= known => Some(Evidence::Components),
+        Some(_) => (unknown == 0).then_some(Evidence::OnlyChartKeys),
     };
     found.extend(evidence.map(|evidence| (evidence, path.to_vec())));
     for (key, child) in fields {

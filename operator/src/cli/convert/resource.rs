@@ -1,7 +1,7 @@
 //! Translates a resource of the OpenShift operator, or of an older upstream one.
 
 use nfd_operands::release::{self, NEWEST};
-use nfd_operands::{Component, Diagnostic, Severity, Version};
+use nfd_operands::{Component, Diagnostic, DiagnosticReason as Reason, Severity, Version};
 use serde_json::{Value, json};
 
 use super::{Converted, dropped, tree};
@@ -9,7 +9,7 @@ use crate::cli::finding::Finding;
 use crate::cli::input::Document;
 use crate::cli::schema;
 
-/// Fields that have another place here.
+/// Fields that have moved.
 const MOVED: &[(&str, &str)] = &[
     ("operand.workerNodeSelector", "components.worker.nodeSelector"),
     ("operand.workerPriorityClassName", "components.worker.priorityClassName"),
@@ -18,13 +18,13 @@ const MOVED: &[(&str, &str)] = &[
     ("topologyupdater", "topologyUpdater"),
 ];
 
-/// Fields that have none.
+/// Fields that no longer exist.
 const RETIRED: &[(&str, &str)] = &[
     ("operand.namespace", "NFD runs in the namespace of the resource"),
     ("operand.servicePort", "NFD needs no Service any more"),
 ];
 
-/// Fields that say nothing when they are empty, children first.
+/// Fields that are left out when they are empty, children first.
 const OPTIONAL: &[&str] = &[
     "instance",
     "extraLabelNs",
@@ -40,7 +40,7 @@ const OPTIONAL: &[&str] = &[
 ];
 
 pub fn convert(document: &Document) -> Converted {
-    let (mut object, mut notes) = (document.root.to_json(), document.repeated_keys());
+    let (mut object, mut notes) = (document.json("").unwrap_or_default(), document.repeated_keys());
     let mut spec = tree::take(&mut object, "spec").filter(|spec| !spec.is_null()).unwrap_or(json!({}));
     let mut metadata = metadata(tree::take(&mut object, "metadata").unwrap_or_default(), &mut notes);
     let old_namespace = document.text("spec.operand.namespace");
@@ -55,7 +55,7 @@ pub fn convert(document: &Document) -> Converted {
         }
     }
 
-    drop_openshift_image(&mut spec, document.is_of_openshifts_group(), &mut notes);
+    drop_openshift_image(&mut spec, document.is_in_openshift_group(), &mut notes);
     move_and_retire(&mut spec, &mut notes);
     drop_unknown(&mut spec, &mut notes);
     for path in OPTIONAL {
@@ -128,9 +128,9 @@ fn move_and_retire(spec: &mut Value, notes: &mut Vec<Diagnostic>) {
 
 /// An unknown field did nothing before either. A value of the wrong type stays, and fails the check.
 fn drop_unknown(spec: &mut Value, notes: &mut Vec<Diagnostic>) {
-    let mut misfits = Vec::new();
-    schema::conform_spec(&mut spec.clone(), &mut misfits);
-    for unknown in misfits.into_iter().filter(|misfit| misfit.reason == "UnknownField") {
+    let mut errors = Vec::new();
+    schema::conform_spec(&mut spec.clone(), &mut errors);
+    for unknown in errors.into_iter().filter(|error| error.reason == <&str>::from(Reason::UnknownField)) {
         let [_, parents @ .., key] = unknown.field.0.as_slice() else { continue };
         let pointer: String = parents.iter().map(|step| format!("/{step}")).collect();
         if let Some(Value::Object(fields)) = spec.pointer_mut(&pointer) {

@@ -13,7 +13,7 @@ pub fn take(tree: &mut Value, path: &str) -> Option<Value> {
     }
 }
 
-/// Makes a mapping of whatever is in the way.
+/// Replaces any value along the path that is not a mapping.
 pub fn put(tree: &mut Value, path: &str, value: impl Into<Value>) {
     let slot = path.split('.').fold(tree, |node, step| {
         if !node.is_object() {
@@ -24,7 +24,7 @@ pub fn put(tree: &mut Value, path: &str, value: impl Into<Value>) {
     *slot = value.into();
 }
 
-/// Lays `over` on `base`. Mappings are merged; anything else, null too, replaces.
+/// Merges `over` into `base`. Mappings are merged; anything else, null too, replaces.
 pub fn merge(base: &mut Value, over: Value) {
     match (base, over) {
         (Value::Object(base), Value::Object(over)) => {
@@ -34,7 +34,7 @@ pub fn merge(base: &mut Value, over: Value) {
     }
 }
 
-/// What a template sees of a default and the user's value: the two merged, less what null deletes.
+/// What a template sees of a default and the user's value: the two merged, without what null deletes.
 pub fn coalesce(default: &Value, given: Value) -> Value {
     let mut merged = default.clone();
     merge(&mut merged, given);
@@ -54,7 +54,7 @@ pub fn is_blank(value: &Value) -> bool {
     [json!(null), json!(""), json!([]), json!({})].contains(value)
 }
 
-/// Whether a template's `if` takes it for true.
+/// Whether a template's `if` treats it as true.
 pub fn is_truthy(value: &Value) -> bool {
     !is_blank(value) && *value != false && *value != 0
 }

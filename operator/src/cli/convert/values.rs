@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use nfd_config::did_you_mean;
-use nfd_operands::{Diagnostic, Field, Version};
+use nfd_operands::{Diagnostic, DiagnosticReason as Reason, Field, Version};
 use serde_json::Value;
 
 use super::{defaults, dropped, tree};
@@ -52,7 +52,7 @@ impl Values {
         let is_on = tree::is_truthy(&value);
         if is_on && !value.is_boolean() {
             let message = format!("the chart takes {value} for true, and so does the result");
-            self.notes.push(Diagnostic::warning("SuspiciousValue", Field::of(path), message));
+            self.notes.push(Diagnostic::warning(Reason::SuspiciousValue, Field::of(path), message));
         }
         Some(is_on)
     }
@@ -73,7 +73,7 @@ impl Values {
     /// path stands for all of them.
     pub fn differs(&mut self, path: &str, message: impl Into<String>) {
         let field = Field(path.split_terminator('.').map(String::from).collect());
-        self.notes.push(Diagnostic::warning("DefaultDiffers", field, message));
+        self.notes.push(Diagnostic::warning(Reason::DefaultDiffers, field, message));
     }
 
     /// All notes, with one for each value that was never read.
@@ -85,7 +85,7 @@ impl Values {
 
     fn report_unread(&mut self, tree: &Value, at: &Field) {
         let keys = self.keys_below(at);
-        let way_out = match tree.as_object() {
+        let hint = match tree.as_object() {
             Some(fields) if !keys.is_empty() => {
                 return fields.iter().for_each(|(key, child)| self.report_unread(child, &at.item(key)));
             }
@@ -93,18 +93,13 @@ impl Values {
             _ if !keys.is_empty() => "the chart takes a mapping here".into(),
             _ => self.guess(at),
         };
-        self.notes.push(Diagnostic::warning(
-            "UnknownKey",
-            at.clone(),
-            format!("not carried over: {way_out}"),
-        ));
+        let message = format!("not carried over: {hint}");
+        self.notes.push(Diagnostic::warning(Reason::UnknownKey, at.clone(), message));
     }
 
     fn guess(&self, unknown: &Field) -> String {
-        let meant = unknown
-            .0
-            .split_last()
-            .and_then(|(key, parent)| did_you_mean(key, self.keys_below(&Field(parent.into()))));
+        let last = unknown.0.split_last();
+        let meant = last.and_then(|(key, parent)| did_you_mean(key, self.keys_below(&Field(parent.into()))));
         let hint = meant.map(|meant| format!("; did you mean {meant}?")).unwrap_or_default();
         format!("the chart has no such value, so it did nothing{hint}")
     }

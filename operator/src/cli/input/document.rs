@@ -1,46 +1,73 @@
-//! One document of a file, and what the API server would make of it as a resource.
+//! One YAML document of a file, with the position of each of its values.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use nfd_config::did_you_mean;
+use nfd_config::Position;
 use nfd_config::yaml::{Node, Overwrite};
-use nfd_crds::Spec;
-use nfd_operands::{Diagnostic, Field, Kind, is_subdomain};
+use nfd_operands::{Diagnostic, DiagnosticReason as Reason, Field};
+use serde_json::Value;
 
 use super::Source;
-use crate::cli::schema;
-use crate::world::decode_spec;
 
-const TOP_LEVEL_FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
-
-/// One object, or one other YAML document, of a file.
+/// A Kubernetes object or a set of Helm values. A field that is missing or is not a string is empty.
 #[derive(Clone)]
 pub struct Document {
     pub source: Rc<Source>,
-    pub root: Node,
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    pub namespace: Option<String>,
+    root: Node,
 }
 
 impl Document {
-    /// The node at a dotted path.
-    pub fn get(&self, dotted: &str) -> Option<&Node> {
-        dotted.split('.').try_fold(&self.root, |node, step| node.get(step))
+    pub(super) fn new(source: Rc<Source>, root: Node) -> Self {
+        let [api_version, kind, name, namespace] =
+            ["apiVersion", "kind", "metadata.name", "metadata.namespace"]
+                .map(|path| get(&root, path).and_then(Node::as_str).unwrap_or_default().to_owned());
+        let namespace = Some(namespace).filter(|namespace| !namespace.is_empty());
+        Self { source, api_version, kind, name, namespace, root }
+    }
+
+    pub fn is_in_openshift_group(&self) -> bool {
+        self.api_version.starts_with("nfd.openshift.io/")
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.root.entries().iter().map(|entry| &*entry.key)
+    }
+
+    /// The value at a dotted path. An empty path stands for the whole document.
+    pub fn json(&self, path: &str) -> Option<Value> {
+        get(&self.root, path).map(Node::to_json)
     }
 
     /// The string at a dotted path, or an empty one.
-    pub fn text(&self, dotted: &str) -> &str {
-        self.get(dotted).and_then(Node::as_str).unwrap_or_default()
+    pub fn text(&self, path: &str) -> &str {
+        get(&self.root, path).and_then(Node::as_str).unwrap_or_default()
     }
 
-    pub fn is(&self, kind: &str, name: &str) -> bool {
-        self.text("kind") == kind && self.text("metadata.name") == name
+    /// A scalar as it is written, so that the version `0.20` does not become the number 0.2.
+    pub fn verbatim(&self, path: &str) -> Option<&str> {
+        Some(&get(&self.root, path)?.as_scalar()?.text)
     }
 
-    pub fn is_of_openshifts_group(&self) -> bool {
-        self.text("apiVersion").starts_with("nfd.openshift.io/")
+    /// The strings in a mapping, such as a ConfigMap's `data`.
+    pub fn strings(&self, path: &str) -> BTreeMap<String, String> {
+        let entries = get(&self.root, path).into_iter().flat_map(Node::entries);
+        entries.filter_map(|entry| Some((entry.key.to_string(), entry.value.as_str()?.into()))).collect()
     }
 
-    pub fn namespace(&self) -> Option<&str> {
-        Some(self.text("metadata.namespace")).filter(|namespace| !namespace.is_empty())
+    /// The position of the deepest key of a path that the document has, and the value if it has them all.
+    pub fn find(&self, path: &[String]) -> (Position, Option<&Node>) {
+        let (mut key, mut node) = (self.root.position, &self.root);
+        for step in path {
+            let Some(child) = node.get(step) else { return (key, None) };
+            key = node.entry(step).map_or(child.position, |entry| entry.key_position);
+            node = child;
+        }
+        (key, Some(node))
     }
 
     /// A warning for each key that is written twice.
@@ -49,59 +76,10 @@ impl Document {
         find_repeated_keys(&self.root, &Field::default(), &mut found);
         found
     }
+}
 
-    /// As much of the spec as fits the CRD, and all that the API server would refuse or drop.
-    pub fn spec(&self) -> (Spec, Vec<Diagnostic>) {
-        let mut errors = self.check_envelope();
-        errors.extend(self.stray_fields());
-        let mut spec = self.root.get("spec").map(Node::to_json).unwrap_or_default();
-        let fits = spec.is_null() || schema::conform_spec(&mut spec, &mut errors);
-        let spec = decode_spec(&spec).unwrap_or_else(|error| {
-            errors.extend(fits.then_some(*error));
-            Spec::default()
-        });
-        (spec, errors)
-    }
-
-    fn check_envelope(&self) -> Vec<Diagnostic> {
-        let kind = Kind::NodeFeatureDiscovery;
-        let mut errors = Vec::new();
-        let mut invalid =
-            |field, message: &str| errors.push(Diagnostic::error("InvalidValue", Field::of(field), message));
-        let (api_version, found_kind) = (self.text("apiVersion"), self.text("kind"));
-        if self.is_of_openshifts_group() {
-            invalid(
-                "apiVersion",
-                "this is the OpenShift operator's API; `nfd-operator convert` translates it",
-            );
-        } else if api_version != kind.api_version() {
-            invalid("apiVersion", &format!("found {api_version:?}; write {}", kind.api_version()));
-        }
-        if found_kind != kind.name() {
-            invalid("kind", &format!("found {found_kind:?}; write {kind}"));
-        }
-        if self.text("metadata.name").is_empty() && self.text("metadata.generateName").is_empty() {
-            invalid("metadata.name", "a resource needs a name; add one");
-        }
-        for field in ["metadata.name", "metadata.namespace"] {
-            let name = self.text(field);
-            if !name.is_empty() && !is_subdomain(name) {
-                invalid(field, &format!("{name:?} is no object name; use lower-case letters, digits and -"));
-            }
-        }
-        errors
-    }
-
-    fn stray_fields(&self) -> impl Iterator<Item = Diagnostic> {
-        let names = self.root.entries().iter().map(|entry| &*entry.key);
-        names.filter(|name| !TOP_LEVEL_FIELDS.contains(name)).map(|name| {
-            let way_out = match did_you_mean(name, TOP_LEVEL_FIELDS) {
-                Some(meant) => format!("did you mean {meant}?"),
-                None => "does it belong under spec?".into(),
-            };
-            schema::unknown_field(Field::default().item(name), &way_out)
-        })
-    }
+fn get<'a>(root: &'a Node, path: &str) -> Option<&'a Node> {
+    path.split_terminator('.').try_fold(root, |node, step| node.get(step))
 }
 
 fn find_repeated_keys(node: &Node, field: &Field, found: &mut Vec<Diagnostic>) {
@@ -110,7 +88,7 @@ fn find_repeated_keys(node: &Node, field: &Field, found: &mut Vec<Diagnostic>) {
         if let Some((Overwrite::Repeated, earlier)) = entry.overwrites {
             let message =
                 format!("this replaces the whole of the same key on line {}; merge the two", earlier.line);
-            found.push(Diagnostic::warning("DuplicateKey", field.clone(), message));
+            found.push(Diagnostic::warning(Reason::DuplicateKey, field.clone(), message));
         }
         find_repeated_keys(&entry.value, &field, found);
     }

@@ -1,22 +1,18 @@
-//! Reads users' files as they really save them: several documents, a `List`, CRLF, a byte order mark.
+//! Reads users' files: several documents, a `List`, CRLF, a byte order mark. kubectl and Helm read them with
+//! go-yaml, and a YAML 1.2 parser would give other values, so this uses our go-yaml reader too.
 
 mod document;
-mod examine;
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use nfd_config::yaml::{self, Limits, Node, SyntaxError};
-use nfd_crds::Spec;
-use nfd_operands::{Context, Kind};
+use nfd_operands::Kind;
 
 pub use self::document::Document;
-pub use self::examine::Examined;
-use super::WrongCall;
-use super::finding::Finding;
+use super::UsageError;
 
 /// One file's text.
 pub struct Source {
@@ -24,7 +20,7 @@ pub struct Source {
     pub text: String,
 }
 
-/// The documents of all files, and the files that are no YAML.
+/// The documents of all files, and the files that are not valid YAML.
 #[derive(Default)]
 pub struct Input {
     pub documents: Vec<Document>,
@@ -33,10 +29,10 @@ pub struct Input {
 
 impl Input {
     /// Reads files; `-`, or none at all, stands for standard input.
-    pub fn read(paths: &[PathBuf]) -> Result<Self, WrongCall> {
+    pub fn read(paths: &[PathBuf]) -> Result<Self, UsageError> {
         let standard_input = [PathBuf::from("-")];
         if paths.is_empty() && std::io::stdin().is_terminal() {
-            return Err(WrongCall("name a file, or - for standard input".into()));
+            return Err(UsageError("name a file, or - for standard input".into()));
         }
         let mut input = Self::default();
         for path in if paths.is_empty() { &standard_input } else { paths } {
@@ -58,8 +54,8 @@ impl Input {
     }
 
     fn add_document(&mut self, source: &Rc<Source>, root: &Node) {
-        let document = Document { source: source.clone(), root: root.clone() };
-        match root.get("items").filter(|_| document.text("kind").ends_with("List")) {
+        let document = Document::new(source.clone(), root.clone());
+        match root.get("items").filter(|_| document.kind.ends_with("List")) {
             Some(list) => list.items().iter().for_each(|item| self.add_document(source, item)),
             None if root.is_null() => {}
             None => self.documents.push(document),
@@ -70,9 +66,8 @@ impl Input {
     pub fn resources(&self) -> impl Iterator<Item = &Document> {
         let kind = Kind::NodeFeatureDiscovery;
         self.documents.iter().filter(move |document| {
-            let found = document.text("kind");
-            nfd_config::did_you_mean(found, [kind.name()]).is_some()
-                || found.is_empty() && document.text("apiVersion") == kind.api_version()
+            nfd_config::did_you_mean(&document.kind, [kind.name()]).is_some()
+                || document.kind.is_empty() && document.api_version == kind.api_version()
         })
     }
 
@@ -81,37 +76,22 @@ impl Input {
         Ok(())
     }
 
-    pub fn syntax_findings(&self) -> Vec<Finding> {
-        self.unreadable.iter().map(|(source, error)| Finding::unreadable(source, error)).collect()
+    /// The objects of this kind and name, the last one first, since it wins.
+    pub fn named<'a>(&'a self, kind: &str, name: &str) -> impl Iterator<Item = &'a Document> {
+        self.documents.iter().rev().filter(move |found| found.kind == kind && found.name == name)
     }
 
-    /// The ConfigMap of this name that stands beside a resource in this namespace. The last one wins.
-    /// Where either names no namespace, kustomize or `-n` will give both the same.
+    /// The ConfigMap that a resource in this namespace refers to. If either has no namespace, kustomize or
+    /// `-n` will give both the same.
     pub fn config_map(&self, resource: &Document, namespace: &str, name: &str) -> Option<&Document> {
-        let mut named = self.documents.iter().filter(|found| found.is("ConfigMap", name));
-        let beside = named.clone().rfind(|found| found.namespace().is_none_or(|own| own == namespace));
-        beside.or_else(|| named.next_back().filter(|_| resource.namespace().is_none()))
-    }
-
-    /// The context of a resource, with the ConfigMaps that stand beside it.
-    pub fn context(&self, resource: &Document, spec: &Spec, default_namespace: &str) -> Context {
-        let namespace = resource.namespace().unwrap_or(default_namespace);
-        let data = |name: &str| {
-            let found = self.config_map(resource, namespace, name)?;
-            let entries = found.root.get("data").map(Node::entries).unwrap_or_default().iter();
-            let texts =
-                entries.filter_map(|entry| Some((entry.key.to_string(), entry.value.as_str()?.to_owned())));
-            Some((name.to_owned(), texts.collect::<BTreeMap<_, _>>()))
-        };
-        Context {
-            config_maps: Context::config_maps_of(spec).filter_map(data).collect(),
-            ..super::offline_context(namespace)
-        }
+        let is_local = |found: &&Document| found.namespace.as_ref().is_none_or(|own| own == namespace);
+        let local = self.named("ConfigMap", name).find(is_local);
+        local.or_else(|| self.named("ConfigMap", name).next().filter(|_| resource.namespace.is_none()))
     }
 }
 
 impl Source {
-    fn read(path: &Path) -> Result<Self, WrongCall> {
+    fn read(path: &Path) -> Result<Self, UsageError> {
         let is_standard_input = path == Path::new("-");
         let name = if is_standard_input { "<stdin>".into() } else { path.display().to_string() };
         // UTF-16 may take two bytes for one. The parser refuses what is still too long.
@@ -122,7 +102,7 @@ impl Source {
         } else {
             File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes))
         };
-        read.map_err(|error| WrongCall(format!("cannot read {name}: {error}")))?;
+        read.map_err(|error| UsageError(format!("cannot read {name}: {error}")))?;
         Ok(Self { name, text: encoding_rs::UTF_8.decode(&bytes).0.into_owned() })
     }
 }
