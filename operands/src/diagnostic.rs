@@ -66,22 +66,15 @@ pub struct Diagnostic {
     pub config_map: Option<(String, String)>,
     /// Where in the config text, if the field holds or refers to one.
     pub position: Option<Position>,
-    /// What happens, and the way out.
+    /// What happens, and how to fix it.
     pub message: String,
 }
 
 impl Diagnostic {
     /// A fault that keeps the spec from being carried out.
     pub fn error(reason: impl Into<&'static str>, field: Field, message: impl Into<String>) -> Self {
-        Self {
-            severity: Severity::Error,
-            reason: reason.into(),
-            field,
-            is_in_config: false,
-            config_map: None,
-            position: None,
-            message: message.into(),
-        }
+        let (severity, reason, message) = (Severity::Error, reason.into(), message.into());
+        Self { severity, reason, field, is_in_config: false, config_map: None, position: None, message }
     }
 
     /// Something that probably does not do what was meant.

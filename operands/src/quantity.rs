@@ -1,4 +1,4 @@
-//! Kubernetes quantities, which the API server respells: `1000m` comes back as `1`.
+//! Kubernetes quantities, which the API server normalizes: `1000m` comes back as `1`.
 
 /// The number that a quantity stands for, rounded up to a thousandth as the API server does.
 pub fn value(text: &str) -> Option<f64> {

@@ -34,7 +34,7 @@ pub const RELEASES: &[Release] = &[
     },
 ];
 
-/// The default, and what an unknown release is taken for.
+/// The default, and what an unknown release is treated as.
 pub const NEWEST: Version = RELEASES[RELEASES.len() - 1].latest;
 
 /// The image for a spec that names none, unless the operator is told otherwise.

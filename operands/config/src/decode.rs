@@ -108,13 +108,10 @@ impl<'a> Decoder<'a> {
             let start = old.next();
             if item.is_null() {
                 let outcome = start.as_ref().map_or("an empty value".into(), |old| excerpt(&old.to_string()));
-                self.report.warn(
-                    EmptyItem,
-                    item.position,
-                    &format!("NFD reads this empty item as {outcome}; delete it"),
-                );
+                let message = format!("NFD reads this empty item as {outcome}; delete it");
+                self.report.warn(EmptyItem, item.position, &message);
             }
-            // Go may revive an item that an earlier spelling of the key cut off.
+            // Go may reuse an item that an earlier spelling of the key cut off.
             if self.repeated && start.is_none() && (item.is_null() || matches!(item.kind, Kind::Mapping(_))) {
                 self.report.unsure(item.position, "this list is given twice, in different case; keep one");
             }
@@ -134,19 +131,11 @@ impl<'a> Decoder<'a> {
             self.report.path.push(Step::Index(index));
             if !OWNERS.contains(&owner) {
                 let fix = guess_or(owner, OWNERS, "use `node`, `pod` or `ds`");
-                self.report.fatal(
-                    InvalidValue,
-                    item.position,
-                    &format!("`{}` is no owner", excerpt(owner)),
-                    &fix,
-                );
+                let problem = format!("`{}` is no owner", excerpt(owner));
+                self.report.fatal(InvalidValue, item.position, &problem, &fix);
             } else if !seen.insert(owner) {
-                self.report.fatal(
-                    InvalidValue,
-                    item.position,
-                    &format!("`{owner}` is listed twice"),
-                    "delete one",
-                );
+                let problem = format!("`{owner}` is listed twice");
+                self.report.fatal(InvalidValue, item.position, &problem, "delete one");
             }
             self.report.path.pop();
         }
@@ -209,11 +198,8 @@ impl<'a> Decoder<'a> {
         if let Some((since, instead)) = key.deprecated
             && self.minor >= since
         {
-            self.report.warn(
-                DeprecatedKey,
-                entry.key_position,
-                &format!("this key is deprecated; {instead}"),
-            );
+            let message = format!("this key is deprecated; {instead}");
+            self.report.warn(DeprecatedKey, entry.key_position, &message);
         }
         let Some(fields) = slot.as_object_mut() else { return };
         let value = fields.entry(key.name).or_insert_with(|| key.default());

@@ -81,13 +81,10 @@ fn long_form<'a>(report: &mut Report, node: &'a Node) -> Option<(&'a str, Vec<Op
         } else if same_field(&entry.key, "value") {
             values = operands(report, &entry.value);
         } else {
-            // NFD passes over these even in `custom.d`.
+            // NFD ignores these even in `custom.d`.
             let fix = guess_or(&entry.key, ["op", "value"], "an expression has only `op` and `value`");
-            report.warn(
-                UnknownKey,
-                entry.key_position,
-                &format!("this key is not known, so NFD ignores it; {fix}"),
-            );
+            let message = format!("this key is not known, so NFD ignores it; {fix}");
+            report.warn(UnknownKey, entry.key_position, &message);
         }
         report.path.pop();
     }

@@ -79,12 +79,8 @@ pub fn read(file: File, minor: u32, text: &str) -> Reading {
         Ok(first) => first,
         Err(error) if error.over_limit => return report::over_limit(&error),
         Err(error) => {
-            report.fatal(
-                DiagnosticReason::InvalidYaml,
-                error.position,
-                "this is not valid YAML",
-                &error.message,
-            );
+            let problem = "this is not valid YAML";
+            report.fatal(DiagnosticReason::InvalidYaml, error.position, problem, &error.message);
             return report.finish(|_| Meaning::of_text(text, BTreeSet::new()));
         }
     };

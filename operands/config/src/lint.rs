@@ -24,10 +24,8 @@ pub(crate) fn text(report: &mut Report, text: &str, unread: Option<Position>) {
     if let Some((before, _)) = body.split_once('\u{feff}') {
         let line = before.split('\n').count();
         let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
-        report.unsure(
-            Position { line, column },
-            "an invisible byte order mark stands within the text; delete it",
-        );
+        let problem = "an invisible byte order mark stands within the text; delete it";
+        report.unsure(Position { line, column }, problem);
     }
 }
 
@@ -51,10 +49,8 @@ pub(crate) fn tree(report: &mut Report, node: &Node, stringified: &BTreeSet<Vec<
     for entry in node.entries() {
         report.path.push(Step::Key(entry.key.clone()));
         if !names.insert(&entry.key) {
-            report.unsure(
-                entry.key_position,
-                "two keys turn into this one, and NFD picks one at random; keep one",
-            );
+            let problem = "two keys turn into this one, and NFD picks one at random; keep one";
+            report.unsure(entry.key_position, problem);
         }
         key(report, entry);
         tree(report, &entry.value, stringified);

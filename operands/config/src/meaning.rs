@@ -1,7 +1,7 @@
 //! The configuration that NFD will use, and its hash.
 //!
 //! The hash covers only what differs from the defaults. So it is the same in every release that reads a text
-//! alike, and teaching this crate a new key restarts nobody.
+//! alike, and teaching this crate a new key restarts no pod.
 
 use std::collections::BTreeSet;
 

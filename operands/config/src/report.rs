@@ -30,14 +30,7 @@ pub(crate) struct Report {
 
 impl Report {
     pub(crate) fn new(file: File) -> Self {
-        Self {
-            file,
-            path: Vec::new(),
-            fatal: Vec::new(),
-            warnings: Vec::new(),
-            truncated: false,
-            unsure: false,
-        }
+        Self { file, path: vec![], fatal: vec![], warnings: vec![], truncated: false, unsure: false }
     }
 
     /// NFD cannot use the file.
@@ -61,7 +54,7 @@ impl Report {
         }
     }
 
-    /// A mistake that NFD passes over in its config files but not in `custom.d`.
+    /// A mistake that NFD ignores in its config files but not in `custom.d`.
     pub(crate) fn lenient(
         &mut self,
         reason: DiagnosticReason,
@@ -130,17 +123,12 @@ impl Report {
             "" => message.into(),
             subject => format!("{}: {message}", shortened(subject, MAX_MESSAGE_CHARS / 3)),
         };
-        Finding {
-            severity,
-            reason: reason.into(),
-            position: Some(at),
-            path,
-            message: shortened(&message, MAX_MESSAGE_CHARS),
-        }
+        let message = shortened(&message, MAX_MESSAGE_CHARS);
+        Finding { severity, reason: reason.into(), position: Some(at), path, message }
     }
 }
 
-/// An anchor's value is read once for each alias, but its mistakes are told once.
+/// An anchor's value is read once for each alias, but its mistakes are reported once.
 fn add(findings: &mut Vec<Finding>, new: Finding) {
     if !findings.iter().any(|old| (old.reason, old.position) == (new.reason, new.position)) {
         findings.push(new);

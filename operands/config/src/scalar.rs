@@ -103,12 +103,8 @@ pub(crate) fn duration(report: &mut Report, node: &Node) -> Option<String> {
     if let Some(text) = node.as_str() {
         let parsed = duration::parse(text);
         if parsed.is_none() {
-            report.fatal(
-                InvalidDuration,
-                node.position,
-                &format!("\"{}\" is no duration", excerpt(text)),
-                FIX,
-            );
+            let problem = format!("\"{}\" is no duration", excerpt(text));
+            report.fatal(InvalidDuration, node.position, &problem, FIX);
         }
         return parsed.map(duration::format);
     }

@@ -1,6 +1,6 @@
 //! Guesses what a misspelt word was meant to be.
 
-/// The known word closest to `word`, if one is close enough to be a slip. Case, `_` and `-` do not count.
+/// The known word closest to `word`, if one is close enough to be a typo. Case, `_` and `-` do not count.
 pub fn did_you_mean<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = simplified(word);
     let length = word.chars().count();

@@ -29,7 +29,7 @@ pub(crate) fn needs_newer(minor: u32, since: u32) -> String {
 
 /// A key that no release has at this place.
 pub(crate) fn key(report: &mut Report, parent: Type, entry: &Entry) {
-    // The search for a fix is too dear to spend on a warning that is dropped.
+    // The search for a fix is too expensive for a warning that is dropped.
     if report.file != File::CustomRules && !report.wants_warning() {
         return;
     }
@@ -47,24 +47,18 @@ fn diagnose(file: File, parent: Type, name: &str) -> (DiagnosticReason, &'static
             return (LegacyRule, "this key belongs to the old rule format", fix.into());
         }
         if is_any(&["annotations", "extendedResources", "taints"]) {
-            return (
-                UnknownKey,
-                "a worker's rules lack this key",
-                "move the rule to a NodeFeatureRule".into(),
-            );
+            let fix = "move the rule to a NodeFeatureRule";
+            return (UnknownKey, "a worker's rules lack this key", fix.into());
         }
     }
     if matches!(parent, Type::Sources(_)) && LABEL_SOURCES.contains(&name) {
         return (UnknownKey, "this source has no settings", "delete it".into());
     }
     let guess = did_you_mean(name, siblings());
-    let homes = homes(schema::root(file), name, "");
-    if !homes.is_empty() && !guess.is_some_and(|guess| same_field(name, guess)) {
-        return (
-            MisplacedKey,
-            "this key is in the wrong place",
-            format!("it belongs at {}", homes.join(" or ")),
-        );
+    let valid_paths = valid_paths(schema::root(file), name, "");
+    if !valid_paths.is_empty() && !guess.is_some_and(|guess| same_field(name, guess)) {
+        let fix = format!("it belongs at {}", valid_paths.join(" or "));
+        return (MisplacedKey, "this key is in the wrong place", fix);
     }
     if let Some(guess) = guess {
         return (UnknownKey, UNKNOWN, format!("did you mean `{guess}`?"));
@@ -73,11 +67,8 @@ fn diagnose(file: File, parent: Type, name: &str) -> (DiagnosticReason, &'static
         [(File::Master, "master"), (File::Worker, "worker"), (File::TopologyUpdater, "topology updater")]
     {
         if other != file && schema::root(other).keys().iter().any(|key| same_field(name, key.name)) {
-            return (
-                MisplacedKey,
-                "this key is in the wrong file",
-                format!("move it to the {component}'s config"),
-            );
+            let fix = format!("move it to the {component}'s config");
+            return (MisplacedKey, "this key is in the wrong file", fix);
         }
     }
     match siblings().collect::<Vec<_>>().join(", ").as_str() {
@@ -87,10 +78,10 @@ fn diagnose(file: File, parent: Type, name: &str) -> (DiagnosticReason, &'static
 }
 
 /// The quoted paths at which a key of this name is read.
-fn homes(ty: Type, name: &str, prefix: &str) -> Vec<String> {
+fn valid_paths(ty: Type, name: &str, prefix: &str) -> Vec<String> {
     match ty {
-        Type::List(item) => homes(*item, name, &format!("{prefix}[]")),
-        Type::Optional(inner) => homes(*inner, name, prefix),
+        Type::List(item) => valid_paths(*item, name, &format!("{prefix}[]")),
+        Type::Optional(inner) => valid_paths(*inner, name, prefix),
         _ => {
             let mut found = Vec::new();
             for key in ty.keys() {
@@ -98,7 +89,7 @@ fn homes(ty: Type, name: &str, prefix: &str) -> Vec<String> {
                 if same_field(name, key.name) {
                     found.push(format!("`{path}`"));
                 }
-                found.extend(homes(key.ty, name, &path));
+                found.extend(valid_paths(key.ty, name, &path));
             }
             found
         }

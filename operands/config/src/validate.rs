@@ -112,9 +112,9 @@ impl Checker<'_> {
 }
 
 /// A problem and its fix.
-type Complaint = (String, &'static str);
+type Problem = (String, &'static str);
 
-fn check_selector(selector: &Value) -> Result<(), Complaint> {
+fn check_selector(selector: &Value) -> Result<(), Problem> {
     for (key, value) in selector["matchLabels"].as_object().into_iter().flatten() {
         check_label(key, std::slice::from_ref(value))?;
     }
@@ -126,17 +126,15 @@ fn check_selector(selector: &Value) -> Result<(), Complaint> {
             (operator, _) => {
                 let problem =
                     format!("the operator `{}` is not valid with {} values", excerpt(operator), values.len());
-                return Err((
-                    problem,
-                    "use `In` or `NotIn` with values, or `Exists` or `DoesNotExist` without",
-                ));
+                let fix = "use `In` or `NotIn` with values, or `Exists` or `DoesNotExist` without";
+                return Err((problem, fix));
             }
         }
     }
     Ok(())
 }
 
-fn check_label(key: &str, values: &[Value]) -> Result<(), Complaint> {
+fn check_label(key: &str, values: &[Value]) -> Result<(), Problem> {
     const FIX: &str = "use up to 63 letters and digits, with `-`, `_` or `.` between them";
     if !is_label_key(key) {
         return Err((format!("\"{}\" is no label key", excerpt(key)), FIX));

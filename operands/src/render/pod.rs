@@ -79,7 +79,7 @@ fn security_context(ours: SecurityContext, valid: &ValidComponent) -> SecurityCo
     let pod = valid.workload.pod_security_context.clone().unwrap_or_default();
     let mut added = given.capabilities.iter().flat_map(|capabilities| capabilities.add.iter().flatten());
     let escalates = given.privileged == Some(true) || added.any(|name| name == "CAP_SYS_ADMIN");
-    let may_be_root = given.run_as_user.or(pod.run_as_user) == Some(0) || pod.run_as_non_root.is_some();
+    let skips_non_root = given.run_as_user.or(pod.run_as_user) == Some(0) || pod.run_as_non_root.is_some();
     // SELinux lets only this type open the kubelet's socket. Other distributions may not have it.
     let se_linux = (valid.is_openshift && valid.component == Component::TopologyUpdater)
         .then(|| SELinuxOptions { type_: Some("container_runtime_t".into()), ..Default::default() });
@@ -88,7 +88,7 @@ fn security_context(ours: SecurityContext, valid: &ValidComponent) -> SecurityCo
         allow_privilege_escalation: given.allow_privilege_escalation.or(allow_escalation),
         capabilities: given.capabilities.or(ours.capabilities),
         read_only_root_filesystem: given.read_only_root_filesystem.or(ours.read_only_root_filesystem),
-        run_as_non_root: given.run_as_non_root.or(ours.run_as_non_root.filter(|_| !may_be_root)),
+        run_as_non_root: given.run_as_non_root.or(ours.run_as_non_root.filter(|_| !skips_non_root)),
         run_as_user: given.run_as_user.or(ours.run_as_user.filter(|_| pod.run_as_user.is_none())),
         se_linux_options: given.se_linux_options.or(se_linux.filter(|_| pod.se_linux_options.is_none())),
         seccomp_profile: given

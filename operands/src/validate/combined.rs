@@ -1,4 +1,4 @@
-//! Checks what flags and config amount to together, wherever each setting came from.
+//! Checks what flags and config mean together, wherever each setting came from.
 
 use nfd_config::duration;
 use serde_json::json;
@@ -9,7 +9,7 @@ use crate::DiagnosticReason::{
     InvalidLeaderElection, LabelsAtRisk, OverriddenKey, SuspiciousValue, TimerOff,
 };
 
-/// Flags that beat a key of the config file.
+/// Flags that override a key of the config file.
 const OVERRIDES: &[(&str, &str)] = &[
     ("extra-label-ns", "extraLabelNs"),
     ("deny-label-ns", "denyLabelNs"),

@@ -17,7 +17,7 @@ pub struct Config {
     pub path: String,
     /// Its text, as the user gave it.
     pub text: String,
-    /// What NFD makes of it.
+    /// How NFD reads it.
     pub meaning: Meaning,
     /// Where the user gave it.
     pub field: Field,

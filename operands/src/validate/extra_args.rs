@@ -17,10 +17,9 @@ pub fn append(args: &mut Args, words: &[String], component: Component, image: &I
             let word = words.get(arg.index).cloned().unwrap_or_default();
             // Leaving out the `false` of `-no-publish false` would turn it into its opposite.
             if parse_bool(&word) == Some(false) {
-                report.invalid(
-                    field,
-                    format!("{component} exits on {word:?}; join it to its flag, as in -name={word}"),
-                );
+                let message =
+                    format!("{component} exits on {word:?}; join it to its flag, as in -name={word}");
+                report.invalid(field, message);
             } else {
                 let message = format!("{component} exits on {word:?}, so it is left out; write -name=value");
                 report.warn(RejectedFlag, field, message);
@@ -39,11 +38,8 @@ pub fn append(args: &mut Args, words: &[String], component: Component, image: &I
             check_value(arg, field.clone(), report);
         }
         if let Some(contradicted) = contradicted(arg, &ours) {
-            report.warn(
-                ContradictingFlag,
-                field,
-                format!("-{name} replaces {contradicted}; use the spec's own field"),
-            );
+            let message = format!("-{name} replaces {contradicted}; use the spec's own field");
+            report.warn(ContradictingFlag, field, message);
         }
         args.push(arg.clone());
     }
@@ -55,14 +51,14 @@ fn rejection(name: &str, component: Component, image: &Image) -> String {
     } else {
         "but it is passed on, since the image may be another release"
     };
-    let way_out = match did_you_mean(name, release::flags(component, image.version).map(|flag| flag.name)) {
+    let fix = match did_you_mean(name, release::flags(component, image.version).map(|flag| flag.name)) {
         Some(meant) => format!("did you mean -{meant}?"),
         None => "remove it".into(),
     };
-    format!("{component} {} exits on -{name}, {outcome}; {way_out}", image.version)
+    format!("{component} {} exits on -{name}, {outcome}; {fix}", image.version)
 }
 
-/// What of the operator's own making this flag undoes.
+/// The operator's own setting that this flag overrides, if any.
 fn contradicted(arg: &Arg, ours: &Args) -> Option<String> {
     let theirs = arg.value.as_deref().unwrap_or("true");
     match arg.name.as_str() {
@@ -93,10 +89,8 @@ fn check_value(Arg { name, value, .. }: &Arg, field: Field, report: &mut Report)
         ("owner-refs", _) if !is_owner_list(text) => "node, pod and ds, each at most once",
         ("feature-gates", _) if gates(text).any(|(_, on)| on.is_none()) => "pairs like Name=true",
         ("prune" | "oneshot" | "version", _) if parse_bool(text) == Some(true) => {
-            return report.invalid(
-                field,
-                format!("with -{name} the pod exits at once and restarts for ever; remove it"),
-            );
+            let message = format!("with -{name} the pod exits at once and restarts for ever; remove it");
+            return report.invalid(field, message);
         }
         ("enable-nodefeature-api", _) => {
             return flags::check_gate(field, "NodeFeatureAPI", parse_bool(text) == Some(true), report);

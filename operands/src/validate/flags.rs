@@ -118,7 +118,7 @@ fn master(args: &mut Args, spec: &Spec, version: Version) {
     }
 }
 
-/// With the Node among its owners, a NodeFeature outlives the DaemonSet. A flag would beat the
+/// With the Node among its owners, a NodeFeature outlives the DaemonSet. A flag would override the
 /// owners that the user sets elsewhere, so then there is none.
 fn worker(args: &mut Args, spec: &Spec, version: Version, config: Option<&Config>) {
     let mentions_owners = |text: &str| text.to_lowercase().replace('-', "").contains("ownerrefs");

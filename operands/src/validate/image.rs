@@ -28,10 +28,8 @@ pub fn resolve(operand: &Operand, context: &Context, report: &mut Report) -> Ima
         (image, _) => image.to_owned(),
     };
     if !reference.chars().all(|c| c.is_ascii_alphanumeric() || "._-:/@[]".contains(c)) {
-        report.invalid(
-            Field::spec("operand.image"),
-            format!("{reference:?} is no image; write it like registry/path:tag"),
-        );
+        let message = format!("{reference:?} is no image; write it like registry/path:tag");
+        report.invalid(Field::spec("operand.image"), message);
     }
     let stated = stated.map(|(_, version)| version);
     let tagged = Version::of_image(&reference);

@@ -67,7 +67,7 @@ impl Context {
     }
 }
 
-/// The verdict on a spec.
+/// The result of validating a spec.
 #[derive(Clone, Debug)]
 pub struct Validation {
     /// The spec, unless one of the diagnostics is an error.

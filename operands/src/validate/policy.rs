@@ -9,7 +9,7 @@ use super::Report;
 use crate::{Field, Pace, Patterns};
 
 /// Each canary's labels are stored, and the state must fit in a ConfigMap.
-const MOST_CANARIES: i32 = 25;
+const MAX_CANARIES: i32 = 25;
 
 /// The operator's own settings, with defaults filled in.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,9 +20,9 @@ pub struct Policy {
     pub max_unavailable: Budget,
     /// How long work may go without progress.
     pub progress_deadline: Duration,
-    /// Whether rollouts stand still.
+    /// Whether rollouts are paused.
     pub paused: bool,
-    /// How long new pods are on trial.
+    /// How long new pods are watched before the rollout continues.
     pub soak: Duration,
     /// How many nodes may be canaries.
     pub max_canaries: usize,
@@ -30,17 +30,17 @@ pub struct Policy {
     pub halts_on_failure: bool,
     /// Labels that no rollout may remove.
     pub protected_labels: Patterns,
-    /// Labels that may go although pods select on them.
+    /// Labels that may be removed although pods select on them.
     pub allow_label_loss: Patterns,
-    /// What becomes of orphans.
+    /// How orphans are handled.
     pub orphans: OrphanHandling,
-    /// The Helm release whose workloads are on offer; empty for none.
+    /// The Helm release whose workloads may be adopted; empty for none.
     pub helm_release: String,
     /// Whether the master may start beside another with its instance.
     pub allows_second_master: bool,
 }
 
-/// What becomes of what NFD published for a node that its pods have left.
+/// How to handle the objects that NFD published for a node that its pods have left.
 #[derive(Clone, Debug, PartialEq)]
 pub struct OrphanHandling {
     /// Whether it is deleted, or only reported.
@@ -58,9 +58,9 @@ impl Default for Policy {
 /// A number of pods, or a share of them.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Budget {
-    /// So many.
+    /// A number of pods.
     Pods(i32),
-    /// So many in a hundred, rounded up.
+    /// A percentage of the pods, rounded up.
     Percent(i32),
 }
 
@@ -76,7 +76,7 @@ impl Budget {
         }
     }
 
-    /// How many pods it is, of so many.
+    /// How many pods that is, out of `total`.
     pub fn of(self, total: usize) -> usize {
         match self {
             Self::Pods(pods) => pods.unsigned_abs() as usize,
@@ -98,19 +98,15 @@ pub fn resolve(spec: &Spec, report: &mut Report) -> Policy {
     let max_unavailable = rollout.max_unavailable.as_ref().and_then(|value| {
         let budget = Budget::parse(value).filter(|budget| budget.of(100) > 0);
         if budget.is_none() {
-            report.invalid(
-                Field::spec("rollout.maxUnavailable"),
-                "use a number from 1, or a percentage from 1% to 100%",
-            );
+            let message = "use a number from 1, or a percentage from 1% to 100%";
+            report.invalid(Field::spec("rollout.maxUnavailable"), message);
         }
         budget
     });
     report.at_least(Field::spec("rollout.maxCanaries"), rollout.max_canaries, 0);
-    if rollout.max_canaries > Some(MOST_CANARIES) {
-        report.invalid(
-            Field::spec("rollout.maxCanaries"),
-            format!("the operator keeps track of {MOST_CANARIES} at most; use fewer"),
-        );
+    if rollout.max_canaries > Some(MAX_CANARIES) {
+        let message = format!("the operator keeps track of {MAX_CANARIES} at most; use fewer");
+        report.invalid(Field::spec("rollout.maxCanaries"), message);
     }
     let protected_labels = patterns("rollout.protectedLabels", &rollout.protected_labels, report);
     let allow_label_loss = patterns("rollout.allowLabelLoss", &rollout.allow_label_loss, report);
@@ -127,7 +123,7 @@ pub fn resolve(spec: &Spec, report: &mut Report) -> Policy {
         progress_deadline: duration("rollout.progressDeadline", &rollout.progress_deadline, 600, 1),
         paused: rollout.paused,
         soak: duration("rollout.soak", &rollout.soak, 15, 0),
-        max_canaries: rollout.max_canaries.unwrap_or(5).clamp(0, MOST_CANARIES).unsigned_abs() as usize,
+        max_canaries: rollout.max_canaries.unwrap_or(5).clamp(0, MAX_CANARIES).unsigned_abs() as usize,
         halts_on_failure: rollout.on_failure == Some(OnFailure::Halt),
         protected_labels,
         allow_label_loss,

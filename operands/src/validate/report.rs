@@ -73,7 +73,7 @@ impl Report {
     }
 }
 
-/// The way out of a misspelt word.
+/// Suggests a correction for a misspelt word.
 pub fn suggestion(word: &str, known: &[&str]) -> String {
     match did_you_mean(word, known.iter().copied()) {
         Some(meant) => format!("did you mean {meant}?"),

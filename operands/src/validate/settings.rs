@@ -1,4 +1,4 @@
-//! The settings that go into a pod as they are. The API server has the last word on them; the
+//! The settings that go into a pod as they are. The API server validates them fully; the
 //! common mistakes are caught here, so that `check` finds them with no cluster.
 
 use std::collections::BTreeMap;
@@ -20,10 +20,8 @@ pub fn check(spec: &Spec, component: Component, report: &mut Report) {
         report.object_name(at.child("priorityClassName"), class);
     }
     if workload.host_network && workload.host_users == Some(false) {
-        report.invalid(
-            at.child("hostUsers"),
-            "a pod on the host network cannot have a user namespace; remove one of the two",
-        );
+        let message = "a pod on the host network cannot have a user namespace; remove one of the two";
+        report.invalid(at.child("hostUsers"), message);
     }
     check_metadata(&at, workload, report);
     let (added_envs, added_tolerations) = places::additions(spec, component);
@@ -83,14 +81,14 @@ fn check_scale(at: &Field, scale: &Scale, report: &mut Report) {
     let least = parse("minAvailable", &budget.min_available);
     let most = parse("maxUnavailable", &budget.max_unavailable);
     let replicas = scale.replicas.unwrap_or(1).unsigned_abs() as usize;
-    let may_go = match (least, most) {
+    let evictable = match (least, most) {
         (Some(_), Some(_)) => {
             return report.invalid(at, "it has both minAvailable and maxUnavailable; keep one");
         }
         (None, Some(most)) => most.of(replicas),
         (least, None) => replicas.saturating_sub(least.map_or(1, |least| least.of(replicas))),
     };
-    if budget.enabled && may_go == 0 {
+    if budget.enabled && evictable == 0 {
         report.warn(SuspiciousValue, at, "no pod may be evicted, so draining its node hangs; add a replica");
     }
 }
@@ -158,12 +156,8 @@ fn check_tolerations(at: Field, tolerations: &[Toleration], report: &mut Report)
 fn check_metadata(at: &Field, workload: &Workload, report: &mut Report) {
     check_labels(at.child("nodeSelector"), &workload.node_selector, report);
     check_labels(at.child("labels"), &workload.labels, report);
-    check_reserved(
-        at.child("labels"),
-        &workload.labels,
-        &["app", marks::MANAGED_BY, marks::COMPONENT],
-        report,
-    );
+    let reserved = ["app", marks::MANAGED_BY, marks::COMPONENT];
+    check_reserved(at.child("labels"), &workload.labels, &reserved, report);
     for (field, annotations) in [
         ("annotations", &workload.annotations),
         ("workloadAnnotations", &workload.workload_annotations),
@@ -172,10 +166,8 @@ fn check_metadata(at: &Field, workload: &Workload, report: &mut Report) {
         let reserved = [marks::DIGEST, marks::CONFIG_HASH, marks::TEMPLATE_HASH, marks::VERSION];
         check_reserved(at.child(field), annotations, &reserved, report);
         for key in annotations.keys().filter(|key| !is_label_key(&key.to_lowercase())) {
-            report.invalid(
-                at.child(field).item(key),
-                "this is no annotation key; write it like example.com/name",
-            );
+            let message = "this is no annotation key; write it like example.com/name";
+            report.invalid(at.child(field).item(key), message);
         }
     }
 }

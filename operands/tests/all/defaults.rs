@@ -1,7 +1,7 @@
 //! What users of the Go operators and of the chart have had to ask for.
 
 use nfd_operands::Component::{self, Gc, Master, TopologyUpdater, Worker};
-use nfd_operands::{Context, Pace, Revision, quantity};
+use nfd_operands::{Context, Identity, Pace, Revision, quantity};
 use serde_json::{Value, json};
 
 use crate::common::*;
@@ -180,4 +180,34 @@ fn the_node_owns_its_labels_unless_the_user_chooses_the_owners() {
         let revision = render_json(&json!({"components": {"worker": parse(worker)}}));
         assert_eq!(revision.operands[&Worker].args().get("owner-refs"), expected, "{worker}");
     }
+}
+
+#[test]
+fn init_containers_keep_fields_that_our_kubernetes_types_lack() {
+    let containers = parse("[{name: a, image: b, args: [], fieldOfTheFuture: {c: d}}]");
+    assert_eq!(pod(&with(Worker, "initContainers", &containers), Worker)["initContainers"], containers);
+}
+
+#[test]
+fn on_openshift_the_topology_updater_gets_an_selinux_type_unless_its_pod_has_one() {
+    let context = Context { is_openshift: true, ..Context::new(NAMESPACE) };
+    let options = |pod: &str| {
+        let updater = json!({"enabled": true, "podSecurityContext": parse(pod)});
+        let revision = render_in(&json!({"components": {"topologyUpdater": updater}}), &context);
+        container(&revision, TopologyUpdater)["securityContext"]["seLinuxOptions"].clone()
+    };
+    assert_eq!(options("{}"), parse("type: container_runtime_t"));
+    assert_eq!(options("seLinuxOptions: {type: spc_t}"), Value::Null);
+}
+
+#[test]
+fn policies_select_the_pods_of_an_adopted_workload() {
+    let selector = parse("{matchLabels: {role: master}, matchExpressions: [{key: role, operator: Exists}]}");
+    let identity = Identity::of("release-master", &json!({"spec": {"selector": selector}}));
+    let context = Context { identities: [(Master, identity)].into(), ..Context::new(NAMESPACE) };
+    let master = parse("{networkPolicy: {enabled: true}, podDisruptionBudget: {enabled: true}}");
+    let revision = render_in(&json!({"components": {"master": master}}), &context);
+    let policies = &revision.operands[&Master].policies;
+    assert_eq!(policies[0].body["spec"]["podSelector"], selector);
+    assert_eq!(policies[1].body["spec"]["selector"], selector);
 }

@@ -6,7 +6,7 @@ use crate::Position;
 /// Stands for the end of the text. A real NUL is refused like any other control character.
 pub(super) const END: char = '\0';
 
-/// Go checks characters a block at a time, so it also trips over some that it never parses.
+/// Go checks characters a block at a time, so it also fails on some that it never parses.
 const READ_AHEAD: usize = 512;
 
 pub(super) fn is_blank(c: char) -> bool {

@@ -1,8 +1,8 @@
 //! YAML as go-yaml v2 reads it, with positions. NFD and kubectl both read through that library.
 //!
-//! It is a YAML 1.1 parser with habits of its own, and YAML 1.2 parsers both refuse texts that it takes and
+//! It is a YAML 1.1 parser with quirks of its own, and YAML 1.2 parsers both refuse texts that it takes and
 //! take texts that it refuses. So this module has its own: `cursor` walks characters, `scanner`, `scalars`
-//! and `tags` cut them into tokens, and `parser`, `mapping` and `resolve` build the tree.
+//! and `tags` split them into tokens, and `parser`, `mapping` and `resolve` build the tree.
 
 mod budget;
 mod cursor;
@@ -14,8 +14,6 @@ mod scalars;
 mod scanner;
 mod tags;
 mod token;
-
-use std::fmt;
 
 pub(crate) use cursor::is_printable;
 pub use node::{Entry, Kind, Node, Overwrite, Resolved, Scalar, Style};
@@ -45,7 +43,8 @@ impl Limits {
 }
 
 /// Why a text cannot be read. It displays without its position.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
 pub struct SyntaxError {
     /// Where the trouble is.
     pub position: Position,
@@ -64,14 +63,6 @@ impl SyntaxError {
         Self { position, message, over_limit: true }
     }
 }
-
-impl fmt::Display for SyntaxError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for SyntaxError {}
 
 type Result<T, E = SyntaxError> = std::result::Result<T, E>;
 

@@ -1,5 +1,9 @@
 //! Gives a scalar its type, by go-yaml's reading of YAML 1.1.
 
+use base64::Engine;
+use base64::alphabet::STANDARD;
+use base64::engine::general_purpose::{GeneralPurpose, PAD};
+
 use super::{Resolved, Scalar, Style};
 use crate::strconv;
 
@@ -69,21 +73,9 @@ fn starts_like_date(text: &str) -> bool {
 
 /// Decodes `!!binary`. Each byte that is not UTF-8 becomes U+FFFD, as it does in Go's JSON.
 fn base64(text: &str) -> Option<String> {
-    const ALPHABET: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    let padded = text.replace(['\r', '\n'], "");
-    let digits = padded.trim_end_matches('=');
-    if !padded.len().is_multiple_of(4) || padded.len() - digits.len() > 2 {
-        return None;
-    }
-    let (mut bytes, mut bits, mut count) = (Vec::new(), 0, 0);
-    for digit in digits.chars() {
-        bits = (bits << 6 | ALPHABET.find(digit)?) & 0xffff;
-        count += 6;
-        if count >= 8 {
-            count -= 8;
-            bytes.push((bits >> count) as u8);
-        }
-    }
+    const AS_IN_GO: GeneralPurpose =
+        GeneralPurpose::new(&STANDARD, PAD.with_decode_allow_trailing_bits(true));
+    let bytes = AS_IN_GO.decode(text.replace(['\r', '\n'], "")).ok()?;
     let mut decoded = String::new();
     for chunk in bytes.utf8_chunks() {
         decoded.push_str(chunk.valid());

@@ -1,4 +1,4 @@
-//! Cuts text into tokens, and turns indentation into tokens that open and close blocks.
+//! Splits text into tokens, and turns indentation into tokens that open and close blocks.
 //!
 //! It scans no further ahead than go-yaml does, since that decides whether a mistake after the first
 //! document is noticed.
@@ -20,7 +20,7 @@ struct Candidate {
     position: Position,
     /// It is aligned with the block around it, so it can be nothing but a key.
     required: bool,
-    /// The parser must not have the token before the matter is settled.
+    /// The parser must not have the token until it is known whether it begins a key.
     withheld: bool,
 }
 
