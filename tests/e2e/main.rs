@@ -1,14 +1,15 @@
 //! The operator on a real API server, under the RBAC that it ships with.
 //!
-//! A cluster takes seconds to start, so each test is one story on one cluster, told in steps.
+//! Each test is one scenario, and starts from one of the functions in [`setup`].
 
+mod bash;
 mod config;
+mod deny_policy;
 mod drift;
 mod election;
 mod faults;
 mod first_install;
 mod fleet;
-mod freeze;
 mod labels;
 mod migrating;
 mod monitoring;
@@ -19,8 +20,8 @@ mod predecessor;
 mod process;
 mod releases;
 mod rollouts;
-mod shell;
-mod stage;
+mod setup;
 mod takeover;
+mod test_env;
 
 const OPERATOR_BINARY: &str = env!("CARGO_BIN_EXE_nfd-operator-under-test");

@@ -7,30 +7,34 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use nfd_test_cluster::{Cluster, Json, Operator, eventually, repository, tool};
+use nfd_test_cluster::{Json, Operator, eventually, repository, tool};
 use serde_json::{Value, json};
 
-use crate::stage::{OURS, Stage, assert_mentions, path, spec};
+use crate::setup::on_new_cluster;
+use crate::test_env::{OURS, TestEnv, assert_mentions, path, spec};
 
 const FIRST: &str = "core: {sleepInterval: 30s}";
 const SECOND: &str = "core: {sleepInterval: 40s}";
 const CRASHING: &str = "core: {labelWhiteList: 'crash-me|.*'}";
 
-#[tokio::test]
-async fn the_tools_see_what_happens() -> Result<()> {
-    let cluster = Cluster::start(2).await?;
-    let stage = Stage::on(&cluster).await?;
-    let start = cluster.create(&path("v1", "configmaps"), json!({"metadata": {"name": "argocd-cm"}})).await?;
+/// The counters add up from step to step, and the last checks judge the whole history.
+#[test]
+fn prometheus_and_gitops_tools_follow_a_resource_from_install_to_deletion() -> Result<()> {
+    on_new_cluster(2, async |cluster| {
+        let env = TestEnv::install(cluster).await?;
+        let start =
+            cluster.create(&path("v1", "configmaps"), json!({"metadata": {"name": "argocd-cm"}})).await?;
 
-    a_healthy_install_passes(&stage).await?;
-    let mut scrapes = a_rollout_is_shown_and_counted(&stage).await?;
-    a_repair_is_counted(&stage).await?;
-    a_broken_change_fails(&stage).await?;
-    scrapes += &stage.operator.metrics().await?;
-    stage.nfd.uninstall().await?;
+        a_healthy_install_passes(&env).await?;
+        let mut scrapes = a_rollout_is_shown_and_counted(&env).await?;
+        a_repair_is_counted(&env).await?;
+        a_broken_change_fails(&env).await?;
+        scrapes += &env.operator.metrics().await?;
+        env.nfd.uninstall().await?;
 
-    prometheus::check_against(&scrapes)?;
-    argocd::check_against(&stage, &history(&stage, start["metadata"]["resourceVersion"].text()).await?).await
+        prometheus::check_against(&scrapes)?;
+        argocd::check_against(&env, &history(&env, start["metadata"]["resourceVersion"].text()).await?).await
+    })
 }
 
 #[test]
@@ -53,10 +57,10 @@ fn with_config(text: &str) -> Value {
     spec(json!({"workerConfig": {"configData": text}, "operand": {"servicePort": 1}, "prunerOnDelete": true}))
 }
 
-async fn a_healthy_install_passes(stage: &Stage<'_>) -> Result<()> {
-    helm(stage, with_config(FIRST), "watcher").await?;
-    assert!(stage.nfd.get().await?.is("Ready"), "helm did not wait");
-    stage.kubectl("wait nfd/nfd --for=condition=Ready --timeout=60s").await?;
+async fn a_healthy_install_passes(env: &TestEnv<'_>) -> Result<()> {
+    helm(env, with_config(FIRST), "watcher").await?;
+    assert!(env.nfd.get().await?.is("Ready"), "helm did not wait");
+    env.kubectl("wait nfd/nfd --for=condition=Ready --timeout=60s").await?;
     let expected = [
         ("leader", 1),
         ("watches_failing", 0),
@@ -68,27 +72,27 @@ async fn a_healthy_install_passes(stage: &Stage<'_>) -> Result<()> {
         ("restarts_total", 0),
         ("drift_repairs_total", 0),
     ];
-    await_metrics(stage, &expected).await.map(drop)
+    await_metrics(env, &expected).await.map(drop)
 }
 
 /// Returns a scrape from the middle of the rollout.
-async fn a_rollout_is_shown_and_counted(stage: &Stage<'_>) -> Result<String> {
+async fn a_rollout_is_shown_and_counted(env: &TestEnv<'_>) -> Result<String> {
     let mut held = with_config(SECOND);
     held["rollout"]["soak"] = "1h".into();
-    helm(stage, held.clone(), "hookOnly").await?;
+    helm(env, held.clone(), "hookOnly").await?;
     let expected = [
         ("rollout_stage stage=Canary", 1),
         ("condition type=Ready", 0),
         ("condition type=Reconciling reason=RollingOut", 1),
     ];
-    let scrape = await_metrics(stage, &expected).await?;
+    let scrape = await_metrics(env, &expected).await?;
 
     held["rollout"]["paused"] = true.into();
-    helm(stage, held, "hookOnly").await?;
-    await_metrics(stage, &[("condition type=Reconciling reason=Paused", 1)]).await?;
+    helm(env, held, "hookOnly").await?;
+    await_metrics(env, &[("condition type=Reconciling reason=Paused", 1)]).await?;
 
-    helm(stage, with_config(SECOND), "watcher").await?;
-    assert!(stage.nfd.get().await?.is("Ready"), "helm did not wait");
+    helm(env, with_config(SECOND), "watcher").await?;
+    assert!(env.nfd.get().await?.is("Ready"), "helm did not wait");
     let expected = [
         ("rollout_stage", 0),
         ("rollouts_total", 2),
@@ -97,25 +101,25 @@ async fn a_rollout_is_shown_and_counted(stage: &Stage<'_>) -> Result<String> {
         ("restarts_total component=worker cause=config", 1),
         ("drift_repairs_total", 0),
     ];
-    await_metrics(stage, &expected).await?;
+    await_metrics(env, &expected).await?;
     Ok(scrape)
 }
 
-async fn a_repair_is_counted(stage: &Stage<'_>) -> Result<()> {
+async fn a_repair_is_counted(env: &TestEnv<'_>) -> Result<()> {
     let roles = path("rbac.authorization.k8s.io/v1", "roles");
-    let role = stage.names(&format!("{roles}?{OURS}")).await?.pop().context("no role")?;
-    stage.cluster.patch(&format!("{roles}/{role}"), json!({"rules": []})).await?;
+    let role = env.names(&format!("{roles}?{OURS}")).await?.pop().context("no role")?;
+    env.cluster.patch(&format!("{roles}/{role}"), json!({"rules": []})).await?;
     let expected = [("drift_repairs_total", 1), ("drift_repairs_total kind=Role", 1), ("restarts_total", 1)];
-    await_metrics(stage, &expected).await.map(drop)
+    await_metrics(env, &expected).await.map(drop)
 }
 
-async fn a_broken_change_fails(stage: &Stage<'_>) -> Result<()> {
+async fn a_broken_change_fails(env: &TestEnv<'_>) -> Result<()> {
     for (config, reason) in [("core: [", "InvalidConfig"), (CRASHING, "RolledBack")] {
-        let failure = helm(stage, with_config(config), "watcher").await.err().context("helm passed")?;
+        let failure = helm(env, with_config(config), "watcher").await.err().context("helm passed")?;
         assert_mentions(&failure.to_string(), &["NodeFeatureDiscovery", "Failed"]);
-        await_metrics(stage, &[(&format!("condition type=Stalled reason={reason}"), 1)]).await?;
+        await_metrics(env, &[(&format!("condition type=Stalled reason={reason}"), 1)]).await?;
     }
-    let wait = stage.kubectl("wait nfd/nfd --for=condition=Ready --timeout=1s").await;
+    let wait = env.kubectl("wait nfd/nfd --for=condition=Ready --timeout=1s").await;
     assert_mentions(&wait.err().context("kubectl passed")?.to_string(), &["timed out"]);
     let expected = [
         ("rollouts_total", 3),
@@ -126,29 +130,29 @@ async fn a_broken_change_fails(stage: &Stage<'_>) -> Result<()> {
         ("drift_repairs_total", 1),
         ("rollout_stage", 0),
     ];
-    await_metrics(stage, &expected).await.map(drop)
+    await_metrics(env, &expected).await.map(drop)
 }
 
 /// Installs or upgrades a release that holds the resource. `wait` is the value of `--wait`.
-async fn helm(stage: &Stage<'_>, spec: Value, wait: &str) -> Result<()> {
+async fn helm(env: &TestEnv<'_>, spec: Value, wait: &str) -> Result<()> {
     let mut command = Command::new(tool("helm")?);
     command
         .args(["upgrade", "--install", "nfd", "tests/data/monitoring/chart", "--timeout=50s"])
         .args([format!("--wait={wait}"), format!("--set-json=spec={spec}")])
         .args(["--namespace", Operator::NAMESPACE, "--kubeconfig"])
-        .arg(stage.cluster.kubeconfig())
-        .env("KUBECACHEDIR", stage.cluster.dir().join("helm-cache"))
+        .arg(env.cluster.kubeconfig())
+        .env("KUBECACHEDIR", env.cluster.dir().join("helm-cache"))
         .current_dir(repository());
-    let mut helm = stage.cluster.spawn("helm", command)?;
+    let mut helm = env.cluster.spawn("helm", command)?;
     let earlier_runs = helm.log().len();
     ensure!(helm.wait().await?.success(), "{}", &helm.log()[earlier_runs..]);
     Ok(())
 }
 
 /// Waits for a scrape with these sums, each selected as `pods component=worker`, and returns it.
-async fn await_metrics(stage: &Stage<'_>, expected: &[(&str, u32)]) -> Result<String> {
+async fn await_metrics(env: &TestEnv<'_>, expected: &[(&str, u32)]) -> Result<String> {
     eventually("the metrics are as expected", async || {
-        let scrape = stage.operator.metrics().await?;
+        let scrape = env.operator.metrics().await?;
         for (selector, wanted) in expected {
             let found = prometheus::sum(&scrape, &format!("nfd_operator_{selector}"))?;
             ensure!(found == f64::from(*wanted), "{selector} is {found}, not {wanted}, in\n{scrape}");
@@ -159,10 +163,10 @@ async fn await_metrics(stage: &Stage<'_>, expected: &[(&str, u32)]) -> Result<St
 }
 
 /// Every version of the resource up to its end, replayed by the API server so that none is missed.
-async fn history(stage: &Stage<'_>, since: &str) -> Result<Vec<Value>> {
+async fn history(env: &TestEnv<'_>, since: &str) -> Result<Vec<Value>> {
     let watch = format!("nodefeaturediscoveries?watch=1&timeoutSeconds=1&resourceVersion={since}");
     eventually("the watch reaches the deletion", async || {
-        let lines = stage.cluster.kubectl(&["get", "--raw", &path("nfd.kubernetes.io/v1", &watch)]).await?;
+        let lines = env.cluster.kubectl(&["get", "--raw", &path("nfd.kubernetes.io/v1", &watch)]).await?;
         let events = lines.lines().map(serde_json::from_str).collect::<Result<Vec<Value>, _>>()?;
         let is_whole = events.last().is_some_and(|event| event["type"] == "DELETED");
         Ok(is_whole.then(|| events.iter().map(|event| event["object"].clone()).collect()))

@@ -157,7 +157,7 @@ pub fn status_code(error: &anyhow::Error) -> Option<u16> {
     status(error).map(|status| status.code)
 }
 
-/// The server's words, if it refused a request in a way that trying again does not mend.
+/// The server's words, if it refused a request in a way that trying again does not fix.
 pub fn refusal(error: &anyhow::Error) -> Option<&str> {
     let status = status(error)?;
     // A 404 that names an object is a race with its deletion; one that does not is a missing CRD.

@@ -1,5 +1,7 @@
 //! The API server's record of what service accounts asked of it.
 
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use anyhow::Result;
@@ -42,9 +44,11 @@ pub fn policy() -> Value {
     })
 }
 
-/// The requests of every service account called `account`, oldest first.
-pub fn read(log: &Path, account: &str) -> Result<Vec<AuditEntry>> {
-    let log = std::fs::read(log)?;
+/// The requests of every service account called `account`, oldest first, from this byte of the log on.
+pub fn read(log: &Path, account: &str, offset: u64) -> Result<Vec<AuditEntry>> {
+    let (mut file, mut log) = (File::open(log)?, Vec::new());
+    file.seek(SeekFrom::Start(offset))?;
+    file.read_to_end(&mut log)?;
     let suffix = format!(":{account}");
     let mut entries = Vec::new();
     // The last line may be half written.

@@ -6,6 +6,7 @@ use std::io::{Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
@@ -28,6 +29,8 @@ pub struct Cluster {
     control_plane: ControlPlane,
     kubectl: PathBuf,
     version: String,
+    /// How many bytes of the audit log belong to earlier tests.
+    audit_offset: AtomicU64,
     dir: Directory,
 }
 
@@ -67,6 +70,7 @@ impl Cluster {
             control_plane,
             kubectl: kubectl.await??,
             version: version["gitVersion"].text().to_owned(),
+            audit_offset: AtomicU64::new(0),
             dir,
         };
         try_join_all((0..nodes).map(async |index| {
@@ -212,7 +216,14 @@ impl Cluster {
     /// Every request made with a token of the service account of that name, oldest first.
     pub async fn requests_by(&self, account: &str) -> Result<Vec<AuditEntry>> {
         let (log, account) = (self.dir().join("audit.log"), account.to_owned());
-        spawn_blocking(move || audit::read(&log, &account)).await?
+        let offset = self.audit_offset.load(Ordering::Relaxed);
+        spawn_blocking(move || audit::read(&log, &account, offset)).await?
+    }
+
+    /// Makes [`Self::requests_by`] leave out every request so far.
+    pub(crate) fn forget_requests(&self) -> Result<()> {
+        self.audit_offset.store(fs::metadata(self.dir().join("audit.log"))?.len(), Ordering::Relaxed);
+        Ok(())
     }
 
     /// The writes among [`Self::requests_by`], including refused ones and dry runs.

@@ -15,6 +15,7 @@
 
 mod api;
 mod audit;
+mod baseline;
 mod cluster;
 mod collector;
 mod control_plane;
@@ -33,6 +34,7 @@ mod tools;
 mod wait;
 
 pub use audit::AuditEntry;
+pub use baseline::Baseline;
 pub use cluster::Cluster;
 pub use control_plane::Service;
 pub use hardware::{AVX2, GPU, Hardware, PciDevice};
@@ -43,7 +45,9 @@ pub use nfd::{ALL_FEATURES, TOPOLOGIES};
 pub use operator::Operator;
 pub use ports::free_port;
 pub use process::Process;
-pub use proxy::{Proxy, Request, Weather};
+/// The former name of [`ProxyMode`].
+pub use proxy::ProxyMode as Weather;
+pub use proxy::{Proxy, ProxyMode, Request};
 pub use resource::{Pods, Resource};
 pub use tools::tool;
 pub use wait::{eventually, eventually_within};

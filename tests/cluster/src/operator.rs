@@ -156,19 +156,19 @@ impl<'a> Operator<'a> {
     pub async fn settle(&self, resource: &Resource<'_>) -> Result<()> {
         eventually("the operator stops writing", async || {
             let before = self.writes().await?.len();
-            // The first pass to end may have begun before this call.
-            self.provoke_pass(resource).await?;
-            self.provoke_pass(resource).await?;
+            // The first reconcile to end may have begun before this call.
+            self.trigger_reconcile(resource).await?;
+            self.trigger_reconcile(resource).await?;
             Ok((self.writes().await?.len() == before).then_some(()))
         })
         .await
     }
 
-    async fn provoke_pass(&self, resource: &Resource<'_>) -> Result<()> {
-        let passes = async || self.metric("nfd_operator_reconcile_duration_seconds_count").await;
-        let before = passes().await?;
+    async fn trigger_reconcile(&self, resource: &Resource<'_>) -> Result<()> {
+        let reconciles = async || self.metric("nfd_operator_reconcile_duration_seconds_count").await;
+        let before = reconciles().await?;
         resource.annotate("test-cluster/poke", &fastrand::u64(..).to_string()).await?;
-        eventually("the operator makes a pass", async || Ok((passes().await? > before).then_some(()))).await
+        eventually("the operator reconciles", async || Ok((reconciles().await? > before).then_some(()))).await
     }
 }
 

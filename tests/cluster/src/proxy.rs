@@ -22,7 +22,7 @@ use crate::Cluster;
 
 /// What the proxy does.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Weather {
+pub enum ProxyMode {
     /// Passes everything on.
     Fair,
     /// Connections that are open stay so, and carry nothing ever again. New ones work.
@@ -37,7 +37,7 @@ pub enum Weather {
     Unwritable(&'static str),
 }
 
-impl Weather {
+impl ProxyMode {
     /// The proxy's own answer, unless the request is to be passed on.
     fn answer(self, Request { method, target, .. }: &Request) -> Option<(u16, Value)> {
         let status = |code| json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code, "message": format!("the proxy says {code}")});
@@ -52,7 +52,7 @@ impl Weather {
     }
 }
 
-/// A request that the proxy has read, as it does in any weather that cuts connections.
+/// A request that the proxy has read, as it does in any mode that cuts connections.
 #[derive(Clone, Debug)]
 pub struct Request {
     /// Such as `GET`.
@@ -88,7 +88,7 @@ pub struct Proxy {
 }
 
 impl Proxy {
-    /// Starts in fair weather.
+    /// Starts by passing everything on.
     pub async fn start(cluster: &Cluster) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let (port, (acceptor, connector)) = (listener.local_addr()?.port(), tls(cluster.dir())?);
@@ -96,7 +96,7 @@ impl Proxy {
             upstream: cluster.url().trim_start_matches("https://").to_owned(),
             acceptor,
             connector,
-            weather: watch::Sender::new(Weather::Fair),
+            mode: watch::Sender::new(ProxyMode::Fair),
             record: watch::Sender::default(),
         });
         let shared = link.clone();
@@ -115,11 +115,11 @@ impl Proxy {
     }
 
     /// Changes what it does.
-    pub fn set(&self, weather: Weather) {
-        self.link.weather.send_replace(weather);
+    pub fn set(&self, mode: ProxyMode) {
+        self.link.mode.send_replace(mode);
     }
 
-    /// How many tries have not reached the API server, because of the weather or because it was down.
+    /// How many tries have not reached the API server, because of the mode or because it was down.
     pub fn turned_away(&self) -> usize {
         self.link.record.borrow().turned_away
     }
@@ -141,36 +141,36 @@ struct Link {
     upstream: String,
     acceptor: TlsAcceptor,
     connector: TlsConnector,
-    weather: watch::Sender<Weather>,
+    mode: watch::Sender<ProxyMode>,
     record: watch::Sender<Record>,
 }
 
 impl Link {
-    /// Carries a connection until it ends, or the weather turns bad.
+    /// Carries a connection until it ends, or the mode changes to a fault.
     async fn serve(self: Arc<Self>, mut client: TcpStream) -> Result<()> {
-        let mut forecast = self.weather.subscribe();
-        let weather = *forecast.borrow_and_update();
-        let turn = async {
-            forecast.changed().await.ok()?;
-            forecast.wait_for(|weather| *weather != Weather::Fair).await.ok().map(|weather| *weather)
+        let mut modes = self.mode.subscribe();
+        let mode = *modes.borrow_and_update();
+        let next_fault = async {
+            modes.changed().await.ok()?;
+            modes.wait_for(|mode| *mode != ProxyMode::Fair).await.ok().map(|mode| *mode)
         };
-        let turned_to = tokio::select! {
-            outcome = self.carry(&mut client, weather) => return outcome,
-            weather = turn => weather,
+        let fault = tokio::select! {
+            outcome = self.carry(&mut client, mode) => return outcome,
+            mode = next_fault => mode,
         };
-        if matches!(turned_to, Some(Weather::Silent | Weather::Blackout)) {
+        if matches!(fault, Some(ProxyMode::Silent | ProxyMode::Blackout)) {
             pending::<()>().await;
         }
         Ok(())
     }
 
-    async fn carry(&self, client: &mut TcpStream, weather: Weather) -> Result<()> {
+    async fn carry(&self, client: &mut TcpStream, mode: ProxyMode) -> Result<()> {
         client.set_nodelay(true)?;
-        match weather {
-            Weather::Fair | Weather::Silent => {
+        match mode {
+            ProxyMode::Fair | ProxyMode::Silent => {
                 Ok(copy_bidirectional(client, &mut self.connect().await?).await.map(drop)?)
             }
-            Weather::Blackout => {
+            ProxyMode::Blackout => {
                 self.count_turned_away();
                 pending().await
             }
@@ -185,7 +185,7 @@ impl Link {
         let head = loop {
             let head = read_head(&mut client).await?;
             let request = Request::of(&head);
-            let answer = self.weather.borrow().answer(&request);
+            let answer = self.mode.borrow().answer(&request);
             self.record.send_modify(|record| record.requests.push(request));
             let Some((code, body)) = answer else { break head };
 
@@ -194,9 +194,7 @@ impl Link {
             copy(&mut (&mut client).take(unread), &mut sink()).await?;
             let body = format!("{body}\n");
             let headers = format!("Content-Type: application/json\r\nContent-Length: {}", body.len());
-            client
-                .write_all(format!("HTTP/1.1 {code} Weather\r\n{headers}\r\n\r\n{body}").as_bytes())
-                .await?;
+            client.write_all(format!("HTTP/1.1 {code} Proxy\r\n{headers}\r\n\r\n{body}").as_bytes()).await?;
             client.flush().await?;
         };
         // Unless the server closed the connection, the next request on it would go unseen.

@@ -9,7 +9,7 @@ use nfd_test_cluster::{Json, repository, tool};
 use serde_json::Value;
 
 use super::run;
-use crate::stage::{Stage, path};
+use crate::test_env::{TestEnv, path};
 
 const KEY: &str = "resource.customizations.health.nfd.kubernetes.io_NodeFeatureDiscovery";
 
@@ -28,13 +28,13 @@ const EXPECTED: [(&str, &str); 10] = [
 ];
 
 /// Installs the check as the manual says, lints it, and runs it on the resource's history.
-pub async fn check_against(stage: &Stage<'_>, history: &[Value]) -> Result<()> {
+pub async fn check_against(env: &TestEnv<'_>, history: &[Value]) -> Result<()> {
     let patch = repository().join("config/gitops/argocd/argocd-cm.yaml");
     let patch = format!("--patch-file={}", patch.display());
     let namespace = nfd_test_cluster::Operator::NAMESPACE;
-    stage.cluster.kubectl(&["-n", namespace, "patch", "configmap", "argocd-cm", &patch]).await?;
-    let settings = stage.cluster.get(&path("v1", "configmaps/argocd-cm")).await?.context("no argocd-cm")?;
-    let check = stage.cluster.dir().join("health.lua");
+    env.cluster.kubectl(&["-n", namespace, "patch", "configmap", "argocd-cm", &patch]).await?;
+    let settings = env.cluster.get(&path("v1", "configmaps/argocd-cm")).await?.context("no argocd-cm")?;
+    let check = env.cluster.dir().join("health.lua");
     fs::write(&check, settings["data"][KEY].text())?;
     run(Command::new(tool("selene")?).arg(&check).current_dir(repository().join("tests/data/monitoring")))?;
 

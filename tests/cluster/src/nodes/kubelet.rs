@@ -21,7 +21,7 @@ const LONGEST_BACK_OFF: Duration = Duration::from_secs(300);
 const SMALLEST_LIMIT: f64 = 16.0 * 1024.0 * 1024.0;
 
 /// Looks after a pod from its binding until it is gone.
-pub async fn tend(world: Rc<World>, pod: Rc<Value>) {
+pub async fn run_pod(world: Rc<World>, pod: Rc<Value>) {
     let gone = |now: Option<&Value>| now.is_none_or(|now| now.uid() != pod.uid());
     tokio::select! {
         () = world.pods.until(pod.namespace(), pod.name(), gone) => {}

@@ -101,7 +101,7 @@ async fn run(endpoint: &Endpoint, contract: Contract, log: File) -> Result<()> {
             if let Some(pod) = new.filter(bound)
                 && old.filter(bound).is_none_or(|old| old.uid() != pod.uid())
             {
-                spawn_local(kubelet::tend(world.clone(), pod));
+                spawn_local(kubelet::run_pod(world.clone(), pod));
             }
         }
     };

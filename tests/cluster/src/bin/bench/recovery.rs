@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use nfd_test_cluster::{Cluster, Operator, Proxy, Weather};
+use nfd_test_cluster::{Cluster, Operator, Proxy, ProxyMode};
 use serde_json::json;
 
 use crate::Subject;
@@ -20,7 +20,7 @@ pub async fn measure(subject: &Subject, figures: &mut Figures) -> Result<()> {
     run.operator.start().await?;
     run.await_release("v0.18.3", PATIENCE).await?;
 
-    proxy.set(Weather::Silent);
+    proxy.set(ProxyMode::Silent);
     figures.add("Silent connection to first write, s", run.repair_time(Timestamp::now()).await?);
 
     for (first, last) in [(1, 100), (101, 1000)] {

@@ -4,14 +4,14 @@ use anyhow::Result;
 use nfd_test_cluster::eventually;
 use serde_json::Value;
 
-use crate::stage::Stage;
+use crate::test_env::TestEnv;
 
 /// What the policy says.
 pub const MESSAGE: &str = "closed for the holidays";
 
 /// Refuses an operation on one object. Returns once `dry_run` is refused.
 pub async fn begin(
-    stage: &Stage<'_>,
+    env: &TestEnv<'_>,
     operation: &str,
     resource: &str,
     name: &str,
@@ -33,12 +33,12 @@ metadata: {{name: freeze}}
 spec: {{policyName: freeze, validationActions: [Deny]}}
 "#
     );
-    stage.cluster.apply(&policy).await?;
+    env.cluster.apply(&policy).await?;
     let refusal = async || Ok(dry_run().await.err().filter(|error| format!("{error:#}").contains(MESSAGE)));
     eventually("the policy is in force", refusal).await.map(drop)
 }
 
 /// The operator does not watch policies, so only its own retry can notice this.
-pub async fn end(stage: &Stage<'_>) -> Result<()> {
-    stage.kubectl("delete validatingadmissionpolicybinding freeze").await
+pub async fn end(env: &TestEnv<'_>) -> Result<()> {
+    env.kubectl("delete validatingadmissionpolicybinding freeze").await
 }

@@ -1,4 +1,4 @@
-//! What every story starts from.
+//! The cluster, the operator and the resource that a test works with.
 
 use anyhow::{Context, Result, ensure};
 pub use nfd_test_cluster::GPU;
@@ -14,7 +14,7 @@ pub const OURS: &str = "labelSelector=app.kubernetes.io/managed-by=nfd-operator"
 pub const NOTHING: [&str; 0] = [];
 
 /// A cluster with the operator, and a handle to the resource `nfd` in the operator's namespace.
-pub struct Stage<'a> {
+pub struct TestEnv<'a> {
     pub cluster: &'a Cluster,
     pub operator: Operator<'a>,
     pub nfd: Resource<'a>,
@@ -28,9 +28,17 @@ pub fn spec(mut fields: Value) -> Value {
     fields
 }
 
-impl<'a> Stage<'a> {
-    pub async fn on(cluster: &'a Cluster) -> Result<Self> {
+impl<'a> TestEnv<'a> {
+    /// Applies the shipped manifests and starts the operator.
+    pub async fn install(cluster: &'a Cluster) -> Result<Self> {
         let operator = Operator::install(cluster, crate::OPERATOR_BINARY).await?;
+        Ok(Self { cluster, operator, nfd: Resource::new(cluster, Operator::NAMESPACE, "nfd") })
+    }
+
+    /// Starts the operator on a cluster that already has its manifests.
+    pub async fn start(cluster: &'a Cluster) -> Result<Self> {
+        let mut operator = Operator::new(cluster, crate::OPERATOR_BINARY).await?;
+        operator.start().await?;
         Ok(Self { cluster, operator, nfd: Resource::new(cluster, Operator::NAMESPACE, "nfd") })
     }
 
@@ -76,7 +84,7 @@ impl<'a> Stage<'a> {
     }
 
     /// Makes a namespace in which NFD is allowed, and returns a handle to a resource in it.
-    pub async fn allowed(&self, namespace: &'a str) -> Result<Resource<'a>> {
+    pub async fn allowed_namespace(&self, namespace: &'a str) -> Result<Resource<'a>> {
         let metadata = json!({"name": namespace, "labels": {"nfd.kubernetes.io/allow": "true"}});
         self.cluster.create("/api/v1/namespaces", json!({"metadata": metadata})).await?;
         Ok(Resource::new(self.cluster, namespace, "nfd"))

@@ -4,72 +4,82 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use jiff::{SignedDuration, Timestamp};
-use nfd_test_cluster::{GPU, Operator, Proxy, eventually};
+use nfd_test_cluster::{Cluster, GPU, Operator, Proxy, Resource, eventually};
 use serde_json::json;
 
-use crate::stage::{Stage, path};
+use crate::setup::on_shared_cluster;
+use crate::test_env::{TestEnv, path};
+
+/// Runs [`FaultTest::recover_from`] on an operator with these flags. No label may be gone for a moment.
+pub fn with_fault(
+    flags: &[&'static str],
+    fault: impl AsyncFnOnce(&mut FaultTest<'_>) -> Result<()>,
+) -> Result<()> {
+    on_shared_cluster(async |cluster| {
+        let mut test = FaultTest::start(cluster, flags).await?;
+        let labels = cluster.watch_labels().await?;
+        test.recover_from(fault).await?;
+        assert_eq!(labels.lost().await?, []);
+        Ok(())
+    })
+}
 
 /// A running install, whose operator reaches the API server through a proxy.
-pub struct Trial<'a> {
-    pub stage: Stage<'a>,
+pub struct FaultTest<'a> {
+    pub env: TestEnv<'a>,
     pub proxy: Proxy,
     /// How things stood when the present fault began.
-    onset: Reading,
+    at_start: Counters,
 }
 
 /// How much the operator has done so far.
-struct Reading {
+struct Counters {
     at: Instant,
     log_length: usize,
     counts: [(&'static str, usize); 4],
 }
 
-impl Reading {
-    async fn of(Stage { cluster, operator, .. }: &Stage<'_>, proxy: &Proxy) -> Result<Self> {
-        let passes = operator.metric("nfd_operator_reconcile_duration_seconds_count").await?;
+impl Counters {
+    async fn of(TestEnv { cluster, operator, .. }: &TestEnv<'_>, proxy: &Proxy) -> Result<Self> {
+        let reconciles = operator.metric("nfd_operator_reconcile_duration_seconds_count").await?;
         let counts = [
             ("requests", cluster.requests_by(Operator::ACCOUNT).await?.len()),
             ("requests with a bad token", cluster.unauthenticated_requests()?),
             ("tries that did not get through", proxy.turned_away()),
             // One try can cause two: when its list ends, and when its watch fails.
-            ("pairs of passes", passes as usize / 2),
+            ("pairs of reconciles", reconciles as usize / 2),
         ];
         Ok(Self { at: Instant::now(), log_length: operator.log().len(), counts })
     }
 }
 
-impl<'a> Trial<'a> {
-    pub async fn of(mut stage: Stage<'a>) -> Result<Self> {
-        let proxy = Proxy::start(stage.cluster).await?;
-        stage
-            .operator
-            .edit_kubeconfig(|config| config["clusters"][0]["cluster"]["server"] = proxy.url().into())?;
-        stage.operator.start().await?;
-        stage.run(json!({})).await?;
-        stage.cluster.await_label("node-0", GPU).await?;
-        Ok(Self { onset: Reading::of(&stage, &proxy).await?, stage, proxy })
+impl<'a> FaultTest<'a> {
+    /// Starts the operator behind a proxy, with these flags, and installs NFD.
+    pub async fn start(cluster: &'a Cluster, flags: &[&'a str]) -> Result<Self> {
+        let proxy = Proxy::start(cluster).await?;
+        let mut operator = Operator::new(cluster, crate::OPERATOR_BINARY).await?;
+        operator.edit_kubeconfig(|config| config["clusters"][0]["cluster"]["server"] = proxy.url().into())?;
+        operator.flags.extend(flags);
+        operator.start().await?;
+        let env = TestEnv { cluster, operator, nfd: Resource::new(cluster, Operator::NAMESPACE, "nfd") };
+        env.run(json!({})).await?;
+        cluster.await_label("node-0", GPU).await?;
+        Ok(Self { at_start: Counters::of(&env, &proxy).await?, env, proxy })
     }
 
-    /// As [`Self::recover_from`], and no label is gone for a moment.
-    pub async fn ride_out(&mut self, fault: impl AsyncFnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        let labels = self.stage.cluster.watch_labels().await?;
-        self.recover_from(fault).await?;
-        assert_eq!(labels.lost().await?, []);
-        Ok(())
-    }
-
-    /// Runs a step that causes a fault and ends it. The operator must then be well, and not have spun.
+    /// Runs `fault`, which causes a fault and ends it. The operator must then be healthy, and must have
+    /// backed off meanwhile.
     pub async fn recover_from(&mut self, fault: impl AsyncFnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        self.onset = Reading::of(&self.stage, &self.proxy).await?;
+        self.at_start = Counters::of(&self.env, &self.proxy).await?;
         fault(self).await?;
         self.await_readyz(200, &[]).await?;
-        self.stage.nfd.ready().await?;
-        self.assert_no_spin().await
+        self.env.nfd.ready().await?;
+        self.assert_no_busy_loop().await
     }
 
     /// Deletes an object of the operator's, and waits for it to come back.
-    pub async fn it_repairs(&self) -> Result<()> {
-        let (cluster, account) = (self.stage.cluster, path("v1", "serviceaccounts/nfd-gc"));
+    pub async fn assert_repairs_drift(&self) -> Result<()> {
+        let (cluster, account) = (self.env.cluster, path("v1", "serviceaccounts/nfd-gc"));
         eventually("the deletion goes through", async || cluster.delete(&account).await.map(Some)).await?;
         cluster.await_object(&account, |_| true).await.map(drop)
     }
@@ -77,8 +87,8 @@ impl<'a> Trial<'a> {
     /// Waits until `/readyz` fails, and has all of `parts` in one line.
     pub async fn await_unready(&self, parts: &[&str]) -> Result<()> {
         self.await_readyz(503, parts).await?;
-        assert_eq!(self.stage.operator.probe("/healthz").await?.0, 200, "a restart would mend nothing");
-        self.assert_no_spin().await
+        assert_eq!(self.env.operator.probe("/healthz").await?.0, 200, "a restart would not help");
+        self.assert_no_busy_loop().await
     }
 
     /// Waits until a line with all of `parts` has been logged since the fault began.
@@ -92,13 +102,13 @@ impl<'a> Trial<'a> {
         let (second, third) = (self.await_log_line(1, parts).await?, self.await_log_line(2, parts).await?);
         // By now it pauses for half a second or more. A slower machine only adds to that.
         let pause = third.duration_since(second);
-        assert!(pause > SignedDuration::from_millis(400), "it spins: {parts:?} again after {pause:#}");
-        self.assert_no_spin().await
+        assert!(pause > SignedDuration::from_millis(400), "a busy loop: {parts:?} again after {pause:#}");
+        self.assert_no_busy_loop().await
     }
 
     async fn await_readyz(&self, wanted: u16, parts: &[&str]) -> Result<()> {
         eventually(&format!("/readyz answers {wanted} with {parts:?}"), async || {
-            let (status, body) = self.stage.operator.probe("/readyz").await?;
+            let (status, body) = self.env.operator.probe("/readyz").await?;
             ensure!(status == wanted && lines_with(&body, parts).next().is_some(), "it is {status}: {body}");
             Ok(Some(()))
         })
@@ -108,22 +118,22 @@ impl<'a> Trial<'a> {
     /// Returns when the line of this index, among those that match, was written.
     async fn await_log_line(&self, index: usize, parts: &[&str]) -> Result<Timestamp> {
         eventually(&format!("the log has {parts:?} {} times", index + 1), async || {
-            let log = self.stage.operator.log().split_off(self.onset.log_length);
+            let log = self.env.operator.log().split_off(self.at_start.log_length);
             let line = lines_with(&log, parts).nth(index).with_context(|| format!("it is:\n{log}"))?;
             Ok(Some(line.split(' ').next().unwrap_or_default().parse()?))
         })
         .await
     }
 
-    async fn assert_no_spin(&self) -> Result<()> {
-        let now = Reading::of(&self.stage, &self.proxy).await?;
-        let elapsed = now.at - self.onset.at;
+    async fn assert_no_busy_loop(&self) -> Result<()> {
+        let now = Counters::of(&self.env, &self.proxy).await?;
+        let elapsed = now.at - self.at_start.at;
         // Some 25 watches, each backing off. A slower machine only lowers the rate.
         let allowed = 150.0 + 25.0 * elapsed.as_secs_f64();
-        for ((what, after), (_, before)) in now.counts.into_iter().zip(self.onset.counts) {
-            // A new process counts its passes from zero.
+        for ((what, after), (_, before)) in now.counts.into_iter().zip(self.at_start.counts) {
+            // A new process counts its reconciles from zero.
             let count = after.checked_sub(before).unwrap_or(after);
-            assert!((count as f64) < allowed, "it spins: {count} {what} in {elapsed:?}");
+            assert!((count as f64) < allowed, "a busy loop: {count} {what} in {elapsed:?}");
         }
         Ok(())
     }

@@ -1,26 +1,25 @@
 //! A user's terminal, with this build of `nfd-operator` and the pinned tools on its path.
 
-use std::path::PathBuf;
+use std::env;
 use std::process::Command;
-use std::{env, fs};
 
 use anyhow::{Result, ensure};
 use nfd_test_cluster::{Cluster, tool};
+use tempfile::TempDir;
 
 /// Runs scripts as the cluster's administrator, in the cluster's directory.
-pub struct Shell<'a> {
+pub struct Bash<'a> {
     pub env: Vec<(&'a str, String)>,
     cluster: &'a Cluster,
-    bin: PathBuf,
+    bin: TempDir,
 }
 
-impl<'a> Shell<'a> {
+impl<'a> Bash<'a> {
     pub fn on(cluster: &'a Cluster, tools: &[&str]) -> Result<Self> {
-        let bin = cluster.dir().join("bin");
-        fs::create_dir(&bin)?;
-        std::os::unix::fs::symlink(crate::OPERATOR_BINARY, bin.join("nfd-operator"))?;
+        let bin = TempDir::new_in(cluster.dir())?;
+        std::os::unix::fs::symlink(crate::OPERATOR_BINARY, bin.path().join("nfd-operator"))?;
         for name in tools {
-            std::os::unix::fs::symlink(tool(name)?, bin.join(name))?;
+            std::os::unix::fs::symlink(tool(name)?, bin.path().join(name))?;
         }
         Ok(Self { env: Vec::new(), cluster, bin })
     }
@@ -28,7 +27,8 @@ impl<'a> Shell<'a> {
     pub fn command(&self, script: &str) -> Command {
         let mut command = Command::new("bash");
         command.args(["-euo", "pipefail", "-c", script]).current_dir(self.cluster.dir()).env_clear();
-        command.env("PATH", format!("{}:{}", self.bin.display(), env::var("PATH").unwrap_or_default()));
+        command
+            .env("PATH", format!("{}:{}", self.bin.path().display(), env::var("PATH").unwrap_or_default()));
         command.env("HOME", self.cluster.dir()).env("KUBECONFIG", self.cluster.kubeconfig());
         command.envs(self.env.iter().cloned());
         command
