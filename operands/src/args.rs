@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use k8s_openapi::api::core::v1::PodTemplateSpec;
 use nfd_config::parse_bool;
 use serde_json::Value;
 
@@ -44,9 +45,14 @@ impl Args {
 
     /// The flags of a Deployment's or DaemonSet's first container.
     pub fn of_workload(workload: &Value) -> Self {
-        let container = &workload["spec"]["template"]["spec"]["containers"][0];
-        let words = |field: &str| container[field].as_array().into_iter().flatten().filter_map(Value::as_str);
-        Self::parse(words("command").skip(1).chain(words("args")))
+        Self::of_template(&crate::pod_template(workload))
+    }
+
+    pub(crate) fn of_template(template: &PodTemplateSpec) -> Self {
+        let container = template.spec.iter().flat_map(|pod| pod.containers.first());
+        let words =
+            container.flat_map(|it| it.command.iter().flatten().skip(1).chain(it.args.iter().flatten()));
+        Self::parse(words.map(String::as_str))
     }
 
     /// Every flag.

@@ -14,7 +14,7 @@ const LABEL_FILTERS: [&str; 4] = ["label-whitelist", "deny-label-ns", "label-sou
 /// What old and new pods need while both run: every object of both, and in a role the rules of both.
 pub fn needs_of_both<'a>(old: impl IntoIterator<Item = &'a Object>, new: &Revision) -> Vec<Object> {
     let mut needs: Vec<Object> =
-        new.operands.values().flat_map(|operand| operand.needs.iter().cloned()).collect();
+        new.workloads().flat_map(|(_, operand)| operand.needs.iter().cloned()).collect();
     for old in old {
         match needs.iter_mut().find(|new| new.key == old.key) {
             Some(new) => *new = with_rules_of(old, new).unwrap_or_else(|| new.clone()),
@@ -38,23 +38,22 @@ fn with_rules_of(old: &Object, new: &Object) -> Option<Object> {
 /// What the change does to labels, or lets lapse, that its author may not expect.
 pub fn warnings(old: &Revision, new: &Revision) -> Vec<Warning> {
     let changed = |component| {
-        let (old, new) = (old.operands.get(&component)?, new.operands.get(&component)?);
-        (old != new).then_some((old, new))
+        let pairs = new.workloads_of(component).filter_map(|(id, new)| Some((old.workload(&id)?, new, id)));
+        pairs.filter(|(old, new, _)| old != new)
     };
     let mut warnings = Vec::new();
-    if let Some((old, new)) = changed(Component::Master) {
+    for (old, new, _) in changed(Component::Master) {
         warnings.extend(renamed_by_master(&old.args(), &new.args()));
     }
-    if old.operands.contains_key(&Component::Worker) && !new.operands.contains_key(&Component::Worker) {
+    if old.runs(Component::Worker) && !new.runs(Component::Worker) {
         let message = "the workers are switched off: before NFD 0.19 their labels go with them, and from \
                        0.19 they go stale";
         warnings.push(warning("LabelsAtRisk", message));
     }
-    for component in [Component::Master, Component::Worker] {
-        let Some((old, new)) = changed(component) else { continue };
+    for (old, new, id) in changed(Component::Master).chain(changed(Component::Worker)) {
         let by_flags = filtered_by_flags(&old.args(), &new.args());
-        let messages = by_flags.into_iter().chain(renamed_by_config(component, old, new));
-        warnings.extend(messages.map(|message| warning("LabelsRenamed", format!("{component}: {message}"))));
+        let messages = by_flags.into_iter().chain(renamed_by_config(id.component, old, new));
+        warnings.extend(messages.map(|message| warning("LabelsRenamed", format!("{id}: {message}"))));
     }
     warnings.extend(downgrades(old, new));
     warnings

@@ -1,11 +1,12 @@
-//! NFD's four programs.
+//! NFD's four programs, and the workloads that run them.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use nfd_config::File;
 use serde::{Deserialize, Serialize};
 
-use crate::Kind;
+use crate::{Kind, Name};
 
 /// One of NFD's programs, in the order in which a rollout changes them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
@@ -25,7 +26,7 @@ impl Component {
     /// All of them, in order.
     pub const ALL: [Self; 4] = [Self::Master, Self::Worker, Self::TopologyUpdater, Self::Gc];
 
-    /// The name of its command, which is also that of its workload, container and account.
+    /// The name of its command, which is also that of its container, its account and its default workload.
     pub fn name(self) -> &'static str {
         match self {
             Self::Master => "nfd-master",
@@ -80,5 +81,49 @@ impl Component {
 impl fmt::Display for Component {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(self.name())
+    }
+}
+
+/// One Deployment or DaemonSet of an install. A component has a default one, and may have one for each pool.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct WorkloadId {
+    /// The program that it runs.
+    pub component: Component,
+    /// The pool of nodes that it runs on; None for the default workload.
+    pub pool: Option<Name>,
+}
+
+impl WorkloadId {
+    /// Pairs a component's default workload, and for the workers each pool's, with its id.
+    pub fn enumerate<'a, T>(
+        component: Component,
+        default: Option<&'a T>,
+        pools: &'a BTreeMap<Name, T>,
+    ) -> impl Iterator<Item = (Self, &'a T)> {
+        let pools = pools.iter().filter(move |_| component == Component::Worker);
+        let pools = pools.map(move |(name, pool)| (Self { component, pool: Some(name.clone()) }, pool));
+        default.map(|default| (component.into(), default)).into_iter().chain(pools)
+    }
+    /// Its key under `status.components`, such as `worker` or `worker-gpu`.
+    pub fn field(&self) -> String {
+        self.component.field().to_owned() + &self.suffix()
+    }
+
+    fn suffix(&self) -> String {
+        self.pool.as_ref().map(|pool| format!("-{pool}")).unwrap_or_default()
+    }
+}
+
+/// The component's default workload.
+impl From<Component> for WorkloadId {
+    fn from(component: Component) -> Self {
+        Self { component, pool: None }
+    }
+}
+
+/// The name that the operator gives it.
+impl fmt::Display for WorkloadId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}{}", self.component, self.suffix())
     }
 }

@@ -21,13 +21,15 @@ mod version;
 pub mod yaml;
 
 pub use args::Args;
-pub use component::Component;
+pub use component::{Component, WorkloadId};
 pub use diagnostic::{Diagnostic, Field, Severity};
 pub use identity::Identity;
 pub use kind::Kind;
 pub use nfd_config::DiagnosticReason;
 pub use nfd_config::names::is_subdomain;
-pub use object::{Key, Name, Object, Pace};
+#[doc(hidden)]
+pub use object::UpdateStrategy as Pace;
+pub use object::{Key, Name, Object, UpdateStrategy, pod_template};
 pub use patterns::{DEFAULT_PREFIX, Patterns};
 pub use render::{RenderError, render};
 pub use revision::{Operand, Revision};

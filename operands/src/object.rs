@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use k8s_openapi::api::apps::v1::{DaemonSetUpdateStrategy, RollingUpdateDaemonSet};
+use k8s_openapi::api::core::v1::PodTemplateSpec;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
@@ -48,11 +51,23 @@ impl fmt::Display for Key {
 
 /// How a DaemonSet replaces its pods. It changes during a rollout, so it is no part of an [`Object`].
 #[derive(Clone, Debug, PartialEq)]
-pub enum Pace {
+pub enum UpdateStrategy {
     /// Only pods that someone deletes.
     OnDelete,
     /// All pods, this many at a time.
     Rolling(IntOrString),
+}
+
+impl From<&UpdateStrategy> for DaemonSetUpdateStrategy {
+    fn from(strategy: &UpdateStrategy) -> Self {
+        let (type_, max_unavailable) = match strategy {
+            UpdateStrategy::OnDelete => ("OnDelete", None),
+            UpdateStrategy::Rolling(most) => ("RollingUpdate", Some(most.clone())),
+        };
+        let rolling = max_unavailable
+            .map(|most| RollingUpdateDaemonSet { max_unavailable: Some(most), max_surge: None });
+        Self { type_: Some(type_.into()), rolling_update: rolling }
+    }
 }
 
 /// An object as the operator wants it. It names no owner, so it outlives a restore with new uids.
@@ -63,29 +78,30 @@ pub struct Object {
     pub key: Key,
     /// Changes whenever the body does.
     pub digest: Name,
-    /// The manifest, without the digest.
+    /// The manifest, without the digest. It stays JSON, so that fields of a newer Kubernetes survive.
     pub body: Arc<Value>,
+    pub(crate) metadata: Arc<ObjectMeta>,
+    pub(crate) template: Option<Arc<PodTemplateSpec>>,
 }
 
 impl Object {
-    /// The manifest to apply. `pace` counts only for a DaemonSet.
-    pub fn manifest(&self, pace: &Pace) -> Value {
+    /// The manifest to apply. `strategy` counts only for a DaemonSet.
+    pub fn manifest(&self, strategy: &UpdateStrategy) -> Value {
         let mut manifest = Value::clone(&self.body);
         manifest["metadata"]["annotations"][marks::DIGEST] = json!(self.digest);
         if self.key.kind == Kind::DaemonSet {
-            manifest["spec"]["updateStrategy"] = match pace {
-                Pace::OnDelete => json!({"type": "OnDelete"}),
-                Pace::Rolling(most) => {
-                    json!({"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": most}})
-                }
-            };
+            manifest["spec"]["updateStrategy"] = json!(DaemonSetUpdateStrategy::from(strategy));
         }
         manifest
     }
 
     /// Whether it belongs to the prune Job, which must outlive the resource's other objects.
     pub fn is_for_prune(&self) -> bool {
-        self.body["metadata"]["labels"][marks::COMPONENT] == marks::PRUNE
+        self.metadata
+            .labels
+            .as_ref()
+            .and_then(|labels| labels.get(marks::COMPONENT))
+            .is_some_and(|role| role == marks::PRUNE)
     }
 }
 
@@ -93,21 +109,32 @@ impl TryFrom<Value> for Object {
     type Error = RenderError;
 
     fn try_from(body: Value) -> Result<Self, RenderError> {
-        let metadata = &body["metadata"];
-        let (Some(kind), Some(name)) =
-            (body["kind"].as_str().and_then(Kind::named), metadata["name"].as_str())
-        else {
-            return Err(RenderError::Nameless);
-        };
-        let is_map = |value: &Value| value.is_object() || value.is_null();
-        if !is_map(&metadata["annotations"]) || !is_map(&body["spec"]) {
-            return Err(RenderError::Nameless);
+        #[derive(Deserialize)]
+        struct Header {
+            kind: Kind,
+            metadata: ObjectMeta,
+            #[serde(rename = "spec")]
+            _spec: Option<BTreeMap<String, serde::de::IgnoredAny>>,
         }
-        let key = Key::new(kind, metadata["namespace"].as_str().unwrap_or_default(), name);
-        // A ConfigMap is named after what its text means, and keeps the first text that meant it.
-        let digest = digest(if kind == Kind::ConfigMap { metadata } else { &body });
-        Ok(Self { key, digest, body: Arc::new(body) })
+        let Header { kind, metadata, .. } = Header::deserialize(&body).map_err(|_| RenderError::Nameless)?;
+        let name = metadata.name.as_deref().ok_or(RenderError::Nameless)?;
+        Ok(Self {
+            key: Key::new(kind, metadata.namespace.as_deref().unwrap_or_default(), name),
+            // A ConfigMap is named after what its text means, and keeps the first text that meant it.
+            digest: digest(if kind == Kind::ConfigMap { &body["metadata"] } else { &body }),
+            metadata: Arc::new(metadata),
+            template: kind.is_workload().then(|| Arc::new(pod_template(&body))),
+            body: Arc::new(body),
+        })
     }
+}
+
+/// A workload's pod template. Its init containers are left out: users write them as free-form JSON,
+/// which only the API server checks.
+pub fn pod_template(workload: &Value) -> PodTemplateSpec {
+    let mut template = workload.pointer("/spec/template").cloned().unwrap_or_default();
+    template.pointer_mut("/spec/initContainers").map(Value::take);
+    serde_json::from_value(template).unwrap_or_default()
 }
 
 /// As it is kept in the operator's state, which holds 1 MiB. A long config is kept by name alone: it can

@@ -1,22 +1,27 @@
 //! Everything that one spec renders to. The operator stores revisions, so their shape is a format.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use k8s_openapi::api::core::v1::{PodSpec, PodTemplateSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use nfd_crds::definitions::NfdCrd;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::object::digest;
 use crate::release::OLDEST;
-use crate::{Args, Component, Name, Object, Version, marks};
+use crate::{Args, Component, Kind, Name, Object, Version, WorkloadId, marks};
 
 /// The objects of one NFD install.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Revision {
-    /// The components that are switched on.
+    /// The default workload of each component that is switched on. [`Self::workloads`] has them all.
     pub operands: BTreeMap<Component, Arc<Operand>>,
+    /// The workers' other workloads, by the name of their pool.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub pools: BTreeMap<Name, Arc<Operand>>,
     /// The CRDs that they need.
     pub crds: BTreeSet<NfdCrd>,
     /// The PodMonitor, if there is one.
@@ -26,9 +31,28 @@ pub struct Revision {
 }
 
 impl Revision {
+    /// Every Deployment and DaemonSet, in the order in which a rollout changes them.
+    pub fn workloads(&self) -> impl Iterator<Item = (WorkloadId, &Arc<Operand>)> {
+        Component::ALL.into_iter().flat_map(|component| self.workloads_of(component))
+    }
+
+    /// The workloads that run one component.
+    pub fn workloads_of(&self, component: Component) -> impl Iterator<Item = (WorkloadId, &Arc<Operand>)> {
+        WorkloadId::enumerate(component, self.operands.get(&component), &self.pools)
+    }
+
+    /// One workload, if the revision has it.
+    pub fn workload(&self, id: &WorkloadId) -> Option<&Arc<Operand>> {
+        id.pool.as_ref().map_or(self.operands.get(&id.component), |pool| self.pools.get(pool))
+    }
+
+    /// Whether a component is switched on.
+    pub fn runs(&self, component: Component) -> bool {
+        self.workloads_of(component).next().is_some()
+    }
     /// What is applied while the install runs, each object after those that it needs.
     pub fn objects(&self) -> Vec<&Object> {
-        let mut objects: Vec<_> = self.operands.values().flat_map(|operand| operand.objects()).collect();
+        let mut objects: Vec<_> = self.workloads().flat_map(|(_, operand)| operand.objects()).collect();
         objects.extend(&self.monitor);
         objects.sort_by_key(|object| object.key.kind);
         objects
@@ -37,7 +61,10 @@ impl Revision {
     /// A short name that differs whenever the spec renders differently. Roles are left out: they follow
     /// from the rest and from the kubelets' versions, and a new kubelet must not retry a failed revision.
     pub fn id(&self) -> Name {
-        let objects = self.objects().into_iter().filter(|object| object.body.get("rules").is_none());
+        let objects = self
+            .objects()
+            .into_iter()
+            .filter(|object| !matches!(object.key.kind, Kind::Role | Kind::ClusterRole));
         digest(&json!(objects.map(|object| &object.digest).collect::<Vec<_>>()))
     }
 
@@ -47,7 +74,7 @@ impl Revision {
     }
 }
 
-/// The objects of one component.
+/// One workload, and the objects that go with it.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Operand {
@@ -65,19 +92,31 @@ impl Operand {
         self.needs.iter().chain([&self.workload]).chain(&self.policies)
     }
 
-    /// Its pod template.
+    /// Its pod template, less the init containers.
+    pub fn pod_template(&self) -> &PodTemplateSpec {
+        static NONE: PodTemplateSpec = PodTemplateSpec { metadata: None, spec: None };
+        self.workload.template.as_deref().unwrap_or(&NONE)
+    }
+
+    /// The spec of its pods.
+    pub fn pod(&self) -> &PodSpec {
+        static NONE: LazyLock<PodSpec> = LazyLock::new(PodSpec::default);
+        self.pod_template().spec.as_ref().unwrap_or_else(|| &NONE)
+    }
+
+    #[doc(hidden)]
     pub fn template(&self) -> &Value {
         &self.workload.body["spec"]["template"]
     }
 
-    /// Its pods' tolerations.
+    #[doc(hidden)]
     pub fn tolerations(&self) -> &[Value] {
         self.template()["spec"]["tolerations"].as_array().map_or(&[], Vec::as_slice)
     }
 
     /// The hash that its pods carry. Empty for a template that a predecessor wrote.
     pub fn template_hash(&self) -> &str {
-        self.template()["metadata"]["annotations"][marks::TEMPLATE_HASH].as_str().unwrap_or_default()
+        annotation(self.pod_template().metadata.as_ref(), marks::TEMPLATE_HASH).unwrap_or_default()
     }
 
     /// Whether another installer wrote its pod template.
@@ -87,17 +126,17 @@ impl Operand {
 
     /// The hash of what its config means, if it has one.
     pub fn config_hash(&self) -> Option<&str> {
-        self.template()["metadata"]["annotations"][marks::CONFIG_HASH].as_str()
+        annotation(self.pod_template().metadata.as_ref(), marks::CONFIG_HASH)
     }
 
     /// The NFD release that it is rendered for.
     pub fn version(&self) -> &str {
-        self.workload.body["metadata"]["annotations"][marks::VERSION].as_str().unwrap_or("unknown")
+        annotation(Some(&self.workload.metadata), marks::VERSION).unwrap_or("unknown")
     }
 
     /// Its image.
     pub fn image(&self) -> &str {
-        self.template()["spec"]["containers"][0]["image"].as_str().unwrap_or_default()
+        self.pod().containers.first().and_then(|container| container.image.as_deref()).unwrap_or_default()
     }
 
     /// The same Deployment with no pods.
@@ -126,6 +165,10 @@ impl Operand {
 
     /// Its command-line arguments.
     pub fn args(&self) -> Args {
-        Args::of_workload(&self.workload.body)
+        Args::of_template(self.pod_template())
     }
+}
+
+fn annotation<'a>(metadata: Option<&'a ObjectMeta>, key: &str) -> Option<&'a str> {
+    Some(metadata?.annotations.as_ref()?.get(key)?)
 }

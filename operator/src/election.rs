@@ -7,30 +7,20 @@
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use k8s_openapi::api::coordination::v1::LeaseSpec;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
 /// How long others must leave a Lease of ours alone.
 pub const LEASE_DURATION: Duration = Duration::from_secs(15);
 /// How long after a renewal was sent the leader may still write. The rest is for writes under way.
 pub const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 
-/// A Lease's spec.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Record {
-    holder_identity: Option<String>,
-    lease_duration_seconds: u64,
-    acquire_time: Option<String>,
-    renew_time: Option<String>,
-    lease_transitions: i32,
-}
-
 /// One process's part in the election.
 #[derive(Debug)]
 pub struct Candidate {
     identity: String,
     /// The record as it was last seen, and since when it has been so.
-    seen: Option<(Record, Instant)>,
+    seen: Option<(LeaseSpec, Instant)>,
 }
 
 impl Candidate {
@@ -40,38 +30,42 @@ impl Candidate {
     }
 
     /// The record to write over `live` in order to lead or go on leading; None while another leads.
-    pub fn claim(&mut self, live: Option<&Record>, now: Instant, wall: Timestamp) -> Option<Record> {
-        let time = Some(wall.strftime("%Y-%m-%dT%H:%M:%S%.6fZ").to_string());
+    pub fn claim(&mut self, live: Option<&LeaseSpec>, now: Instant, wall: Timestamp) -> Option<LeaseSpec> {
+        let time = Some(MicroTime(wall));
         // A Lease that was deleted may still be its holder's.
         if let Some(live) = live.filter(|live| self.seen.as_ref().is_none_or(|(seen, _)| seen != *live)) {
             self.seen = Some((live.clone(), now));
         }
-        let (last, since) = self.seen.clone().unwrap_or((Record::default(), now));
-        let lease_duration_seconds = LEASE_DURATION.as_secs();
+        let (last, since) = self.seen.clone().unwrap_or((LeaseSpec::default(), now));
+        let lease_duration_seconds = LEASE_DURATION.as_secs().try_into().ok();
         if self.holds(&last) {
-            return Some(Record { renew_time: time, lease_duration_seconds, ..last });
+            return Some(LeaseSpec { renew_time: time, lease_duration_seconds, ..last });
         }
         let is_free = last.holder_identity.as_deref().is_none_or(str::is_empty);
-        let has_expired = now.duration_since(since) >= Duration::from_secs(last.lease_duration_seconds);
-        (is_free || has_expired).then(|| Record {
+        let seconds = last.lease_duration_seconds.unwrap_or(0).unsigned_abs();
+        let has_expired = now.duration_since(since) >= Duration::from_secs(seconds.into());
+        (is_free || has_expired).then(|| LeaseSpec {
             holder_identity: Some(self.identity.clone()),
             lease_duration_seconds,
             acquire_time: time.clone(),
             renew_time: time,
-            lease_transitions: last.lease_transitions.saturating_add(live.is_some().into()),
+            lease_transitions: Some(
+                last.lease_transitions.unwrap_or(0).saturating_add(live.is_some().into()),
+            ),
+            ..LeaseSpec::default()
         })
     }
 
     /// The record that lets another take over at once; None if this process does not lead.
-    pub fn release(&self, live: &Record) -> Option<Record> {
-        self.holds(live).then(|| Record {
+    pub fn release(&self, live: &LeaseSpec) -> Option<LeaseSpec> {
+        self.holds(live).then(|| LeaseSpec {
             holder_identity: Some(String::new()),
-            lease_duration_seconds: 1,
+            lease_duration_seconds: Some(1),
             ..live.clone()
         })
     }
 
-    fn holds(&self, record: &Record) -> bool {
+    fn holds(&self, record: &LeaseSpec) -> bool {
         record.holder_identity.as_ref() == Some(&self.identity)
     }
 }
@@ -106,9 +100,11 @@ mod tests {
         let (mut leader, mut standby) = (Candidate::new("a".into()), Candidate::new("b".into()));
         let (now, wall) = (Instant::now(), Timestamp::UNIX_EPOCH);
         let held = leader.claim(None, now, wall).unwrap();
-        assert_eq!(held.renew_time.as_deref(), Some("1970-01-01T00:00:00.000000Z"));
         assert_eq!((standby.claim(Some(&held), now, wall), standby.claim(None, now, wall)), (None, None));
         assert_eq!(standby.release(&held), None);
-        assert_eq!(standby.claim(leader.release(&held).as_ref(), now, wall).unwrap().lease_transitions, 1);
+        assert_eq!(
+            standby.claim(leader.release(&held).as_ref(), now, wall).unwrap().lease_transitions,
+            Some(1)
+        );
     }
 }

@@ -1,7 +1,7 @@
 //! A Kubernetes operator for Node Feature Discovery.
 //!
-//! [`controller`] keeps a [`world::World`] of facts up to date, [`plan::plan`] turns it into writes, and
-//! the shell makes them. Only the shell and the [`cli`] do I/O.
+//! The [`controller`] keeps a [`world::World`] of cached facts up to date, [`plan::plan`] turns it into
+//! writes, and the controller makes them. Only the controller and the [`cli`] do I/O.
 
 pub mod cli;
 pub mod controller;

@@ -85,12 +85,12 @@ impl Cache {
         Fact::set(&mut self.world, key, fact.filter(is_selected))
     }
 
-    /// Reads an object live, and returns whether it was news. "Not found" has no version, so a late event can still undo it.
-    pub fn read(&mut self, cluster: &Cluster, key: &Key) -> bool {
+    /// Reads an object live. "Not found" has no version, so a late event can still undo it.
+    pub fn read(&mut self, cluster: &Cluster, key: &Key) {
         let fact = Fact::get(&cluster.facts, key);
         if fact.is_some() && !self.is_current(cluster) {
             self.answered.insert(key.clone(), cluster.log.len());
         }
-        Fact::set(&mut self.world, key, fact)
+        Fact::set(&mut self.world, key, fact);
     }
 }

@@ -1,4 +1,4 @@
-//! Runs the shipped `plan` against a model of the cluster, with faults. A seed decides everything.
+//! Runs the shipped reconciler against a model of the cluster, with faults. A seed decides everything.
 //!
 //! `SEED=n cargo test -p nfd-simulator many_seeds` replays one seed, and `SEEDS=n` sets how many run.
 

@@ -1,166 +1,179 @@
-//! Does with a plan what the operator's shell does, and fails at any point of it.
+//! Runs the shipped reconciler against the model, through a client that can fail at any request.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::DerefMut;
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
 
-use nfd_planner::plan::{self, Action, Batch, Memory, Plan, ROUNDS_A_PASS, Reply, Report};
+use jiff::Timestamp;
+use nfd_operands::Key;
+use nfd_planner::plan::{Action, Report, WriteResult};
+use nfd_planner::reconcile::{Client, Reconciled, Reconciler};
+use nfd_planner::world::{LiveObject, Survey, World};
 
+use crate::Check;
 use crate::cache::Cache;
 use crate::model::{Cluster, Refusal};
 use crate::referee::Referee;
-use crate::{Check, require};
 
-/// What befalls one write.
+/// What can go wrong with one request.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Mishap {
     CrashBefore,
     CrashAfter,
     LostRequest,
     LostReply,
-    /// The cluster moves on between the plan and the write.
+    /// The cluster moves on between the plan and the request.
     Delay,
 }
 
 /// One process, from its start to its crash.
 pub struct Operator {
     pub cache: Cache,
-    memory: Memory,
+    reconciler: Reconciler,
+    /// The survey that is under way, and when it ends.
+    survey: Option<(i64, Result<Survey, String>)>,
     /// When to run again, if nothing changes before.
     pub wake: Option<i64>,
     pub has_crashed: bool,
 }
 
-/// What a pass acts on, and is judged by.
-pub struct Setting<'a> {
-    pub cluster: &'a mut Cluster,
-    pub referee: &'a mut Referee,
-    /// One write in so many has a mishap.
-    pub mishaps: Option<u32>,
-}
-
 impl Operator {
     pub fn start(cluster: &Cluster) -> Self {
         let (cache, wake) = (Cache::new(cluster), Some(cluster.now));
-        Self { cache, memory: Memory::default(), wake, has_crashed: false }
+        Self { cache, reconciler: Reconciler::default(), survey: None, wake, has_crashed: false }
     }
 
-    pub fn pass(&mut self, setting: &mut Setting) -> Check {
-        self.cache.world.forget_reads(self.memory.is_store_failing(), setting.cluster.time());
-        let mut plan = self.confirmed_plan(setting.cluster)?;
-        for _ in 0..ROUNDS_A_PASS {
-            if plan.batches.is_empty() {
-                break;
-            }
-            for batch in &plan.batches {
-                self.act(batch, setting)?;
-            }
-            if self.has_crashed {
-                return Ok(());
-            }
-            plan = self.confirmed_plan(setting.cluster)?;
-        }
-        let mut is_unfinished = !plan.batches.is_empty();
-        for report in &plan.reports {
-            is_unfinished |= !self.report(report, setting)?;
-        }
-        let wake = plan.wake.map(|wake| wake.as_second() + i64::from(wake.subsec_nanosecond() > 0));
-        self.wake = if is_unfinished { Some(setting.cluster.now) } else { wake };
+    /// One request in `mishaps` goes wrong.
+    pub fn reconcile(&mut self, cluster: &mut Cluster, referee: &mut Referee, mishaps: Option<u32>) -> Check {
+        let Self { cache, reconciler, survey, .. } = self;
+        let mut client = ModelClient { cache, survey, cluster, referee, mishaps, stop: None };
+        // No request of the model waits, so the future is pending only if the process has stopped.
+        let polled = pin!(reconciler.reconcile(&mut client)).poll(&mut Context::from_waker(Waker::noop()));
+        let Poll::Ready(Some(Reconciled { requeue, status_failure })) = polled else {
+            self.has_crashed = true;
+            return client.stop.unwrap_or(Err("the reconciler gave up".into()));
+        };
+        let requeue = requeue.map(|time| time.as_second() + i64::from(time.subsec_nanosecond() > 0));
+        let retry = status_failure.map(|_| cluster.now);
+        self.wake = [requeue, retry, self.survey.as_ref().map(|(end, _)| *end)].into_iter().flatten().min();
         Ok(())
     }
 
-    fn confirmed_plan(&mut self, cluster: &Cluster) -> Check<Plan> {
-        let mut read = BTreeSet::new();
-        loop {
-            let plan = plan::plan(&self.cache.world, &self.memory, cluster.time());
-            if plan.needs_survey {
-                require!(self.cache.world.survey.is_none(), "the plan asks for a survey that it has");
-                self.cache.world.take_survey(Ok(cluster.survey()), cluster.time());
-                continue;
-            }
-            let mut has_changed = false;
-            for key in plan.batches.iter().flat_map(|batch| &batch.basis) {
-                has_changed |= read.insert(key.clone()) && self.cache.read(cluster, key);
-            }
-            // The same facts would yield the same plan.
-            if !has_changed {
-                return Ok(plan);
-            }
-        }
+    /// Whether a survey has ended, which triggers a reconcile at once.
+    pub fn has_survey(&self, cluster: &Cluster) -> bool {
+        !self.has_crashed && self.survey.as_ref().is_some_and(|(end, _)| *end <= cluster.now)
+    }
+}
+
+struct ModelClient<'a> {
+    cache: &'a mut Cache,
+    survey: &'a mut Option<(i64, Result<Survey, String>)>,
+    cluster: &'a mut Cluster,
+    referee: &'a mut Referee,
+    mishaps: Option<u32>,
+    /// Why the process stopped: a crash, or a broken invariant.
+    stop: Option<Check>,
+}
+
+fn no_answer() -> WriteResult {
+    WriteResult::Failed { code: 0, message: "no answer".into() }
+}
+
+impl Client for ModelClient<'_> {
+    fn now(&self) -> Timestamp {
+        self.cluster.time()
     }
 
-    fn act(&mut self, batch: &Batch, setting: &mut Setting) -> Check {
-        for action in &batch.actions {
-            let mishap = self.mishap(setting)?;
-            if self.has_crashed {
-                break;
-            }
-            let Setting { cluster, referee, .. } = setting;
-            let key = action.key();
+    fn world(&mut self) -> impl DerefMut<Target = World> {
+        &mut self.cache.world
+    }
+
+    fn sync(&mut self) -> bool {
+        true
+    }
+
+    /// It shows the pods as they were when it began, however long it takes.
+    fn start_survey(&mut self) {
+        let (is_slow, fails) = (self.strikes(), self.strikes());
+        let end = self.cluster.now + if is_slow { self.cluster.rng.i64(1..20) } else { 0 };
+        self.cluster.note(|| format!("a survey until {end}, failing: {fails}"));
+        *self.survey = Some((end, if fails { Err("no answer".into()) } else { Ok(self.cluster.survey()) }));
+    }
+
+    fn finished_survey(&mut self) -> Option<Result<Survey, String>> {
+        self.survey.take_if(|(end, _)| *end <= self.cluster.now).map(|(_, survey)| survey)
+    }
+
+    async fn refresh(&mut self, keys: &BTreeSet<Key>) -> BTreeMap<Key, WriteResult> {
+        let failed =
+            (self.strikes() && self.cluster.one_in(2)).then(|| self.cluster.rng.choice(keys)).flatten();
+        failed.inspect(|key| self.cluster.note(|| format!("the read of {key} fails")));
+        for key in keys.iter().filter(|key| Some(*key) != failed) {
+            self.cache.read(self.cluster, key);
+        }
+        failed.map(|key| (key.clone(), no_answer())).into_iter().collect()
+    }
+
+    async fn write(&mut self, action: &Action) -> (WriteResult, Option<LiveObject>) {
+        let key = action.key();
+        let perform = |cluster: &mut Cluster, referee: &mut Referee| {
             cluster.note(|| format!("{} {key}", action.verb()));
-            let mut answer = None;
-            if mishap != Some(Mishap::LostRequest) {
-                let objection = referee.objection(cluster, action);
-                answer = Some(cluster.perform(action));
-                if answer == Some(Ok(())) {
-                    objection?;
-                    referee.wrote(cluster)?;
-                }
-            }
-            self.has_crashed = mishap == Some(Mishap::CrashAfter);
-            let reply = match answer.filter(|_| mishap != Some(Mishap::LostReply)) {
-                None => Reply::Failed { code: 0, message: "no answer".into() },
-                Some(Err(Refusal::Conflict)) => Reply::Stale,
-                Some(answer) => {
-                    self.cache.read(cluster, &key);
-                    answer.map_or(Reply::Stale, |()| Reply::Done)
-                }
-            };
-            let is_done = reply == Reply::Done;
-            self.memory.record(action, reply, cluster.time());
-            if is_done {
-                if let Some(answer) = cluster.facts.objects.get(&key) {
-                    self.memory.record_echo(action, answer, &self.cache.world);
-                }
-                if matches!(action, Action::Store { .. }) {
-                    self.cache.world.retire_survey();
-                }
-            } else if action.is_prerequisite() {
-                break;
-            }
-        }
-        Ok(())
+            let objection = referee.objection(cluster, action);
+            cluster.perform(action).map(|()| objection.and_then(|()| referee.wrote(cluster)))
+        };
+        let result = self.send(&key, perform).await;
+        let stored = self.cluster.facts.objects.get(&key).filter(|_| result == WriteResult::Done);
+        (result, stored.cloned())
     }
 
-    /// Returns whether the status is known to be written.
-    fn report(&mut self, report: &Report, setting: &mut Setting) -> Check<bool> {
-        let mishap = self.mishap(setting)?;
-        let Setting { cluster, referee, .. } = setting;
-        if self.has_crashed || mishap == Some(Mishap::LostRequest) || cluster.report(report).is_err() {
-            return Ok(false);
-        }
-        referee.reported(cluster)?;
-        self.has_crashed = mishap == Some(Mishap::CrashAfter);
-        if mishap == Some(Mishap::LostReply) {
-            return Ok(false);
-        }
-        self.cache.read(cluster, &report.key);
-        self.memory.record_report(&report.key, cluster.time());
-        Ok(true)
+    async fn write_status(&mut self, report: &Report) -> WriteResult {
+        self.send(&report.key, |cluster, referee| cluster.report(report).map(|()| referee.reported(cluster)))
+            .await
+    }
+}
+
+impl ModelClient<'_> {
+    fn strikes(&mut self) -> bool {
+        self.mishaps.is_some_and(|times| self.cluster.one_in(times))
     }
 
-    /// Picks what befalls the next write, and does what comes before it.
-    fn mishap(&mut self, Setting { cluster, referee, mishaps }: &mut Setting) -> Check<Option<Mishap>> {
+    /// Makes a write, unless a mishap keeps it from the server, or its answer from the process.
+    async fn send(
+        &mut self,
+        key: &Key,
+        write: impl FnOnce(&mut Cluster, &mut Referee) -> Result<Check, Refusal>,
+    ) -> WriteResult {
         use Mishap::{CrashAfter, CrashBefore, Delay, LostReply, LostRequest};
-        let strikes = mishaps.is_some_and(|times| cluster.one_in(times));
-        let mishap =
-            cluster.rng.choice([CrashBefore, CrashAfter, LostRequest, LostReply, Delay]).filter(|_| strikes);
-        if let Some(mishap) = mishap {
-            cluster.note(|| format!("{mishap:?}"));
+        let mishap = self.cluster.rng.choice([CrashBefore, CrashAfter, LostRequest, LostReply, Delay]);
+        let mishap = mishap.filter(|_| self.strikes());
+        mishap.inspect(|mishap| self.cluster.note(|| format!("{mishap:?}")));
+        match mishap {
+            Some(CrashBefore) => return self.stop(Ok(())).await,
+            Some(LostRequest) => return no_answer(),
+            Some(Delay) => {
+                self.cluster.step();
+                if let Err(violation) = self.referee.watch(self.cluster) {
+                    return self.stop(Err(violation)).await;
+                }
+            }
+            _ => {}
         }
-        self.has_crashed |= mishap == Some(CrashBefore);
-        if mishap == Some(Delay) {
-            cluster.step();
-            referee.watch(cluster)?;
+        match (write(self.cluster, self.referee), mishap) {
+            (Ok(Err(violation)), _) => self.stop(Err(violation)).await,
+            (_, Some(CrashAfter)) => self.stop(Ok(())).await,
+            (_, Some(LostReply)) => no_answer(),
+            (Err(Refusal::Conflict), _) => WriteResult::Stale,
+            (answer, _) => {
+                self.cache.read(self.cluster, key);
+                answer.map_or(WriteResult::Stale, |_| WriteResult::Done)
+            }
         }
-        Ok(mishap)
+    }
+
+    /// Never returns, like a process that is killed.
+    async fn stop(&mut self, why: Check) -> WriteResult {
+        self.stop = Some(why);
+        std::future::pending().await
     }
 }

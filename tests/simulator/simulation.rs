@@ -6,13 +6,13 @@ use fastrand::Rng;
 use nfd_planner::world::{Desired, Resource};
 
 use crate::model::{Cluster, Fact, RESOURCE};
-use crate::operator::{Operator, Setting};
+use crate::operator::Operator;
 use crate::referee::Referee;
 use crate::{Check, require};
 
 /// What it may take to come to rest, once faults have stopped.
-const MOST_PASSES: usize = 150;
-const MOST_TICKS: usize = 1000;
+const MAX_RECONCILES: usize = 150;
+const MAX_TICKS: usize = 1000;
 /// Longer than anything that the operator waits for.
 pub const AGE: i64 = 4000;
 
@@ -20,18 +20,18 @@ pub struct Simulation {
     pub cluster: Cluster,
     pub operator: Operator,
     pub referee: Referee,
-    /// One write in so many has a mishap.
+    /// One request in so many has a mishap.
     pub mishaps: Option<u32>,
     /// When an operator that has crashed starts again.
     restart: Option<i64>,
-    passes: usize,
+    reconciles: usize,
 }
 
 impl Simulation {
     pub fn new(seed: u64, is_traced: bool) -> Self {
         let cluster = Cluster::new(Rng::with_seed(seed), is_traced);
         let operator = Operator::start(&cluster);
-        Self { cluster, operator, referee: Referee::default(), mishaps: None, restart: None, passes: 0 }
+        Self { cluster, operator, referee: Referee::default(), mishaps: None, restart: None, reconciles: 0 }
     }
 
     /// Edits the resource, or creates it.
@@ -65,19 +65,25 @@ impl Simulation {
             (*operator, self.restart) = (Operator::start(cluster), None);
         }
         if operator.cache.follow(cluster) || operator.wake.is_some_and(|wake| wake <= cluster.now) {
-            self.passes += 1;
-            operator.pass(&mut Setting { cluster, referee, mishaps: self.mishaps })?;
+            self.reconciles += 1;
+            operator.reconcile(cluster, referee, self.mishaps)?;
+        }
+        if operator.has_survey(cluster) {
+            operator.reconcile(cluster, referee, self.mishaps)?;
         }
         Ok(())
     }
 
     /// Runs without faults until nothing moves, and the operator waits for nothing but a change.
     pub fn settle(&mut self) -> Check {
-        let (passes, mut written, mut idle_wakes) = (self.passes, 0, 0);
+        let (reconciles, mut written, mut idle_wakes) = (self.reconciles, 0, 0);
         self.mishaps = None;
-        for _ in 0..MOST_TICKS {
+        for _ in 0..MAX_TICKS {
             self.tick()?;
-            require!(self.passes - passes <= MOST_PASSES, "rest: none after {MOST_PASSES} passes");
+            require!(
+                self.reconciles - reconciles <= MAX_RECONCILES,
+                "rest: none after {MAX_RECONCILES} reconciles"
+            );
             let Self { cluster, operator, .. } = self;
             if !cluster.is_quiet() || operator.has_crashed || !operator.cache.is_current(cluster) {
                 continue;
@@ -92,7 +98,7 @@ impl Simulation {
                 _ => return Ok(()),
             }
         }
-        Err(format!("rest: none after {MOST_TICKS} busy seconds"))
+        Err(format!("rest: none after {MAX_TICKS} busy seconds"))
     }
 
     /// The reason of the conditions.

@@ -35,6 +35,7 @@ pub fn render(spec: &ValidSpec) -> Result<Revision, RenderError> {
     let operands = spec.components.iter().map(|valid| Ok((valid.component, Arc::new(operand(spec, valid)?))));
     Ok(Revision {
         operands: operands.collect::<Result<_, _>>()?,
+        pools: Default::default(),
         crds: crds(spec),
         monitor: policies::pod_monitor(spec).map(Object::try_from).transpose()?,
         prune: if spec.prune { prune(spec)? } else { Vec::new() },

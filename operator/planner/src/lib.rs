@@ -1,9 +1,12 @@
-//! Every decision of the operator. No I/O, and no clock.
+//! Every decision of the operator. This crate does no I/O and reads no clock.
 //!
-//! [`plan::plan`] turns a [`world::World`] of facts into writes. What cannot be derived from those
-//! facts is kept in a [`state::State`].
+//! [`plan::plan`] turns a [`world::World`] of cached facts into writes. What cannot be derived from those
+//! facts is stored in a [`state::State`]. [`reconcile::Reconciler`] carries a plan out through a trait,
+//! which the controller implements with kube and the simulator with a model.
 
+mod aliases;
 pub mod plan;
+pub mod reconcile;
 pub mod state;
 pub mod text;
 pub mod world;

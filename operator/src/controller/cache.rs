@@ -1,4 +1,4 @@
-//! The world, as watches and the answers to our own requests fill it.
+//! The cache, which watches and the answers to our own requests fill.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap};
@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use nfd_operands::{Key, Kind};
 use tokio::sync::Notify;
 
-use super::identity::identity;
+use super::object_meta::identity;
 use crate::world::{Subject, Watch, World};
 
 /// Long enough for a watch to catch up with an answer.
@@ -22,8 +22,8 @@ pub struct Cache {
     newest: RefCell<HashMap<Key, (u64, Instant)>>,
     pub(super) health: RefCell<BTreeMap<Watch, WatchHealth>>,
     changed: Notify,
-    /// How long after the last pass the news since may wait.
-    patience: Cell<Duration>,
+    /// How long after the last reconcile the changes since are debounced.
+    debounce: Cell<Duration>,
 }
 
 #[derive(Default)]
@@ -43,7 +43,7 @@ impl Cache {
             newest: RefCell::default(),
             health: RefCell::default(),
             changed: Notify::new(),
-            patience: Cell::new(Duration::MAX),
+            debounce: Cell::new(Duration::MAX),
         }
     }
 
@@ -56,7 +56,7 @@ impl Cache {
         observe: impl FnOnce(&mut World) -> serde_json::Result<bool>,
     ) {
         if (subject != Subject::Kind || self.advance(key, version)) && self.observe(key, observe) {
-            self.wake_within(self.world.borrow().patience_with(subject, key));
+            self.wake_within(self.world.borrow().debounce_for(subject, key));
         }
     }
 
@@ -71,7 +71,7 @@ impl Cache {
     }
 
     /// To be called before a request whose answer goes to [`Self::answered`].
-    pub(super) fn asking(&self, key: &Key) -> Ticket {
+    pub(super) fn start_request(&self, key: &Key) -> Ticket {
         let mut newest = self.newest.borrow_mut();
         newest.retain(|_, (_, asked)| asked.elapsed() < VERSIONS_KEPT_FOR);
         let version = newest.get(key).map_or(0, |(version, _)| *version);
@@ -111,28 +111,28 @@ impl Cache {
         })
     }
 
-    /// Asks for a pass at once.
+    /// Triggers a reconcile at once.
     pub(super) fn wake(&self) {
         self.wake_within(Duration::ZERO);
     }
 
-    fn wake_within(&self, patience: Duration) {
-        if patience < self.patience.get() {
-            self.patience.set(patience);
+    fn wake_within(&self, debounce: Duration) {
+        if debounce < self.debounce.get() {
+            self.debounce.set(debounce);
             self.changed.notify_one();
         }
     }
 
-    /// Returns when news has waited as long as it may, or else after `longest`.
+    /// Returns when a change has been debounced, or else after `longest`.
     pub async fn changed(&self, longest: Duration) {
         let started = Instant::now();
-        let left = || longest.min(self.patience.get()).saturating_sub(started.elapsed());
+        let left = || longest.min(self.debounce.get()).saturating_sub(started.elapsed());
         while !left().is_zero() && tokio::time::timeout(left(), self.changed.notified()).await.is_ok() {}
-        self.patience.set(Duration::MAX);
+        self.debounce.set(Duration::MAX);
     }
 
     /// Whether every watch has its first list. One that only feeds warnings may have failed instead.
-    pub fn is_filled(&self) -> bool {
+    pub fn has_synced(&self) -> bool {
         let is_optional = |kind| {
             matches!(kind, Kind::NodeFeature | Kind::NodeResourceTopology | Kind::PodMonitor | Kind::Event)
         };
@@ -174,16 +174,16 @@ mod tests {
         let (cache, key) = (Cache::new(World::default()), Key::new(Kind::ServiceAccount, "nfd", "nfd-gc"));
         let cached = || cache.world.borrow().objects.get(&key).map(|live| live.version.to_string());
 
-        cache.answered(&key, cache.asking(&key), Some(&account(10)));
+        cache.answered(&key, cache.start_request(&key), Some(&account(10)));
         cache.gone(Subject::Kind, &key, Some("9"));
         assert_eq!(cached().as_deref(), Some("10"));
 
-        let ticket = cache.asking(&key);
+        let ticket = cache.start_request(&key);
         cache.gone(Subject::Kind, &key, Some("12"));
         cache.answered(&key, ticket, Some(&account(11)));
         assert_eq!(cached(), None);
 
-        let ticket = cache.asking(&key);
+        let ticket = cache.start_request(&key);
         cache.watched(Subject::Kind, &key, Some("13"), |world| {
             world.observe(Subject::Kind, &key, Some(&account(13)))
         });

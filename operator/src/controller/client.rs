@@ -15,6 +15,8 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use tower::{BoxError, ServiceBuilder};
 
+use super::retry::with_page_retries;
+
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const PING_EVERY: Duration = Duration::from_secs(15);
 const PING_TIMEOUT: Duration = Duration::from_secs(10);
@@ -34,14 +36,14 @@ pub async fn config(kubeconfig: Option<&Path>, context: Option<&str>) -> anyhow:
     Ok(config)
 }
 
-/// A client that never retries by itself: the plan decides when.
+/// A client that retries only the pages of a list. For anything else, the plan decides when.
 pub fn connect(mut config: Config) -> anyhow::Result<Client> {
     config.default_retry = false;
     config
         .headers
         .push((http::header::USER_AGENT, concat!("nfd-operator/", env!("CARGO_PKG_VERSION")).try_into()?));
     if config.proxy_url.is_some() {
-        return Ok(Client::try_from(config)?);
+        return Ok(with_page_retries(Client::try_from(config)?));
     }
 
     let mut tcp = HttpConnector::new();
@@ -72,5 +74,5 @@ pub fn connect(mut config: Config) -> anyhow::Result<Client> {
         .layer(config.extra_headers_layer()?)
         .map_err(BoxError::from)
         .service(http);
-    Ok(Client::new(service, config.default_namespace))
+    Ok(with_page_retries(Client::new(service, config.default_namespace)))
 }

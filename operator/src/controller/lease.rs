@@ -1,18 +1,17 @@
 //! Takes part in the leader election. A leader that cannot renew stops writing and stands by again.
 
-use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use http::Method;
 use jiff::Timestamp;
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::api::{Api, ObjectMeta};
 use nfd_operands::{Key, Kind, marks};
-use serde::Deserialize;
-use serde_json::{Value, json};
 
-use super::api::{Api, Failure, JSON, collection, path};
+use super::api::{Failure, post_params};
 use super::cache::Cache;
-use crate::election::{Candidate, LEASE_DURATION, RENEW_DEADLINE, Record};
+use super::leadership::Leadership;
+use crate::election::{Candidate, RENEW_DEADLINE};
 
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 /// A standby looks this often, so that it takes a released Lease within about a second.
@@ -20,41 +19,8 @@ const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// Short enough for a second try before the renew deadline.
 const TIMEOUT: Duration = Duration::from_secs(3);
 
-/// Whether this process may write. Every write asks, so a leader that wakes from a freeze makes none.
-#[derive(Default)]
-pub struct Leadership {
-    is_contested: bool,
-    until: Cell<Option<Instant>>,
-    /// Why the Lease cannot be read or written.
-    pub failure: RefCell<Option<String>>,
-}
-
-impl Leadership {
-    pub fn new(is_contested: bool) -> Self {
-        Self { is_contested, ..Self::default() }
-    }
-
-    /// How long a write that starts now may take, before another process could lead.
-    pub fn time_left(&self) -> Option<Duration> {
-        let until = self.until.get()? + (LEASE_DURATION - RENEW_DEADLINE);
-        Some(until.saturating_duration_since(Instant::now()))
-    }
-
-    pub fn is_held(&self) -> bool {
-        !self.is_contested || self.until.get().is_some_and(|until| Instant::now() < until)
-    }
-}
-
-#[derive(Deserialize)]
-struct Lease {
-    metadata: Value,
-    #[serde(default)]
-    spec: Record,
-}
-
 pub struct Elector {
-    /// Has no leadership of its own to ask.
-    api: Api,
+    leases: Api<Lease>,
     key: Key,
     candidate: Candidate,
     leadership: Rc<Leadership>,
@@ -66,7 +32,7 @@ impl Elector {
         Self {
             key: Key::new(Kind::Lease, client.default_namespace(), marks::OPERATOR_LEASE),
             candidate: Candidate::new(format!("{host}_{:032x}", fastrand::u128(..))),
-            api: Api::new(client),
+            leases: Api::default_namespaced(client),
             leadership,
         }
     }
@@ -81,6 +47,7 @@ impl Elector {
             let started = Instant::now();
             let outcome = tokio::time::timeout(TIMEOUT, self.try_to_lead()).await;
             let had_lapsed = !self.leadership.is_held();
+            let outcome = outcome.map(|answer| answer.map_err(|error| Failure::from(&error)));
             let failure = match outcome.unwrap_or_else(|_| Err(Failure::unanswered(TIMEOUT))) {
                 Ok(leads) => {
                     self.leadership.until.set(leads.then(|| started + RENEW_DEADLINE));
@@ -104,37 +71,33 @@ impl Elector {
         }
     }
 
-    async fn try_to_lead(&mut self) -> Result<bool, Failure> {
-        let live = self.read().await?;
-        let claim =
-            self.candidate.claim(live.as_ref().map(|lease| &lease.spec), Instant::now(), Timestamp::now());
-        let Some(record) = claim else { return Ok(false) };
-        self.write(live, &record).await.map(|()| true)
+    /// The Lease holds its resourceVersion, so of two who claim it at once only one succeeds.
+    async fn try_to_lead(&mut self) -> kube::Result<bool> {
+        let live = self.leases.get_opt(&self.key.name).await?;
+        let spec = live.as_ref().map(|lease| lease.spec.clone().unwrap_or_default());
+        let spec = self.candidate.claim(spec.as_ref(), Instant::now(), Timestamp::now());
+        match live {
+            _ if spec.is_none() => return Ok(false),
+            Some(live) => {
+                self.leases.replace(&self.key.name, &post_params(), &Lease { spec, ..live }).await?
+            }
+            None => {
+                let metadata = ObjectMeta { name: Some(self.key.name.to_string()), ..ObjectMeta::default() };
+                self.leases.create(&post_params(), &Lease { metadata, spec }).await?
+            }
+        };
+        Ok(true)
     }
 
     /// Lets a standby take over at once. If that fails, the Lease runs out by itself.
     pub async fn step_down(&self) {
         let release = async {
-            let live = self.read().await.ok()??;
-            let record = self.candidate.release(&live.spec)?;
-            self.write(Some(live), &record).await.ok()
+            let live = self.leases.get(&self.key.name).await.ok()?;
+            let spec = Some(self.candidate.release(live.spec.as_ref()?)?);
+            self.leases.replace(&self.key.name, &post_params(), &Lease { spec, ..live }).await.ok()
         };
         if self.leadership.until.take().is_some() {
             let _ = tokio::time::timeout(TIMEOUT, release).await;
         }
-    }
-
-    async fn read(&self) -> Result<Option<Lease>, Failure> {
-        let lease = self.api.get(&self.key).await?.map(|json| serde_json::from_str(&json));
-        lease.transpose().map_err(|error| Failure { code: 0, message: error.to_string() })
-    }
-
-    /// The metadata holds the resourceVersion, so of two who claim at once only one succeeds.
-    async fn write(&self, live: Option<Lease>, record: &Record) -> Result<(), Failure> {
-        let (method, path, metadata) = match live {
-            Some(live) => (Method::PUT, path(&self.key), live.metadata),
-            None => (Method::POST, collection(&self.key), json!({"name": self.key.name})),
-        };
-        self.api.write(method, &path, JSON, &json!({"metadata": metadata, "spec": record})).await.map(drop)
     }
 }

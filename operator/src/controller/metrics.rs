@@ -3,8 +3,9 @@
 
 use std::time::Duration;
 
+use k8s_openapi::api::core::v1::PodTemplateSpec;
 use nfd_crds::Status;
-use nfd_operands::{Component, Kind, Object, marks};
+use nfd_operands::{Component, Kind, Object, marks, pod_template};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
@@ -12,13 +13,13 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 
-use crate::plan::{Action, Cause, Ending, Reply};
+use crate::plan::{Action, Cause, RolloutResult, WriteResult};
 use crate::world::{Resource, World};
 
 const PREFIX: &str = "nfd_operator";
 /// Anyone who may create a resource could otherwise add series without end.
-const MOST_RESOURCES: usize = 20;
-const PASS_SECONDS: [f64; 8] = [0.001, 0.004, 0.016, 0.064, 0.256, 1.024, 4.096, 16.384];
+const MAX_RESOURCES: usize = 20;
+const RECONCILE_SECONDS: [f64; 8] = [0.001, 0.004, 0.016, 0.064, 0.256, 1.024, 4.096, 16.384];
 const CAUSES: [&str; 3] = ["version", "config", "settings"];
 
 type Labels = Vec<(&'static str, String)>;
@@ -33,7 +34,7 @@ fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
 
 /// What is counted as it happens. Gauges are read from the resources' status when they are scraped.
 pub struct Metrics {
-    passes: Histogram,
+    reconciles: Histogram,
     writes: Family<Labels, Counter>,
     repairs: Family<Labels, Counter>,
     restarts: Family<Labels, Counter>,
@@ -46,14 +47,14 @@ pub struct Restart(Component, &'static str);
 impl Metrics {
     pub fn new() -> Self {
         let metrics = Self {
-            passes: Histogram::new(PASS_SECONDS),
+            reconciles: Histogram::new(RECONCILE_SECONDS),
             writes: Family::default(),
             repairs: Family::default(),
             restarts: Family::default(),
             rollouts: Family::default(),
         };
         // `increase` misses the first count of a series that was not there before.
-        for ending in Ending::ALL {
+        for ending in RolloutResult::ALL {
             metrics.rollouts.get_or_create(&labels([("result", ending.as_str())])).inc_by(0);
         }
         let causes = Component::ALL.into_iter().flat_map(|component| CAUSES.map(|cause| (component, cause)));
@@ -66,15 +67,15 @@ impl Metrics {
         metrics
     }
 
-    pub fn passed(&self, duration: Duration) {
-        self.passes.observe(duration.as_secs_f64());
+    pub fn reconciled(&self, duration: Duration) {
+        self.reconciles.observe(duration.as_secs_f64());
     }
 
-    pub fn wrote(&self, kind: Kind, verb: &str, reply: &Reply) {
+    pub fn wrote(&self, kind: Kind, verb: &str, reply: &WriteResult) {
         let result = match reply {
-            Reply::Done => "success",
-            Reply::Stale => "conflict",
-            Reply::Failed { .. } => "error",
+            WriteResult::Done => "success",
+            WriteResult::Stale => "conflict",
+            WriteResult::Failed { .. } => "error",
         };
         self.writes.get_or_create(&labels([("kind", kind.name()), ("verb", verb), ("result", result)])).inc();
     }
@@ -95,7 +96,7 @@ impl Metrics {
         let history = new.rollout.iter().flat_map(|rollout| &rollout.history);
         for ended in history
             .take_while(|ended| Some(*ended) != known)
-            .filter(|ended| Ending::ALL.iter().any(|ending| ending.as_str() == ended.result))
+            .filter(|ended| RolloutResult::ALL.iter().any(|ending| ending.as_str() == ended.result))
         {
             self.rollouts.get_or_create(&labels([("result", &ended.result)])).inc();
         }
@@ -109,7 +110,7 @@ impl Metrics {
             "The operator's version",
             Info::new([("version", env!("CARGO_PKG_VERSION"))]),
         );
-        registry.register("reconcile_duration_seconds", "How long passes take", self.passes.clone());
+        registry.register("reconcile_duration_seconds", "How long reconciles take", self.reconciles.clone());
         registry.register("api_writes", "Writes to the API server", self.writes.clone());
         registry.register(
             "drift_repairs",
@@ -123,7 +124,7 @@ impl Metrics {
 
         let mut resources: Vec<_> = world.resources.values().filter(|_| is_leader).collect();
         resources.sort_by_key(|resource| !world.allows(&resource.key.namespace));
-        resources.truncate(MOST_RESOURCES);
+        resources.truncate(MAX_RESOURCES);
         for (name, help, read) in STATUS_GAUGES {
             let family = Family::<Labels, Gauge>::default();
             for (labels, value) in
@@ -205,14 +206,16 @@ impl Restart {
 
     fn by_template(object: &Object, world: &World) -> Option<Self> {
         let live = world.objects.get(&object.key)?;
-        let (old, new) = (&live.body["spec"]["template"], &object.body["spec"]["template"]);
-        let differs = |annotation| {
-            old["metadata"]["annotations"][annotation] != new["metadata"]["annotations"][annotation]
+        let [old, new] = [&live.body, &object.body].map(|workload| pod_template(workload));
+        let annotation = |template: &PodTemplateSpec, key| {
+            template.metadata.as_ref()?.annotations.as_ref()?.get(key).cloned()
         };
+        let differs = |key| annotation(&old, key) != annotation(&new, key);
+        let image = |template: &PodTemplateSpec| template.spec.as_ref()?.containers.first()?.image.clone();
         let [version, config, settings] = CAUSES;
         let cause = match () {
             () if !differs(marks::TEMPLATE_HASH) => return None,
-            () if old["spec"]["containers"][0]["image"] != new["spec"]["containers"][0]["image"] => version,
+            () if image(&old) != image(&new) => version,
             () if differs(marks::CONFIG_HASH) => config,
             () => settings,
         };

@@ -1,13 +1,15 @@
-//! The thin layer of I/O around [`crate::plan`]: watches feed the cache, and one loop acts on it.
+//! The controller: watches feed the cache, and one loop reconciles it. All decisions are [`crate::plan`]'s.
 
 pub mod api;
 mod cache;
 pub mod client;
-mod identity;
+mod leadership;
 mod lease;
 mod metrics;
+mod object_meta;
 mod olm;
 mod reconcile;
+mod retry;
 mod server;
 mod survey;
 pub(crate) mod watched;
@@ -24,10 +26,11 @@ use tokio::task::spawn_local;
 
 use self::api::Api;
 use self::cache::Cache;
-use self::lease::{Elector, Leadership};
+use self::leadership::Leadership;
+use self::lease::Elector;
 use self::metrics::Metrics;
 use self::olm::OperatorCondition;
-use self::reconcile::Reconciler;
+use self::reconcile::KubeClient;
 use crate::world::{Settings, World};
 
 /// How to run the operator.
@@ -61,7 +64,7 @@ impl Shared {
     }
 }
 
-/// Runs until SIGTERM or SIGINT. Stopping in mid-pass is as harmless as a crash.
+/// Runs until SIGTERM or SIGINT. Stopping during a reconcile is as harmless as a crash.
 pub async fn run(client: kube::Client, options: Options) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate()).context("cannot listen for SIGTERM")?;
     let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for SIGINT")?;
@@ -69,7 +72,7 @@ pub async fn run(client: kube::Client, options: Options) -> anyhow::Result<()> {
         options.operator_condition.map(|name| OperatorCondition::new(&options.settings.namespace, &name));
     let shared = Rc::new(Shared {
         cache: Rc::new(Cache::new(World::new(options.settings))),
-        leadership: Rc::new(Leadership::new(options.elects_leader)),
+        leadership: Rc::new(Leadership { is_contested: options.elects_leader, ..Leadership::default() }),
         metrics: Metrics::new(),
         failure: RefCell::default(),
     });
@@ -86,7 +89,7 @@ pub async fn run(client: kube::Client, options: Options) -> anyhow::Result<()> {
         // This also opens the connection, which the first watches would otherwise each do for themselves.
         let is_openshift = discover_openshift(&api, &shared).await;
         shared.cache.world.borrow_mut().settings.is_openshift = is_openshift;
-        tokio::join!(elector.run(&shared.cache), Reconciler::new(api, shared.clone(), olm).run())
+        tokio::join!(elector.run(&shared.cache), reconcile::run(KubeClient::new(api, shared.clone()), olm))
     };
     tokio::select! {
         _ = operate => {}

@@ -1,23 +1,28 @@
 //! Holds OLM's upgrade of the operator while a rollout is moving, and never merely because NFD is
 //! unhealthy: the upgrade may be the cure.
 
-use http::Method;
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use kube::api::{Patch, PatchParams};
+use kube::core::Request;
+use nfd_operands::marks;
 use serde_json::{Value, json};
 
-use super::api::{Api, Failure, MERGE_PATCH, now};
+use super::api::{Api, Failure};
 use crate::world::World;
 
 /// The OperatorCondition that OLM made for this operator.
 pub struct OperatorCondition {
-    path: String,
+    requests: Request,
+    name: String,
     /// What it is known to say.
     is_upgradeable: Option<bool>,
 }
 
 impl OperatorCondition {
     pub fn new(namespace: &str, name: &str) -> Self {
-        let path = format!("/apis/operators.coreos.com/v2/namespaces/{namespace}/operatorconditions/{name}");
-        Self { path, is_upgradeable: None }
+        let path = format!("/apis/operators.coreos.com/v2/namespaces/{namespace}/operatorconditions");
+        Self { requests: Request::new(path), name: name.into(), is_upgradeable: None }
     }
 
     /// Whether no resource's status says that a rollout is moving.
@@ -37,17 +42,19 @@ impl OperatorCondition {
             true => ("True", "NoRollout", "No rollout of NFD is moving."),
             false => ("False", "RollingOut", "A rollout of NFD is moving."),
         };
-        let live = api.get_path(&self.path).await?.and_then(|json| serde_json::from_str::<Value>(&json).ok());
-        if live.is_none_or(|live| live["spec"]["conditions"][0]["status"] != status) {
-            let condition = json!({
-                "type": "Upgradeable",
-                "status": status,
-                "reason": reason,
-                "message": message,
-                "lastTransitionTime": now(),
-            });
-            api.write(Method::PATCH, &self.path, MERGE_PATCH, &json!({"spec": {"conditions": [condition]}}))
-                .await?;
+        let live = api.send(self.requests.get(&self.name, &Default::default())).await?;
+        let live: Value = serde_json::from_str(&live).unwrap_or_default();
+        if live.pointer("/spec/conditions/0/status").is_none_or(|live| live != status) {
+            let condition = Condition {
+                type_: "Upgradeable".into(),
+                status: status.into(),
+                reason: reason.into(),
+                message: message.into(),
+                last_transition_time: Time(Timestamp::now()),
+                observed_generation: None,
+            };
+            let patch = Patch::Merge(json!({"spec": {"conditions": [condition]}}));
+            api.send(self.requests.patch(&self.name, &PatchParams::apply(marks::OPERATOR), &patch)).await?;
         }
         self.is_upgradeable = Some(is_upgradeable);
         Ok(())

@@ -61,7 +61,7 @@ fn answer(path: &str, shared: &Shared) -> Response<String> {
             failures if !failures.is_empty() => {
                 (StatusCode::SERVICE_UNAVAILABLE, TEXT, failures.join("\n") + "\n")
             }
-            _ if !cache.is_filled() => (
+            _ if !cache.has_synced() => (
                 StatusCode::SERVICE_UNAVAILABLE,
                 TEXT,
                 "the cluster has not been read yet; if this lasts, see the log\n".into(),

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::identity::identity;
+use super::object_meta::identity;
 use crate::world::{PodObject, Subject, World};
 
 /// How much of an object a watch asks for, and how it is decoded.

@@ -56,7 +56,7 @@ impl Watches {
                 }
             });
         }
-        self.cache.is_filled()
+        self.cache.has_synced()
     }
 }
 
@@ -84,8 +84,8 @@ async fn follow<F: Form>(client: kube::Client, cache: Rc<Cache>, watch: Watch) {
     let mut follower = Follower { cache: &cache, watch: &watch, unlisted: None, failures: 0, expiries: 0 };
     loop {
         // A watch that has resumed says nothing, so a while without a new failure counts as health.
-        let patience = if follower.is_on_probation() { CONNECT_TIMEOUT.mul_f64(1.2) } else { Duration::MAX };
-        let Ok(next) = tokio::time::timeout(patience, events.next()).await else {
+        let timeout = if follower.is_recovering() { CONNECT_TIMEOUT.mul_f64(1.2) } else { Duration::MAX };
+        let Ok(next) = tokio::time::timeout(timeout, events.next()).await else {
             follower.recovered();
             continue;
         };
@@ -111,7 +111,7 @@ struct Follower<'a> {
 }
 
 impl Follower<'_> {
-    fn is_on_probation(&self) -> bool {
+    fn is_recovering(&self) -> bool {
         self.unlisted.is_none() && (self.failures > 0 || self.expiries > 0)
     }
 

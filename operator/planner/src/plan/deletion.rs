@@ -4,25 +4,25 @@
 use jiff::Timestamp;
 use nfd_operands::{Component, Key, Kind, Object};
 
-use super::converge::{self, Wanted};
-use super::health::{fault_of, refusal_of};
-use super::verdict::{Reason, Verdict};
-use super::{Action, Cause, DELETIONS_A_PASS, Outcome, Scene, finalizers, orphans};
+use super::apply::{self, DesiredObject, finalizers};
+use super::fleet::orphans;
+use super::{Action, Cause, MAX_DELETIONS, PlanContext, ResourcePlan};
+use crate::plan::fleet::health::{fault_of, refusal_of};
+use crate::plan::status::verdict::{Reason, Verdict};
 use crate::state::State;
 
-pub fn plan(scene: Scene) -> Outcome {
-    let mut outcome = Outcome::new(scene);
-    let resource = scene.resource;
-    let (Some(deleted), true) = (resource.deleted, finalizers::is_held(resource)) else { return outcome };
-    outcome.basis.push(State::key(scene.namespace()));
+pub fn plan(ctx: PlanContext) -> ResourcePlan {
+    let mut plan = ResourcePlan::new(ctx);
+    let resource = ctx.resource;
+    let (Some(deleted), true) = (resource.deleted, finalizers::is_held(resource)) else { return plan };
+    plan.basis.push(State::key(ctx.namespace()));
 
-    let objects = prune_objects(scene);
-    let can_prune =
-        scene.policy().prune && !objects.is_empty() && !scene.world.is_terminating(scene.namespace());
-    let step = if can_prune && !outcome.has_passed(scene, deleted, scene.policy().progress_deadline) {
-        stop_operands(scene, &mut outcome)
-            .or_else(|| run_job(scene, objects, deleted, &mut outcome))
-            .or_else(|| delete_published(scene, &mut outcome))
+    let objects = prune_objects(ctx);
+    let can_prune = ctx.policy().prune && !objects.is_empty() && !ctx.world.is_terminating(ctx.namespace());
+    let step = if can_prune && !plan.has_passed(ctx, deleted, ctx.policy().progress_deadline) {
+        stop_operands(ctx, &mut plan)
+            .or_else(|| run_job(ctx, objects, deleted, &mut plan))
+            .or_else(|| delete_published(ctx, &mut plan))
     } else {
         None
     };
@@ -31,19 +31,19 @@ pub fn plan(scene: Scene) -> Outcome {
             let message = format!(
                 "{step}; the resource goes when that is done, after spec.rollout.progressDeadline, or when you set spec.prunerOnDelete to false"
             );
-            outcome.verdicts.push(Verdict::working(Reason::Pruning, message));
+            plan.verdicts.push(Verdict::working(Reason::Pruning, message));
         }
-        None => outcome.actions.extend(finalizers::set(resource, false)),
+        None => plan.actions.extend(finalizers::set(resource, false)),
     }
-    outcome
+    plan
 }
 
 /// From the revision that last ran well, whose image is known to work. Foreground deletion takes the
 /// state early, and then the spec must do.
-fn prune_objects<'a>(scene: Scene<'a>) -> &'a [Object] {
-    let state = scene.world.state(scene.namespace());
+fn prune_objects<'a>(ctx: PlanContext<'a>) -> &'a [Object] {
+    let state = ctx.world.state(ctx.namespace());
     let revisions =
-        state.and_then(|state| state.good.as_ref()).into_iter().chain(&scene.resource.desired.revision);
+        state.and_then(|state| state.good.as_ref()).into_iter().chain(&ctx.resource.desired.revision);
     revisions
         .map(|kept| kept.revision.prune.as_slice())
         .find(|objects| !objects.is_empty())
@@ -51,57 +51,55 @@ fn prune_objects<'a>(scene: Scene<'a>) -> &'a [Object] {
 }
 
 /// A live master would put the labels back.
-fn stop_operands(scene: Scene, outcome: &mut Outcome) -> Option<&'static str> {
-    let world = scene.world;
-    outcome.basis.extend(
-        Component::ALL
-            .map(|component| Key::new(component.kind(), scene.namespace().clone(), component.name())),
+fn stop_operands(ctx: PlanContext, plan: &mut ResourcePlan) -> Option<&'static str> {
+    let world = ctx.world;
+    plan.basis.extend(
+        Component::ALL.map(|component| Key::new(component.kind(), ctx.namespace().clone(), component.name())),
     );
     let workloads: Vec<_> =
-        world.workloads().filter(|(_, live, _)| live.is_controlled_by(&scene.resource.uid)).collect();
+        world.workloads().filter(|(_, live, _)| live.is_controlled_by(&ctx.resource.uid)).collect();
     for (key, live, _) in workloads.iter().filter(|(_, live, _)| !live.is_deleted) {
-        outcome.actions.push(Action::Delete { key: Key::clone(key), uid: live.uid.clone() });
+        plan.actions.push(Action::Delete { key: Key::clone(key), uid: live.uid.clone() });
     }
     let has_pods =
-        world.pods_in(scene.namespace()).any(|(_, pod)| !pod.template.is_empty() && !world.is_stranded(pod));
+        world.pods_in(ctx.namespace()).any(|(_, pod)| !pod.template.is_empty() && !world.is_stranded(pod));
     (has_pods || !workloads.is_empty()).then_some("stopping NFD's pods")
 }
 
 fn run_job(
-    scene: Scene,
+    ctx: PlanContext,
     objects: &[Object],
     deleted: Timestamp,
-    outcome: &mut Outcome,
+    plan: &mut ResourcePlan,
 ) -> Option<&'static str> {
     let job = &objects.iter().find(|object| object.key.kind == Kind::Job)?.key;
-    outcome.basis.push(job.clone());
-    let live = scene.world.objects.get(job).filter(|live| scene.world.is_for(scene.resource, job, live));
+    plan.basis.push(job.clone());
+    let live = ctx.world.objects.get(job).filter(|live| ctx.world.may_manage(ctx.resource, job, live));
     match live {
         Some(earlier) if earlier.created < deleted => {
-            outcome.actions.push(Action::Delete { key: job.clone(), uid: earlier.uid.clone() });
+            plan.actions.push(Action::Delete { key: job.clone(), uid: earlier.uid.clone() });
         }
         Some(live) if live.progress.has_succeeded => return None,
         // A Job's template cannot be changed, so one that exists is left as it is.
         _ => objects.iter().filter(|object| live.is_none() || object.key != *job).for_each(|object| {
-            converge::apply(scene, &Wanted { object, pace: None, if_missing: Cause::Change }, outcome);
+            apply::apply(ctx, &DesiredObject { object, strategy: None, if_missing: Cause::Change }, plan);
         }),
     }
-    let fault = match scene.roster.pods_of(&job.name) {
-        [] => refusal_of(scene, job, deleted),
+    let fault = match ctx.pods.pods_of(&job.name) {
+        [] => refusal_of(ctx, job, deleted),
         pods => pods.iter().find_map(|entry| fault_of(entry.key, entry.pod)),
     };
     if let Some(fault) = fault {
         let way_out = "Set spec.prunerOnDelete to false to let go and keep the labels";
         let message = format!("the prune fails: {}. {way_out}", fault.message);
-        outcome.verdicts.push(Verdict { message, ..fault });
+        plan.verdicts.push(Verdict { message, ..fault });
     }
     Some("removing NFD's labels from the nodes")
 }
 
-fn delete_published(scene: Scene, outcome: &mut Outcome) -> Option<&'static str> {
-    let published = Component::ALL.into_iter().flat_map(|component| orphans::published(scene, component));
-    let deletions =
-        published.take(DELETIONS_A_PASS).map(|(key, uid)| Action::Delete { key, uid: uid.clone() });
-    outcome.actions.extend(deletions);
-    (!outcome.actions.is_empty()).then_some("deleting NodeFeatures and topology objects")
+fn delete_published(ctx: PlanContext, plan: &mut ResourcePlan) -> Option<&'static str> {
+    let published = Component::ALL.into_iter().flat_map(|component| orphans::published(ctx, component));
+    let deletions = published.take(MAX_DELETIONS).map(|(key, uid)| Action::Delete { key, uid: uid.clone() });
+    plan.actions.extend(deletions);
+    (!plan.actions.is_empty()).then_some("deleting NodeFeatures and topology objects")
 }

@@ -1,53 +1,55 @@
-//! Every decision of the operator, as one pure function of the facts and the time.
+//! Every decision of the operator, as one pure function of the cached facts and the time.
+//!
+//! `install.rs` and `deletion.rs` each plan for one resource, and call on four modules:
+//!
+//! | Module | Decides |
+//! |---|---|
+//! | `rollout` | Which revision each workload is to run now: stages, gates, canaries, the label guard |
+//! | `apply` | The writes that make the cluster's objects match that |
+//! | `fleet` | How the pods and nodes are doing, and what to do about orphans and other NFDs |
+//! | `status` | Conditions, warnings and events |
 
-mod action;
-mod components;
-mod concern;
-mod contains;
-mod converge;
-mod coverage;
-mod crds;
+mod apply;
+mod context;
 mod deletion;
-mod finalizers;
-mod health;
+mod eligibility;
+mod fleet;
 mod install;
-mod memory;
-mod neighbours;
-mod orphans;
-mod outcome;
+mod resource_plan;
 mod rollout;
-mod roster;
-mod standing;
 mod status;
-mod sweep;
 pub mod takeover;
-mod topology;
-mod verdict;
-mod words;
 
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nfd_operands::{Key, Name, Policy};
+use nfd_operands::Key;
 
-pub use self::action::{Action, Cause, Owner};
-pub use self::concern::Concern;
-pub use self::contains::differences;
-pub use self::finalizers::PRUNE_FINALIZER;
-pub use self::memory::{Memory, Reply};
-pub use self::neighbours::rival_master;
-use self::outcome::Outcome;
-pub use self::rollout::Ending;
-use self::roster::Roster;
-use self::standing::Standing;
+pub use self::apply::action::{Action, Cause, Owner};
+pub use self::apply::drift::differences;
+pub use self::apply::finalizers::PRUNE_FINALIZER;
+pub use self::apply::history::{WriteHistory, WriteResult};
+use self::apply::{finalizers, sweep};
+use self::context::PlanContext;
+use self::eligibility::Eligibility;
+pub use self::fleet::neighbours::rival_master;
+use self::fleet::pod_index::PodIndex;
+use self::resource_plan::ResourcePlan;
+pub use self::rollout::RolloutResult;
+pub use self::status::verdict::Reason;
+pub use self::status::warning::WarningReason;
 pub use self::status::{Event, Report};
-pub use self::verdict::Reason;
-use crate::world::{Resource, World};
+#[doc(hidden)]
+pub use self::{
+    MAX_ROUNDS as ROUNDS_A_PASS, RolloutResult as Ending, WarningReason as Concern, WriteHistory as Memory,
+    WriteResult as Reply,
+};
+use crate::world::World;
 
-/// A write often makes the next one possible. Status waits for so many rounds of planning and writing.
-pub const ROUNDS_A_PASS: usize = 4;
-/// So many of NFD's own objects are deleted in one pass, which keeps it short on a large cluster.
-const DELETIONS_A_PASS: usize = 200;
+/// A write often makes the next one possible, so a reconcile plans and writes up to this many times.
+pub const MAX_ROUNDS: usize = 4;
+/// One plan deletes at most this many objects of a kind, which keeps a reconcile short on a large cluster.
+const MAX_DELETIONS: usize = 200;
 
 /// What to do now.
 #[derive(Debug, Default)]
@@ -56,7 +58,7 @@ pub struct Plan {
     pub batches: Vec<Batch>,
     /// Each status that is out of date.
     pub reports: Vec<Report>,
-    /// Whether a decision waits for [`World::survey`]. The shell then makes one and plans again.
+    /// Whether a decision waits for [`World::survey`], which is then made in the background.
     pub needs_survey: bool,
     /// When to plan again, if nothing happens before.
     pub wake: Option<Timestamp>,
@@ -71,27 +73,27 @@ pub struct Batch {
     pub basis: Vec<Key>,
 }
 
-/// Plans for every resource, then sweeps up after those that are gone.
-pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Plan {
-    let mut plan = Plan::default();
-    let standings = standing::of_all(world);
-    for (resource, standing) in &standings {
-        let roster = &Roster::of(world, &resource.key.namespace);
-        let scene = Scene { world, memory, now, resource, roster };
-        let mut outcome = match standing {
-            Standing::Refused(verdict) => finalizers::release(scene, verdict.clone()),
-            Standing::Served if resource.deleted.is_some() => deletion::plan(scene),
-            Standing::Served => install::plan(scene),
+/// Plans for every resource, then cleans up after those that are gone.
+pub fn plan(world: &World, history: &WriteHistory, now: Timestamp) -> Plan {
+    let mut all = Plan::default();
+    let resources = eligibility::of_all(world);
+    for (resource, eligibility) in &resources {
+        let pods = &PodIndex::of(world, &resource.key.namespace);
+        let ctx = PlanContext { world, history, now, resource, pods };
+        let mut plan = match eligibility {
+            Eligibility::Refused(verdict) => finalizers::release(ctx, verdict.clone()),
+            Eligibility::Served if resource.deleted.is_some() => deletion::plan(ctx),
+            Eligibility::Served => install::plan(ctx),
         };
-        outcome.hold_back_failed_writes(scene);
-        plan.needs_survey |= outcome.needs_survey;
-        plan.reports.extend(status::report(scene, &mut outcome));
-        plan.add(outcome.actions, outcome.basis, outcome.wake);
+        plan.hold_back_failed_writes(ctx);
+        all.needs_survey |= plan.needs_survey;
+        all.reports.extend(status::report(ctx, &mut plan));
+        all.add(plan.actions, plan.basis, plan.wake);
     }
-    let (mut deletions, basis) = sweep::plan(world, &standings);
-    let wake = memory.hold_back(&mut deletions, now);
-    plan.add(deletions, basis, wake);
-    plan
+    let (mut deletions, basis) = sweep::plan(world, &resources);
+    let wake = history.hold_back(&mut deletions, now);
+    all.add(deletions, basis, wake);
+    all
 }
 
 impl Plan {
@@ -101,30 +103,6 @@ impl Plan {
             basis.extend(actions.iter().filter_map(Action::to_confirm));
             self.batches.push(Batch { actions, basis });
         }
-    }
-}
-
-/// One resource, and all that its plan may look at.
-#[derive(Clone, Copy)]
-struct Scene<'a> {
-    world: &'a World,
-    memory: &'a Memory,
-    now: Timestamp,
-    resource: &'a Resource,
-    roster: &'a Roster<'a>,
-}
-
-impl<'a> Scene<'a> {
-    fn namespace(self) -> &'a Name {
-        &self.resource.key.namespace
-    }
-
-    fn policy(self) -> &'a Policy {
-        &self.resource.desired.policy
-    }
-
-    fn owner(self) -> Owner {
-        Owner { name: self.resource.key.name.clone(), uid: self.resource.uid.clone() }
     }
 }
 

@@ -4,13 +4,15 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use nfd_operands::{Component, Identity, Key, Kind, Object, Operand, Pace, Revision, Version, marks};
+use nfd_operands::{
+    Component, Identity, Key, Kind, Object, Operand, Revision, UpdateStrategy, Version, marks, pod_template,
+};
 use serde_json::{Value, json};
 
-use super::verdict::{Reason, Verdict};
-use super::{Action, Concern, Outcome, Scene, status};
-use crate::state::{Kept, State};
-use crate::world::{Live, Resource, World};
+use super::{Action, PlanContext, ResourcePlan, WarningReason, status};
+use crate::plan::status::verdict::{Reason, Verdict};
+use crate::state::{State, StoredRevision};
+use crate::world::{LiveObject, Resource, World};
 
 /// Kubernetes' and kubectl's own notes on an object, which are no part of what it is to be.
 const BOOKKEEPING: [&str; 4] = [
@@ -24,28 +26,24 @@ const BOOKKEEPING: [&str; 4] = [
 const LABELLERS: [Component; 2] = [Component::Master, Component::Worker];
 
 /// Gives an install that has no revision yet the one that runs, if one does.
-pub(super) fn begin(scene: Scene, state: &mut State, goal: &Kept, outcome: &mut Outcome) {
+pub(super) fn begin(ctx: PlanContext, state: &mut State, goal: &StoredRevision, plan: &mut ResourcePlan) {
     if state.current().is_some() {
         return;
     }
-    let mut running = running(scene.world, scene.resource, &goal.revision);
-    if !LABELLERS.iter().any(|component| running.operands.contains_key(component)) {
-        let release = &scene.policy().helm_release;
+    let mut running = running(ctx.world, ctx.resource, &goal.revision);
+    if !LABELLERS.into_iter().any(|component| running.runs(component)) {
+        let release = &ctx.policy().helm_release;
         if !release.is_empty() {
-            outcome.warn(
-                Concern::NoEffect,
+            plan.warn(
+                WarningReason::NoEffect,
                 format!("spec.adopt.helmRelease: release {release:?} runs no NFD in this namespace"),
             );
         }
         return;
     }
-    outcome.basis.extend(running.operands.values().map(|operand| operand.workload.key.clone()));
-    state.leftovers = running
-        .operands
-        .values()
-        .filter(|operand| operand.is_predecessors())
-        .flat_map(|operand| companions(operand))
-        .collect();
+    plan.basis.extend(running.workloads().map(|(_, operand)| operand.workload.key.clone()));
+    let predecessors = running.workloads().filter(|(_, operand)| operand.is_predecessors());
+    state.leftovers = predecessors.flat_map(|(_, operand)| companions(operand)).collect();
     // Where only one of them is left, a rollback must not take the other away again.
     for (component, operand) in
         goal.revision.operands.iter().filter(|(component, _)| LABELLERS.contains(component))
@@ -57,16 +55,18 @@ pub(super) fn begin(scene: Scene, state: &mut State, goal: &Kept, outcome: &mut 
 
 /// If the state is lost while canaries run, the DaemonSet's template has proved nothing, and the good
 /// one is gone. Taking it for good would spread it to every node, unguarded.
-pub(super) fn cannot_tell_what_is_good(scene: Scene, state: &State) -> Option<Verdict> {
-    let workloads = state.current().is_none().then(|| scene.world.workloads_of(scene.resource))?;
+pub(super) fn cannot_tell_what_is_good(ctx: PlanContext, state: &State) -> Option<Verdict> {
+    let workloads = state.current().is_none().then(|| ctx.world.workloads_of(ctx.resource))?;
     let (key, _) = workloads.into_values().find(|(key, live)| {
-        let template = &live.body["spec"]["template"]["metadata"]["annotations"][marks::TEMPLATE_HASH];
-        let pods = scene.roster.pods_of(&key.name);
+        let annotations = pod_template(&live.body).metadata.and_then(|metadata| metadata.annotations);
+        let Some(template) = annotations.and_then(|mut all| all.remove(marks::TEMPLATE_HASH)) else {
+            return false;
+        };
+        let pods = ctx.pods.pods_of(&key.name);
         let old = pods.iter().filter(|entry| *template != *entry.pod.template).count();
         // After an undo, the canaries are the odd ones out, and the template is that of most pods.
-        live.is_controlled_by(&scene.resource.uid)
-            && template.is_string()
-            && live.pace == Some(Pace::OnDelete)
+        live.is_controlled_by(&ctx.resource.uid)
+            && live.pace == Some(UpdateStrategy::OnDelete)
             && old >= (pods.len() - old).max(1)
     })?;
     let message = format!(
@@ -76,7 +76,7 @@ pub(super) fn cannot_tell_what_is_good(scene: Scene, state: &State) -> Option<Ve
     Some(Verdict::stalled(Reason::StateLost, message))
 }
 
-/// The revision that a resource's live workloads amount to, and those that are on offer to it.
+/// The revision that the live workloads which a resource owns or may adopt amount to.
 pub fn running(world: &World, resource: &Resource, goal: &Revision) -> Revision {
     let workloads = world.workloads_of(resource).into_iter().filter(|(_, (_, live))| !live.is_deleted);
     let operands = workloads.filter_map(|(component, (key, live))| {
@@ -90,22 +90,22 @@ pub fn running(world: &World, resource: &Resource, goal: &Revision) -> Revision 
         operands: operands.collect(),
         crds: goal.crds.clone(),
         monitor: goal.monitor.clone(),
-        prune: Vec::new(),
+        ..Revision::default()
     }
 }
 
-fn operand(world: &World, component: Component, key: &Key, live: &Live) -> Option<Operand> {
+fn operand(world: &World, component: Component, key: &Key, live: &LiveObject) -> Option<Operand> {
     let mut workload = manifest(key, live);
     workload["spec"].as_object_mut()?.remove("updateStrategy");
     workload["metadata"]["labels"][marks::MANAGED_BY] = marks::OPERATOR.into();
-    let image = workload["spec"]["template"]["spec"]["containers"][0]["image"].as_str();
-    if let Some(version) = image.and_then(Version::of_image).filter(|_| !live.is_marked) {
+    let image = pod_template(&workload).spec.and_then(|pod| pod.containers.into_iter().next()?.image);
+    if let Some(version) = image.as_deref().and_then(Version::of_image).filter(|_| !live.is_marked) {
         workload["metadata"]["annotations"][marks::VERSION] = version.to_string().into();
     }
     if live.helm_release().is_some() {
         Identity::of(&key.name, &live.body).stamp(&mut workload);
     }
-    let serves_it = |(other, live): &(&Key, &Live)| {
+    let serves_it = |(other, live): &(&Key, &LiveObject)| {
         let home =
             if other.namespace.is_empty() { live.label(marks::NAMESPACE) } else { Some(&*other.namespace) };
         other.kind.is_needed_by_pods()
@@ -122,7 +122,7 @@ fn operand(world: &World, component: Component, key: &Key, live: &Live) -> Optio
 }
 
 /// A live object as a manifest that would leave it as it is.
-fn manifest(key: &Key, live: &Live) -> Value {
+fn manifest(key: &Key, live: &LiveObject) -> Value {
     let mut manifest = Value::clone(&live.body);
     manifest["apiVersion"] = key.kind.api_version().into();
     manifest["kind"] = key.kind.name().into();
@@ -140,15 +140,11 @@ fn manifest(key: &Key, live: &Live) -> Value {
 
 /// What a predecessor may have made for a workload. All of them name roles after the account.
 fn companions(operand: &Operand) -> BTreeSet<Key> {
-    let (Key { namespace, name, .. }, pod) = (&operand.workload.key, &operand.template()["spec"]);
+    let (Key { namespace, name, .. }, pod) = (&operand.workload.key, operand.pod());
     let local = |kind, name: &str| Key::new(kind, namespace.clone(), name);
-    let mounted = pod["volumes"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(|volume| volume["configMap"]["name"].as_str());
-    let mut keys: BTreeSet<_> = mounted.map(|name| local(Kind::ConfigMap, name)).collect();
-    if let Some(account) = pod["serviceAccountName"].as_str().filter(|account| *account != "default") {
+    let mounted = pod.volumes.iter().flatten().filter_map(|volume| volume.config_map.as_ref());
+    let mut keys: BTreeSet<_> = mounted.map(|source| local(Kind::ConfigMap, &source.name)).collect();
+    if let Some(account) = pod.service_account_name.as_deref().filter(|account| *account != "default") {
         keys.extend([Kind::ServiceAccount, Kind::Role, Kind::RoleBinding].map(|kind| local(kind, account)));
         keys.extend([Kind::ClusterRole, Kind::ClusterRoleBinding].map(|kind| Key::global(kind, account)));
     }
@@ -162,21 +158,21 @@ fn companions(operand: &Operand) -> BTreeSet<Key> {
 
 /// Once the rollout has succeeded, deletes the leftovers that the resource controls and lists the others.
 pub(super) fn clear_leftovers(
-    scene: Scene,
+    ctx: PlanContext,
     stored: &State,
     state: &mut State,
-    outcome: &mut Outcome,
+    plan: &mut ResourcePlan,
 ) -> Vec<Action> {
     // Leftovers are watched from when they are stored.
     if stored.leftovers.is_empty() {
         return Vec::new();
     }
     let Some(good) = state.good.as_ref().filter(|_| state.change.is_none()) else { return Vec::new() };
-    if good.revision.operands.values().any(|operand| operand.is_predecessors()) {
+    if good.revision.workloads().any(|(_, operand)| operand.is_predecessors()) {
         return Vec::new();
     }
-    let (in_use, found) = (good.revision.objects(), &scene.world.leftovers);
-    let referenced: Vec<_> = scene.resource.config_maps().collect();
+    let (in_use, found) = (good.revision.objects(), &ctx.world.leftovers);
+    let referenced: Vec<_> = ctx.resource.config_maps().collect();
     state.leftovers.retain(|key| {
         found.contains_key(key)
             && !referenced.contains(key)
@@ -186,7 +182,7 @@ pub(super) fn clear_leftovers(
     let (mut deletions, mut listed) = (Vec::new(), Vec::new());
     for (key, leftover) in state.leftovers.iter().filter_map(|key| found.get_key_value(key)) {
         match &leftover.controller {
-            Some(controller) if *controller == scene.resource.uid => {
+            Some(controller) if *controller == ctx.resource.uid => {
                 deletions.push(Action::Delete { key: key.clone(), uid: leftover.uid.clone() })
             }
             _ => listed.push(format!("{}/{}", key.kind.plural(), key.name)),
@@ -195,9 +191,9 @@ pub(super) fn clear_leftovers(
     if !listed.is_empty() {
         let message = format!(
             "NFD no longer needs what its predecessor made; unless something else does, run `kubectl -n {} delete",
-            scene.namespace()
+            ctx.namespace()
         );
-        outcome.warn(Concern::Leftovers, status::with_arguments(message, listed));
+        plan.warn(WarningReason::Leftovers, status::with_arguments(message, listed));
     }
     deletions
 }

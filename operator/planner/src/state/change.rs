@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use nfd_operands::{Component, Name, Object, Operand};
+use nfd_operands::{Component, Name, Object, Operand, WorkloadId};
 use serde::{Deserialize, Serialize};
 
-use super::{Baseline, Kept};
+use super::{Baseline, State, StoredRevision};
 use crate::world::Labels;
 
 /// A change that is under way.
@@ -15,13 +15,16 @@ use crate::world::Labels;
 #[serde(rename_all = "camelCase")]
 pub struct Change {
     /// Where it leads.
-    pub goal: Kept,
+    pub goal: StoredRevision,
     /// Which gates it has.
     pub mode: Mode,
     /// The stage that it is in, then those to come.
     pub stages: Vec<Stage>,
-    /// Components whose turn has not come, as they are to stay until then; None for "not there".
+    /// Components whose stage has not come, each with the default workload that stays until then, if any.
     pub waiting: BTreeMap<Component, Option<Arc<Operand>>>,
+    /// The pools' workloads that stay while the workers wait.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub waiting_pools: BTreeMap<Name, Arc<Operand>>,
     /// Accounts, roles and ConfigMaps for old and new pods alike.
     pub needs: Vec<Object>,
     /// When its stage began, or its pause ended.
@@ -48,7 +51,8 @@ pub enum Mode {
     /// One stage after the other, each behind a gate.
     Rollout,
     /// Back to the last good revision, all at once.
-    Return,
+    #[serde(rename = "Return")]
+    Rollback,
 }
 
 /// One step of a change.
@@ -115,6 +119,9 @@ pub struct Canary {
     pub node: Name,
     /// Its NFD labels before, which stand for its kind of hardware.
     pub labels: Labels,
+    /// The pool whose worker it tries; None for the default workers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pool: Option<Name>,
 }
 
 /// A revision that has failed, and is not tried again by itself.
@@ -141,11 +148,28 @@ impl Change {
         self.stages.insert(workers.map_or(0, |workers| workers + 1), moved);
     }
 
-    /// A component as it is to be set now.
+    /// Keeps a component's workloads as they are in `state`, until its stage comes.
+    pub(crate) fn hold(&mut self, component: Component, state: &State) {
+        self.waiting.insert(component, state.operand(component).cloned());
+        let pools = state.workloads_of(component).filter_map(|(id, set)| Some((id.pool?, set.clone())));
+        self.waiting_pools.extend(pools);
+    }
+
+    /// Lets a component's workloads become the goal's.
+    pub(crate) fn release(&mut self, component: Component) {
+        self.waiting.remove(&component);
+        self.waiting_pools.retain(|_, _| component != Component::Worker);
+    }
+
+    /// A component's workloads as they are to be set now.
+    pub fn workloads_of(&self, component: Component) -> impl Iterator<Item = (WorkloadId, &Arc<Operand>)> {
+        let is_waiting = self.waiting.contains_key(&component);
+        let pools = if is_waiting { &self.waiting_pools } else { &self.goal.revision.pools };
+        WorkloadId::enumerate(component, self.operand(component), pools)
+    }
+
+    /// The default one of those.
     pub fn operand(&self, component: Component) -> Option<&Arc<Operand>> {
-        match self.waiting.get(&component) {
-            Some(waiting) => waiting.as_ref(),
-            None => self.goal.revision.operands.get(&component),
-        }
+        self.waiting.get(&component).map_or(self.goal.revision.operands.get(&component), Option::as_ref)
     }
 }

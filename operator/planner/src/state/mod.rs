@@ -11,10 +11,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use nfd_crds::{PastRollout, Warning};
-use nfd_operands::{Component, Key, Kind, Name, Object, Operand, Revision, marks};
+use nfd_operands::{Component, Key, Kind, Name, Object, Operand, Revision, WorkloadId, marks};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+#[doc(hidden)]
+pub use self::StoredRevision as Kept;
 pub use self::baseline::{Baseline, Group, Guarded, WantedBy};
 pub use self::change::{Canary, Change, Mode, Rejected, Soak, Stage, Stop};
 pub use self::topology::{Restarts, Staleness, Updaters};
@@ -29,7 +31,7 @@ const FORMAT: u64 = 1;
 #[serde(default, rename_all = "camelCase")]
 pub struct State {
     /// The last revision that ran in full.
-    pub good: Option<Kept>,
+    pub good: Option<StoredRevision>,
     /// The change that is under way.
     pub change: Option<Change>,
     /// The revision that has failed, while the spec still asks for it.
@@ -48,20 +50,20 @@ pub struct State {
 
 /// A revision, with its id.
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Kept {
+pub struct StoredRevision {
     /// [`Revision::id`].
     pub id: Name,
     /// Its objects.
     pub revision: Arc<Revision>,
 }
 
-impl PartialEq for Kept {
+impl PartialEq for StoredRevision {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.revision, &other.revision) || self.id == other.id && self.revision == other.revision
     }
 }
 
-impl From<Revision> for Kept {
+impl From<Revision> for StoredRevision {
     fn from(revision: Revision) -> Self {
         Self { id: revision.id(), revision: Arc::new(revision) }
     }
@@ -83,25 +85,32 @@ impl State {
     }
 
     /// The revision that runs, or is being rolled out.
-    pub fn current(&self) -> Option<&Kept> {
+    pub fn current(&self) -> Option<&StoredRevision> {
         self.change.as_ref().map(|change| &change.goal).or(self.good.as_ref())
     }
 
-    /// A component as it is to be set now.
+    /// Every workload as it is to be set now.
+    pub fn workloads(&self) -> impl Iterator<Item = (WorkloadId, &Arc<Operand>)> {
+        Component::ALL.into_iter().flat_map(|component| self.workloads_of(component))
+    }
+
+    /// A component's workloads as they are to be set now.
+    pub fn workloads_of(&self, component: Component) -> impl Iterator<Item = (WorkloadId, &Arc<Operand>)> {
+        let changing = self.change.iter().flat_map(move |change| change.workloads_of(component));
+        let good = self.good.iter().filter(|_| self.change.is_none());
+        changing.chain(good.flat_map(move |good| good.revision.workloads_of(component)))
+    }
+
+    /// The default one of those.
     pub fn operand(&self, component: Component) -> Option<&Arc<Operand>> {
-        match &self.change {
-            Some(change) => change.operand(component),
-            None => self.good.as_ref()?.revision.operands.get(&component),
-        }
+        self.workloads_of(component).find(|(id, _)| id.pool.is_none()).map(|(_, operand)| operand)
     }
 
     /// The accounts, roles and ConfigMaps that must exist now.
     pub fn needs(&self) -> Vec<&Object> {
-        match (&self.change, &self.good) {
-            (Some(change), _) => change.needs.iter().collect(),
-            (None, good) => {
-                good.iter().flat_map(|good| good.revision.operands.values()).flat_map(|o| &o.needs).collect()
-            }
+        match &self.change {
+            Some(change) => change.needs.iter().collect(),
+            None => self.workloads().flat_map(|(_, operand)| &operand.needs).collect(),
         }
     }
 

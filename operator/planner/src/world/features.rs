@@ -3,8 +3,8 @@
 use nfd_operands::{Kind, Name};
 use serde::Deserialize;
 
+use super::interner::Interner;
 use super::meta::{Meta, Parts};
-use super::names::Names;
 
 /// A NodeFeature that an nfd-worker wrote. It has its node's name.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,7 +17,7 @@ pub struct NodeFeature {
 
 impl NodeFeature {
     /// None for a third party's.
-    pub(super) fn read(name: &str, json: &str, names: &mut Names) -> serde_json::Result<Option<Self>> {
+    pub(super) fn read(name: &str, json: &str, names: &mut Interner) -> serde_json::Result<Option<Self>> {
         let Parts { metadata, .. }: Parts = serde_json::from_str(json)?;
         let is_workers = metadata.annotation("nfd.node.kubernetes.io/worker.version").is_some()
             && metadata.label("nfd.node.kubernetes.io/node-name") == Some(name);
@@ -41,7 +41,7 @@ pub struct Topology {
 }
 
 impl Topology {
-    pub(super) fn read(json: &str, names: &mut Names) -> serde_json::Result<Self> {
+    pub(super) fn read(json: &str, names: &mut Interner) -> serde_json::Result<Self> {
         #[derive(Deserialize)]
         struct Object {
             metadata: Meta,

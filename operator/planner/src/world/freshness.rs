@@ -1,4 +1,4 @@
-//! How far the facts can be trusted, and how soon news must be planned on.
+//! How far the cache can be trusted, and how soon a change must be reconciled.
 
 use std::time::Duration;
 
@@ -11,11 +11,11 @@ use super::{Subject, Survey, World};
 /// What the gates and the label guard look at.
 const GATED_ON: [Kind; 4] = [Kind::Node, Kind::Pod, Kind::Deployment, Kind::DaemonSet];
 
-/// News is gathered for this long after a pass, so that a burst makes one more.
-const CALM: Duration = Duration::from_millis(200);
-/// A pass takes longer with every node, and a rollout's news never stops.
-const CALM_A_NODE: Duration = Duration::from_millis(3);
-const LONGEST_CALM: Duration = Duration::from_secs(2);
+/// Events are debounced for this long after a reconcile, so that a burst causes only one more.
+const DEBOUNCE: Duration = Duration::from_millis(200);
+/// A reconcile takes longer with every node, and a rollout's pod events never stop.
+const DEBOUNCE_PER_NODE: Duration = Duration::from_millis(3);
+const MAX_DEBOUNCE: Duration = Duration::from_secs(2);
 
 impl World {
     /// Notes which watches are failing, and whether this process leads.
@@ -25,8 +25,8 @@ impl World {
         self.watching_since = self.watching_since.or(Some(now)).filter(|_| is_leading && !self.is_blind);
     }
 
-    /// How long after the last pass the next may wait, now that this object has changed.
-    pub fn patience_with(&self, subject: Subject, key: &Key) -> Duration {
+    /// How long after the last reconcile the next may wait, now that this object has changed.
+    pub fn debounce_for(&self, subject: Subject, key: &Key) -> Duration {
         let is_progress = match key.kind {
             Kind::NodeFeatureDiscovery => return Duration::ZERO,
             _ if subject == Subject::UserConfig => return Duration::ZERO,
@@ -36,12 +36,12 @@ impl World {
             _ => false,
         };
         let nodes = u32::try_from(self.nodes.len()).unwrap_or(u32::MAX);
-        if is_progress { (CALM_A_NODE * nodes).clamp(CALM, LONGEST_CALM) } else { CALM }
+        if is_progress { (DEBOUNCE_PER_NODE * nodes).clamp(DEBOUNCE, MAX_DEBOUNCE) } else { DEBOUNCE }
     }
 
     /// Takes in the survey that a plan asked for, or why there is none.
     pub fn take_survey(&mut self, survey: Result<Survey, String>, now: Timestamp) {
-        (self.survey, self.surveyed) = (Some(survey), now);
+        (self.survey, self.surveyed, self.survey_started) = (Some(survey), now, None);
     }
 
     /// Makes the next decision that needs a survey ask for a new one.
@@ -51,7 +51,7 @@ impl World {
         }
     }
 
-    /// Drops what an earlier pass read once, and no watch keeps true.
+    /// Drops what an earlier reconcile read once, and no watch keeps true.
     pub fn forget_reads(&mut self, is_store_failing: bool, now: Timestamp) {
         self.objects.retain(|key, live| live.is_marked || !WATCHED_BY_LABEL.contains(&key.kind));
         // A survey lists all pods, so retries after a failure share one.
@@ -69,19 +69,19 @@ impl World {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::world::{Live, Node};
+    use crate::world::{LiveObject, Node};
 
     #[test]
     fn on_a_large_cluster_only_a_rollouts_progress_waits_longer() {
         let mut world = World::default();
         world.nodes.extend((0..5000).map(|index| (index.to_string().into(), Node::default())));
         let key = |kind| Key::new(kind, "nfd", "nfd-worker");
-        let patience = |world: &World, kind| world.patience_with(Subject::Kind, &key(kind));
+        let debounce = |world: &World, kind| world.debounce_for(Subject::Kind, &key(kind));
 
-        world.objects.insert(key(Kind::DaemonSet), Live::default());
-        assert_eq!(patience(&world, Kind::NodeFeatureDiscovery), Duration::ZERO);
-        assert_eq!([Kind::Node, Kind::DaemonSet].map(|kind| patience(&world, kind)), [CALM; 2]);
+        world.objects.insert(key(Kind::DaemonSet), LiveObject::default());
+        assert_eq!(debounce(&world, Kind::NodeFeatureDiscovery), Duration::ZERO);
+        assert_eq!([Kind::Node, Kind::DaemonSet].map(|kind| debounce(&world, kind)), [DEBOUNCE; 2]);
         world.objects.values_mut().for_each(|live| live.progress.is_observed = true);
-        assert_eq!([Kind::Pod, Kind::DaemonSet].map(|kind| patience(&world, kind)), [LONGEST_CALM; 2]);
+        assert_eq!([Kind::Pod, Kind::DaemonSet].map(|kind| debounce(&world, kind)), [MAX_DEBOUNCE; 2]);
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use nfd_operands::{Component, Key, Kind, Name, Pace, marks};
+use nfd_operands::{Component, Key, Kind, Name, UpdateStrategy, marks};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -14,7 +14,7 @@ use super::pod::PodSpec;
 
 /// An object in the cluster.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Live {
+pub struct LiveObject {
     /// Its uid.
     pub uid: Name,
     /// Its resourceVersion.
@@ -34,7 +34,7 @@ pub struct Live {
     /// For a workload, the component that it runs.
     pub component: Option<Component>,
     /// For a DaemonSet, how it replaces pods.
-    pub pace: Option<Pace>,
+    pub pace: Option<UpdateStrategy>,
     /// For a workload or Job, how far it is.
     pub progress: Progress,
     /// The object, without status, `managedFields` and a ConfigMap's data.
@@ -107,7 +107,7 @@ struct Status {
     conditions: Option<Vec<Condition>>,
 }
 
-impl Live {
+impl LiveObject {
     /// None for an object that has nothing to do with NFD.
     pub fn read(key: &Key, json: &str) -> serde_json::Result<Option<Self>> {
         let Parts::<Spec, Status> { metadata, spec, status } = serde_json::from_str(json)?;
@@ -133,8 +133,8 @@ impl Live {
             has_other_author: key.kind.is_workload() && body.has_other_author(),
             component,
             pace: spec.update_strategy.map(|strategy| match strategy.type_.as_str() {
-                "OnDelete" => Pace::OnDelete,
-                _ => Pace::Rolling(strategy.rolling_update.max_unavailable),
+                "OnDelete" => UpdateStrategy::OnDelete,
+                _ => UpdateStrategy::Rolling(strategy.rolling_update.max_unavailable),
             }),
             progress: Progress {
                 is_observed: status.observed_generation >= metadata.generation,

@@ -1,16 +1,16 @@
-//! What the operator knows of the cluster: the few facts that its decisions need, not the objects
-//! that carried them. No I/O.
+//! The cache: what the operator knows of the cluster. It takes the place of kube's reflector stores, and
+//! keeps the few facts that decisions need instead of whole objects.
 
 mod affinity;
 mod crd;
 mod features;
 mod freshness;
+mod interner;
 mod live;
 mod meta;
-mod names;
 mod node;
 mod observe;
-mod offer;
+mod ownership;
 mod pod;
 mod pod_fault;
 mod resource;
@@ -24,7 +24,9 @@ use nfd_operands::{Component, Context, Key, Kind, Name};
 
 pub use self::crd::{Crd, POD_MONITOR_CRD};
 pub use self::features::{NodeFeature, Topology};
-pub use self::live::{Controller, Live, Progress};
+#[doc(hidden)]
+pub use self::live::LiveObject as Live;
+pub use self::live::{Controller, LiveObject, Progress};
 pub use self::node::{Labels, Node, Taint};
 pub use self::pod::{Pod, PodObject, PodRefusal};
 pub use self::pod_fault::PodFault;
@@ -78,7 +80,7 @@ pub struct Leftover {
     pub controller: Option<Name>,
 }
 
-/// The facts.
+/// The cached facts.
 #[derive(Clone, Debug, Default)]
 pub struct World {
     /// How the operator was started.
@@ -88,7 +90,7 @@ pub struct World {
     /// Namespaces, by name.
     pub namespaces: BTreeMap<Name, Namespace>,
     /// Our objects, others' that have our names, and every workload that runs NFD.
-    pub objects: BTreeMap<Key, Live>,
+    pub objects: BTreeMap<Key, LiveObject>,
     /// Each install's state, by namespace.
     pub states: BTreeMap<Name, Stored>,
     /// The CRDs that NFD needs, and that of PodMonitor, by name.
@@ -117,11 +119,13 @@ pub struct World {
     pub is_blind: bool,
     /// Whether the watch of topology objects is failing, so that none can be called missing.
     pub is_blind_to_topologies: bool,
-    /// Since when this process has been looking on. A stage is not to blame for the time before.
+    /// Since when this process has been leading with working watches. A stage is not to blame for the time before.
     pub watching_since: Option<jiff::Timestamp>,
+    /// When the survey that is under way began.
+    pub(crate) survey_started: Option<jiff::Timestamp>,
     surveyed: jiff::Timestamp,
     storing: Option<Arc<State>>,
-    names: names::Names,
+    names: interner::Interner,
 }
 
 impl World {
@@ -175,7 +179,7 @@ impl World {
     }
 
     /// The Deployments and DaemonSets that run NFD, with the component that each runs.
-    pub fn workloads(&self) -> impl Iterator<Item = (&Key, &Live, Component)> {
+    pub fn workloads(&self) -> impl Iterator<Item = (&Key, &LiveObject, Component)> {
         let all = self
             .objects
             .range(Key::global(Kind::Deployment, "")..)

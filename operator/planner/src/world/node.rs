@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use nfd_operands::{DEFAULT_PREFIX, Name};
 use serde::{Deserialize, Serialize};
 
+use super::interner::Interner;
 use super::meta::{Condition, Parts, condition, holds};
-use super::names::Names;
 
 const TRACKING: &str = "nfd.node.kubernetes.io/feature-labels";
 
@@ -90,7 +90,7 @@ struct NodeInfo {
 }
 
 impl Node {
-    pub(super) fn read(json: &str, names: &mut Names) -> serde_json::Result<Self> {
+    pub(super) fn read(json: &str, names: &mut Interner) -> serde_json::Result<Self> {
         let Parts::<Spec, Status> { metadata, spec, status } = serde_json::from_str(json)?;
         // Each master lists its labels in an annotation, leaving out the default prefix.
         let lists = metadata.annotations.iter();
@@ -147,7 +147,7 @@ mod tests {
             "labels": {"feature.node.kubernetes.io/a": "1", "feature.node.kubernetes.io/kubevirt": "x", "x.io/b": "2", "bare": "3"},
             "annotations": {TRACKING: "a,removed-by-hand,bare", format!("fabric.team.{TRACKING}"): "x.io/b"},
         }});
-        let node = Node::read(&json.to_string(), &mut Names::default()).unwrap();
+        let node = Node::read(&json.to_string(), &mut Interner::default()).unwrap();
         let expected = [("bare", "3"), ("feature.node.kubernetes.io/a", "1"), ("x.io/b", "2")];
         assert_eq!(Vec::from_iter(node.labels.iter()), expected);
     }

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use k8s_openapi::api::coordination::v1::LeaseSpec;
 use nfd_operands::grants::MASTER_LEASE;
 use nfd_operands::{Key, Kind, Name};
 use serde::Deserialize;
 
 use super::meta::{Meta, Parts};
 use super::{
-    ALLOW_LABEL, Crd, Leftover, Live, Namespace, Node, NodeFeature, Pod, PodObject, PodRefusal, Resource,
-    Stored, Subject, Topology, Watch, World,
+    ALLOW_LABEL, Crd, Leftover, LiveObject, Namespace, Node, NodeFeature, Pod, PodObject, PodRefusal,
+    Resource, Stored, Subject, Topology, Watch, World,
 };
 use crate::state::{self, State};
 
@@ -60,7 +61,7 @@ impl World {
             Kind::NodeResourceTopology => {
                 set(&mut self.topologies, name, json, |json| Topology::read(json, names).map(Some))
             }
-            _ => set(&mut self.objects, key.clone(), json, |json| Live::read(&key, json)),
+            _ => set(&mut self.objects, key.clone(), json, |json| LiveObject::read(&key, json)),
         }
     }
 
@@ -142,8 +143,8 @@ fn leftover(json: &str) -> serde_json::Result<Option<Leftover>> {
 }
 
 fn holder(json: &str) -> serde_json::Result<Option<Name>> {
-    let Parts::<serde_json::Value> { spec, .. } = serde_json::from_str(json)?;
-    Ok(spec["holderIdentity"].as_str().filter(|holder| !holder.is_empty()).map(Name::from))
+    let Parts::<LeaseSpec> { spec, .. } = serde_json::from_str(json)?;
+    Ok(spec.holder_identity.filter(|holder| !holder.is_empty()).map(Name::from))
 }
 
 fn stored(json: &str, known: Option<Stored>, storing: &mut Option<Arc<State>>) -> serde_json::Result<Stored> {

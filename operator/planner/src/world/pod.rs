@@ -1,13 +1,13 @@
 //! NFD's pods, and those that could not be created.
 
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Event;
 use nfd_operands::{Component, Name, marks};
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::affinity::Affinity;
+use super::interner::Interner;
 use super::meta::{Parts, condition, holds};
-use super::names::Names;
 use super::pod_fault::{PodFault, Status};
 use crate::text::clipped;
 
@@ -86,7 +86,7 @@ impl PodSpec {
 
 impl Pod {
     /// None for one that has ended, or has nothing to do with NFD.
-    pub(super) fn of(object: &PodObject, known: Option<&Self>, names: &mut Names) -> Option<Self> {
+    pub(super) fn of(object: &PodObject, known: Option<&Self>, names: &mut Interner) -> Option<Self> {
         let Parts { metadata, spec, status } = &object.0;
         let is_nfd = spec.component().is_some() || metadata.label(marks::MANAGED_BY) == Some(marks::OPERATOR);
         let has_ended = matches!(status.phase.as_str(), "Succeeded" | "Failed");
@@ -135,15 +135,15 @@ pub struct PodRefusal {
 
 impl PodRefusal {
     pub(super) fn read(json: &str) -> serde_json::Result<Option<Self>> {
-        let event: Value = serde_json::from_str(json)?;
-        let text = |pointer: &str| event.pointer(pointer).and_then(Value::as_str);
-        let name = text("/involvedObject/name").unwrap_or_default();
-        let workload = workload_of(text("/involvedObject/kind").unwrap_or_default(), name);
-        let times =
-            ["/lastTimestamp", "/series/lastObservedTime", "/eventTime", "/metadata/creationTimestamp"];
-        let at = times.into_iter().find_map(|pointer| text(pointer)?.parse().ok());
-        // The pod's random name would make every repeat look like news.
-        let message = text("/message").unwrap_or_default();
+        let Event { involved_object: of, metadata, message, series, last_timestamp, event_time, .. } =
+            serde_json::from_str(json)?;
+        let workload =
+            workload_of(of.kind.as_deref().unwrap_or_default(), of.name.as_deref().unwrap_or_default());
+        let precise = series.and_then(|series| series.last_observed_time).or(event_time).map(|time| time.0);
+        let at =
+            last_timestamp.map(|time| time.0).or(precise).or(metadata.creation_timestamp.map(|time| time.0));
+        // The pod's random name would make every repeat look like a change.
+        let message = message.as_deref().unwrap_or_default();
         let message = message.split_once("is forbidden: ").map_or(message, |(_, cause)| cause);
         Ok(at.map(|at| Self { workload: workload.into(), at, message: clipped(message, 700) }))
     }
@@ -151,7 +151,7 @@ impl PodRefusal {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 
@@ -167,7 +167,7 @@ mod tests {
                 "containerStatuses": [{"restartCount": -1}],
             },
         });
-        let pod = Pod::of(&serde_json::from_value(object).unwrap(), None, &mut Names::default()).unwrap();
+        let pod = Pod::of(&serde_json::from_value(object).unwrap(), None, &mut Interner::default()).unwrap();
         assert_eq!((pod.is_ready, pod.restarts), (true, 0));
     }
 }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::meta::Parts;
-use crate::state::Kept;
+use crate::state::StoredRevision;
 
 /// A new value of this annotation makes the operator try a rejected revision again.
 pub const RETRY_ANNOTATION: &str = "nfd.kubernetes.io/retry";
@@ -52,7 +52,7 @@ pub struct Resource {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Desired {
     /// Its objects, unless it is invalid.
-    pub revision: Option<Kept>,
+    pub revision: Option<StoredRevision>,
     /// How the operator is to act.
     pub policy: Policy,
     /// The master's `-instance`.
@@ -73,7 +73,7 @@ impl Desired {
         });
         let master = validation.valid.as_ref().and_then(|valid| valid.component(Component::Master));
         Self {
-            revision: revision.map(Kept::from),
+            revision: revision.map(StoredRevision::from),
             policy: validation.policy,
             instance: master.map_or(spec.instance.as_str(), |master| master.args.instance()).into(),
             diagnostics,

@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
 use nfd_crds::Status;
 use nfd_crds::definitions::NfdCrd;
-use nfd_operands::{Key, Kind, Pace};
-use nfd_planner::plan::{Action, Memory, plan};
+use nfd_operands::{Key, Kind, UpdateStrategy};
+use nfd_planner::plan::{Action, WriteHistory, plan};
 use nfd_planner::state::State;
 use nfd_planner::world::{Crd, Labels, Node, NodeFeature, Pod, Settings, Stored, Subject, Topology, World};
 use serde_json::{Value, json};
@@ -21,7 +21,7 @@ pub const LABEL: &str = "feature.node.kubernetes.io/gpu";
 /// An install at rest, on the nodes `n0` to `n19`.
 pub struct Fleet {
     pub world: World,
-    pub memory: Memory,
+    pub memory: WriteHistory,
     pub now: Timestamp,
 }
 
@@ -47,7 +47,7 @@ impl Fleet {
         world.render_specs();
         let good = world.resources[&resource].desired.revision.clone().context("the spec is invalid")?;
         for object in good.revision.objects() {
-            let mut live = object.manifest(&Pace::OnDelete);
+            let mut live = object.manifest(&UpdateStrategy::OnDelete);
             live["status"] = json!({"desiredNumberScheduled": NODES, "currentNumberScheduled": NODES});
             world.observe(Subject::Kind, &object.key, Some(&live.to_string()))?;
         }
@@ -73,7 +73,7 @@ impl Fleet {
         let state = Ok(Arc::new(State { good: Some(good), ..State::default() }));
         world.states.insert("nfd".into(), Stored { version: "1".into(), owner: Some("r".into()), state });
         world.survey = Some(Ok(Default::default()));
-        Ok(Self { world, memory: Memory::default(), now: "2026-01-01T00:00:00Z".parse()? })
+        Ok(Self { world, memory: WriteHistory::default(), now: "2026-01-01T00:00:00Z".parse()? })
     }
 
     /// The DaemonSet's controller no longer wants a worker on this node.

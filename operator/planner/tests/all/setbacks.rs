@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use jiff::SignedDuration;
-use nfd_operands::{Component, Kind, Pace};
-use nfd_planner::plan::{Action, Reply};
+use nfd_operands::{Component, Kind, UpdateStrategy};
+use nfd_planner::plan::{Action, WriteResult};
 use nfd_planner::state::{State, Unreadable};
 use nfd_planner::world::{Controller, PodFault};
 use serde_json::{Value, json};
@@ -53,7 +53,7 @@ fn a_rollback_that_cannot_be_stored_is_not_in_the_history() -> Result<()> {
     fleet.now += HOUR;
     let ended = |fleet: &Fleet| fleet.status().map(|status| status.rollout.unwrap_or_default().history.len());
     assert_eq!(ended(&fleet)?, 1);
-    let outage = Reply::Failed { code: 500, message: String::new() };
+    let outage = WriteResult::Failed { code: 500, message: String::new() };
     fleet.memory.record(&fleet.actions()[0], outage, fleet.now);
     assert_eq!((fleet.verdict()?.0.as_str(), ended(&fleet)?), ("WriteFailed", 0));
     Ok(())
@@ -130,7 +130,7 @@ fn a_state_that_is_lost_among_canaries_spreads_nothing() -> Result<()> {
     let mut fleet = Fleet::new(json!({}))?;
     fleet.world.states.clear();
     let workers = fleet.world.objects.entry(key(Kind::DaemonSet, WORKER)).or_default();
-    workers.pace = Some(Pace::OnDelete);
+    workers.pace = Some(UpdateStrategy::OnDelete);
     workers.controller = Some(Controller { uid: "r".into(), is_resource: true });
     fleet
         .world

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::plan::WriteResult;
 use crate::text::clipped;
 
 /// A request that did not succeed.
@@ -19,6 +20,10 @@ impl Failure {
         Self { code: 0, message: format!("the API server did not answer within {within:?}") }
     }
 
+    pub(crate) fn unsent(cause: impl ToString) -> Self {
+        Self { code: 0, message: cause.to_string() }
+    }
+
     /// Whether validation refused the object. An admission policy uses the same code.
     pub(super) fn is_invalid(&self) -> bool {
         self.code == 422 && self.message.contains(" is invalid: ")
@@ -33,5 +38,11 @@ impl From<&kube::Error> for Failure {
             other => (0, anyhow::Chain::new(other).last().map(ToString::to_string).unwrap_or_default()),
         };
         Self { code, message: clipped(&message, 1000) }
+    }
+}
+
+impl From<&Failure> for WriteResult {
+    fn from(Failure { code, message }: &Failure) -> Self {
+        if *code == 409 { Self::Stale } else { Self::Failed { code: *code, message: message.clone() } }
     }
 }

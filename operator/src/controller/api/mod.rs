@@ -8,19 +8,21 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use http::Method;
-use jiff::Timestamp;
-use kube::Client;
+use kube::api::{GetParams, Patch, PatchParams, PostParams};
+use kube::core::{Request, request};
+use kube::{Client, Resource};
 use nfd_operands::{Key, marks};
 use serde_json::Value;
 
 pub use self::failure::Failure;
-use super::lease::Leadership;
+use super::leadership::Leadership;
+use super::watched::{Watched, Whole};
 
 /// kube has no read timeout of its own. An admission webhook may take ten seconds by default.
 const TIMEOUT: Duration = Duration::from_secs(15);
-pub(super) const JSON: &str = "application/json";
-pub(super) const MERGE_PATCH: &str = "application/merge-patch+json";
-const APPLY: &str = "application/apply-patch+yaml";
+
+/// A request as kube builds it.
+type Built = Result<http::Request<Vec<u8>>, request::Error>;
 
 /// The API server.
 #[derive(Clone)]
@@ -42,15 +44,14 @@ impl Api {
 
     /// An object as it is now, or None if there is none.
     pub async fn get(&self, key: &Key) -> Result<Option<String>, Failure> {
-        self.get_path(&path(key)).await
+        found(self.send(requests(key).get(&key.name, &GetParams::default())).await)
     }
 
     /// Whatever is at a path, or None if there is nothing.
     pub async fn get_path(&self, path: &str) -> Result<Option<String>, Failure> {
-        match self.send(Method::GET, path, JSON, None).await {
-            Err(Failure { code: 404, .. }) => Ok(None),
-            answer => answer.map(Some),
-        }
+        found(
+            self.send(http::Request::get(path).body(Vec::new()).map_err(request::Error::BuildRequest)).await,
+        )
     }
 
     /// Whether the cluster has security context constraints.
@@ -58,75 +59,50 @@ impl Api {
         Ok(self.get_path("/apis/security.openshift.io/v1").await?.is_some())
     }
 
-    pub(super) async fn write(
-        &self,
-        method: Method,
-        path: &str,
-        type_: &str,
-        body: &Value,
-    ) -> Result<String, Failure> {
-        self.send(method, &format!("{path}?fieldManager={}", marks::OPERATOR), type_, Some(body)).await
+    async fn patch(&self, key: &Key, manager: &str, patch: Patch<&Value>) -> Result<String, Failure> {
+        self.send(requests(key).patch(&key.name, &PatchParams::apply(manager), &patch)).await
     }
 
-    async fn send(
-        &self,
-        method: Method,
-        url: &str,
-        type_: &str,
-        body: Option<&Value>,
-    ) -> Result<String, Failure> {
-        let unsent = |message: String| Failure { code: 0, message };
-        if method != Method::GET && !self.leadership.is_held() {
-            return Err(unsent("this process no longer leads".into()));
-        }
-        let url = with_timeout(url, self.leadership.time_left().filter(|_| method != Method::GET));
-        let body = body.map(Value::to_string).unwrap_or_default();
-        let body = if type_ == APPLY { escape_for_yaml(&body) } else { body };
-        let request = http::Request::builder()
-            .method(method)
-            .uri(url)
-            .header(http::header::CONTENT_TYPE, type_)
-            .body(body.into_bytes());
-        let request = request.map_err(|error| unsent(error.to_string()))?;
-        match tokio::time::timeout(TIMEOUT, self.client.request_text(request)).await {
-            Ok(answer) => answer.map_err(|error| Failure::from(&error)),
-            Err(_) => Err(Failure::unanswered(TIMEOUT)),
-        }
+    pub(super) async fn send(&self, request: Built) -> Result<String, Failure> {
+        self.send_within(TIMEOUT, request).await
     }
-}
 
-/// The server gives up too, so that a slow write cannot land once another process leads.
-fn with_timeout(url: &str, time_left: Option<Duration>) -> String {
-    let separator = if url.contains('?') { '&' } else { '?' };
-    time_left.map_or_else(|| url.into(), |left| format!("{url}{separator}timeout={}s", left.as_secs().max(1)))
-}
-
-/// The server reads an applied body as YAML, which refuses or folds these although JSON allows them.
-fn escape_for_yaml(json: &str) -> String {
-    let mut escaped = String::with_capacity(json.len());
-    for character in json.chars() {
-        match character {
-            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
-                escaped.push_str(&format!("\\u{:04x}", u32::from(character)));
+    pub(super) async fn send_within(&self, timeout: Duration, request: Built) -> Result<String, Failure> {
+        let mut request = request.map_err(Failure::unsent)?;
+        if request.method() != Method::GET {
+            if !self.leadership.is_held() {
+                return Err(Failure::unsent("this process no longer leads"));
             }
-            _ => escaped.push(character),
+            // The server gives up too, so that a slow write cannot land once another process leads.
+            if let Some(left) = self.leadership.time_left() {
+                let uri = format!("{}&timeout={}s", request.uri(), left.as_secs().max(1));
+                *request.uri_mut() = uri.parse().map_err(Failure::unsent)?;
+            }
+        }
+        match tokio::time::timeout(timeout, self.client.request_text(request)).await {
+            Ok(answer) => answer.map_err(|error| Failure::from(&error)),
+            Err(_) => Err(Failure::unanswered(timeout)),
         }
     }
-    escaped
 }
 
-/// The time, as the API server writes it.
-pub(super) fn now() -> String {
-    Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
+fn found(answer: Result<String, Failure>) -> Result<Option<String>, Failure> {
+    match answer {
+        Err(Failure { code: 404, .. }) => Ok(None),
+        answer => answer.map(Some),
+    }
+}
+
+pub(super) fn post_params() -> PostParams {
+    PostParams { field_manager: Some(marks::OPERATOR.into()), ..PostParams::default() }
 }
 
 /// The path of the collection that holds an object.
 pub fn collection(Key { kind, namespace, .. }: &Key) -> String {
-    let root = if kind.group().is_empty() { "api" } else { "apis" };
-    let scope = if namespace.is_empty() { String::new() } else { format!("namespaces/{namespace}/") };
-    format!("/{root}/{}/{scope}{}", kind.api_version(), kind.plural())
+    Watched::<Whole>::url_path(kind, Some(&**namespace).filter(|namespace| !namespace.is_empty()))
 }
 
-pub(super) fn path(key: &Key) -> String {
-    format!("{}/{}", collection(key), key.name)
+/// Builds the requests for that collection.
+fn requests(key: &Key) -> Request {
+    Request::new(collection(key))
 }

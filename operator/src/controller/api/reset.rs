@@ -3,11 +3,12 @@
 //! An apply keeps what others have set. If they gave a probe another handler or a port another
 //! number, theirs and ours together are invalid, and no retry helps.
 
-use http::Method;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry;
+use kube::api::{DynamicObject, Patch};
 use nfd_operands::{Key, marks};
 use serde_json::{Value, json};
 
-use super::{Api, Failure, MERGE_PATCH, path};
+use super::{Api, Failure};
 
 /// Tells the reset's claims on fields from those of the apply.
 const MANAGER: &str = "nfd-operator-reset";
@@ -32,19 +33,20 @@ impl Api {
         let set = |path: &&str| json!({"op": "add", "path": path, "value": manifest.pointer(path)});
         let test = json!({"op": "test", "path": "/metadata/uid", "value": uid});
         let patch: Value = [test].into_iter().chain(replaced.iter().map(set)).collect();
-        let url = format!("{}?fieldManager={MANAGER}", path(key));
-        self.send(Method::PATCH, &url, "application/json-patch+json", Some(&patch)).await?;
+        self.patch(key, MANAGER, Patch::Json(serde_json::from_value(patch).map_err(Failure::unsent)?))
+            .await?;
         let applied = self.force_apply(key, manifest).await?;
 
         // While the reset has a claim on a field, no later apply can remove that field.
-        let object: Value = serde_json::from_str(&applied).unwrap_or_default();
-        let claims = object["metadata"]["managedFields"].as_array().into_iter().flatten();
-        let stays = |claim: &&Value| match others {
-            Claims::Keep => claim["manager"] != MANAGER,
-            Claims::DropAll => claim["manager"] == marks::OPERATOR || claim["subresource"] == "status",
+        let applied: DynamicObject = serde_json::from_str(&applied).map_err(Failure::unsent)?;
+        let stays = |claim: &ManagedFieldsEntry| match (others, claim.manager.as_deref()) {
+            (Claims::Keep, manager) => manager != Some(MANAGER),
+            (Claims::DropAll, manager) => {
+                manager == Some(marks::OPERATOR) || claim.subresource.as_deref() == Some("status")
+            }
         };
-        let release =
-            json!({"metadata": {"uid": uid, "managedFields": Vec::from_iter(claims.filter(stays))}});
-        self.send(Method::PATCH, &url, MERGE_PATCH, Some(&release)).await
+        let claims: Vec<_> = applied.metadata.managed_fields.into_iter().flatten().filter(stays).collect();
+        self.patch(key, MANAGER, Patch::Merge(&json!({"metadata": {"uid": uid, "managedFields": claims}})))
+            .await
     }
 }

@@ -1,61 +1,53 @@
-//! The loop: observe, plan, act, report. It never waits inside a pass.
+//! The controller's loop. It runs the planner's [`Reconciler`] whenever the cache changes or a requeue is due.
 
-mod act;
-mod confirm;
-mod report;
+mod client;
 
-use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use nfd_planner::reconcile::{Reconciled, Reconciler};
+use tracing::Instrument;
 
-use super::Shared;
-use super::api::Api;
+pub use self::client::KubeClient;
+use super::back_off;
 use super::olm::OperatorCondition;
-use super::watches::Watches;
-use crate::plan::{Memory, ROUNDS_A_PASS};
+use crate::plan::WriteResult;
 
-pub struct Reconciler {
-    api: Api,
-    shared: Rc<Shared>,
-    watches: Watches,
-    memory: Memory,
-    olm: Option<OperatorCondition>,
-    failed_reports: u32,
+/// Never returns.
+pub async fn run(mut client: KubeClient, mut olm: Option<OperatorCondition>) {
+    let (mut reconciler, mut failures, shared) = (Reconciler::default(), 0, client.shared.clone());
+    for id in 1u64.. {
+        let started = Instant::now();
+        let reconcile = async {
+            let Reconciled { requeue, status_failure } = reconciler.reconcile(&mut client).await?;
+            let mut failure = status_failure.map(|failure| ("status", failure));
+            if let Some(olm) = &mut olm {
+                let may_upgrade = OperatorCondition::may_upgrade(&shared.cache.world.borrow());
+                let olm_failure = olm.set(&client.api, may_upgrade).await.err();
+                failure = failure.or(olm_failure.map(|failure| ("the OperatorCondition", (&failure).into())));
+            }
+            failures = failure.as_ref().map_or(0, |_| u32::saturating_add(failures, 1));
+            shared.failure.replace(failure.and_then(|(what, failure)| log_failure(what, failure, failures)));
+            let requeue =
+                requeue.map(|time| Timestamp::now().duration_until(time).try_into().unwrap_or_default());
+            requeue.into_iter().chain((failures > 0).then(|| back_off(failures))).min()
+        };
+        let requeue = reconcile.instrument(tracing::info_span!("reconcile", id)).await;
+        shared.metrics.reconciled(started.elapsed());
+        shared.cache.changed(requeue.unwrap_or(Duration::MAX)).await;
+    }
 }
 
-impl Reconciler {
-    pub fn new(api: Api, shared: Rc<Shared>, olm: Option<OperatorCondition>) -> Self {
-        let watches = Watches::new(api.client.clone(), shared.cache.clone());
-        Self { api, shared, watches, olm, memory: Memory::default(), failed_reports: 0 }
+/// Returns what `/readyz` is to say, once the failure has lasted.
+fn log_failure(what: &str, failure: WriteResult, count: u32) -> Option<String> {
+    let is_lasting = count > 2;
+    let message = match failure {
+        WriteResult::Failed { message, .. } => Some(message),
+        // A conflict is routine: the watch is about to bring the newer object.
+        _ => None,
+    };
+    if count.is_power_of_two() && (message.is_some() || is_lasting) {
+        tracing::warn!(error = %message.as_deref().unwrap_or("it keeps changing"), "cannot write {what}; retrying");
     }
-
-    /// Never returns.
-    pub async fn run(mut self) {
-        loop {
-            let started = Instant::now();
-            let wake = self.pass().await;
-            self.shared.metrics.passed(started.elapsed());
-            let sleep = wake.map(|wake| Timestamp::now().duration_until(wake).try_into().unwrap_or_default());
-            self.shared.cache.changed(sleep.unwrap_or(Duration::MAX)).await;
-        }
-    }
-
-    /// Returns when to run again, if nothing changes before.
-    async fn pass(&mut self) -> Option<Timestamp> {
-        self.shared.cache.world.borrow_mut().forget_reads(self.memory.is_store_failing(), Timestamp::now());
-        let mut plan = self.confirmed_plan().await?;
-        for _ in 0..ROUNDS_A_PASS {
-            if plan.batches.is_empty() {
-                break;
-            }
-            for batch in plan.batches {
-                self.act(batch).await;
-            }
-            plan = self.confirmed_plan().await?;
-        }
-        let retry = self.report(plan.reports).await;
-        let unfinished = (!plan.batches.is_empty()).then(Timestamp::now);
-        [plan.wake, retry, unfinished].into_iter().flatten().min()
-    }
+    message.filter(|_| is_lasting).map(|message| format!("cannot write {what}: {message}"))
 }

@@ -8,18 +8,18 @@ use nfd_operands::Name;
 
 use super::exposure::Exposure;
 use super::guard::{self, all_labels, members};
-use crate::plan::{Concern, Scene};
+use crate::plan::{PlanContext, WarningReason};
 use crate::state::{Baseline, Group, Guarded, WantedBy};
 use crate::text::some_of;
 use crate::world::{Labels, Node, Survey};
 
 /// In all groups together.
-const MOST_GUARDED: usize = 2500;
-const MOST_NAMED_NODES: usize = 300;
-const MOST_LISTED_LABELS: usize = 1000;
+const MAX_GUARDED: usize = 2500;
+const MAX_NAMED_NODES: usize = 300;
+const MAX_LISTED_LABELS: usize = 1000;
 
 #[derive(Default)]
-pub struct Taken {
+pub struct NewBaseline {
     pub baseline: Baseline,
     /// Names the nodes for whose labels there was no room.
     pub warning: Option<Warning>,
@@ -27,40 +27,45 @@ pub struct Taken {
 
 /// `earlier` is the baseline of the change that is being replaced. What that has taken is still owed,
 /// and so is what it may yet take from a node that is exposed to its pods.
-pub fn take(scene: Scene, survey: &Survey, earlier: Option<&Baseline>, exposure: &Exposure) -> Taken {
-    let earlier = earlier.into_iter().flat_map(|earlier| members(scene.world, earlier));
-    let owed = earlier.filter(|(group, name, node)| is_short(scene, group, node) || exposure.covers(name));
-    let wants = Wants { scene, survey, owed: owed.map(|(group, name, _)| (name, group)).collect() };
+pub fn take(
+    ctx: PlanContext,
+    survey: &Survey,
+    earlier: Option<&Baseline>,
+    exposure: &Exposure,
+) -> NewBaseline {
+    let earlier = earlier.into_iter().flat_map(|earlier| members(ctx.world, earlier));
+    let owed = earlier.filter(|(group, name, node)| is_short(ctx, group, node) || exposure.covers(name));
+    let wants = Wants { ctx, survey, owed: owed.map(|(group, name, _)| (name, group)).collect() };
 
     let (mut groups, room, unguarded) = group_nodes(&wants);
     name_pods(&wants, &mut groups, room);
-    let labels = Labels(all_labels(scene.world).into_iter().take(MOST_LISTED_LABELS).cloned().collect());
+    let labels = Labels(all_labels(ctx.world).into_iter().take(MAX_LISTED_LABELS).cloned().collect());
     let warning = (!unguarded.is_empty()).then(|| {
-        Concern::LabelsUnguarded.about(format!(
+        WarningReason::LabelsUnguarded.about(format!(
             "there are too many different labels to guard, so {} are guarded only against losing all; narrow spec.rollout.protectedLabels",
             some_of(unguarded)
         ))
     });
-    Taken { baseline: Baseline { taken: scene.now, groups, labels }, warning }
+    NewBaseline { baseline: Baseline { taken: ctx.now, groups, labels }, warning }
 }
 
-fn is_short(scene: Scene, group: &Group, node: &Node) -> bool {
-    let is_missed = |label: &Guarded| !label.is_in(&node.labels) && guard::must_stay(scene, label);
+fn is_short(ctx: PlanContext, group: &Group, node: &Node) -> bool {
+    let is_missed = |label: &Guarded| !label.is_in(&node.labels) && guard::must_stay(ctx, label);
     node.labels.is_empty() || group.guarded.iter().any(is_missed)
 }
 
 /// Who wants which label where.
 struct Wants<'a> {
-    scene: Scene<'a>,
+    ctx: PlanContext<'a>,
     survey: &'a Survey,
     owed: BTreeMap<&'a Name, &'a Group>,
 }
 
 impl Wants<'_> {
     fn on(&self, name: &Name) -> Vec<Guarded> {
-        let node = self.scene.world.nodes.get(name);
+        let node = self.ctx.world.nodes.get(name);
         let mut wanted =
-            node.map(|node| guard::wanted(self.scene, self.survey, name, node)).unwrap_or_default();
+            node.map(|node| guard::wanted(self.ctx, self.survey, name, node)).unwrap_or_default();
         for owed in self.owed.get(name).into_iter().flat_map(|group| &group.guarded) {
             if !wanted.iter().any(|label| label.is_like(owed)) {
                 wanted.push(owed.clone());
@@ -75,8 +80,8 @@ impl Wants<'_> {
 /// and the nodes for which there was none.
 fn group_nodes<'a>(wants: &Wants<'a>) -> (Vec<Group>, usize, Vec<&'a Name>) {
     let mut groups: BTreeMap<(bool, Vec<Guarded>), Vec<Name>> = BTreeMap::new();
-    let (mut examples, mut room, mut unguarded) = (BTreeMap::new(), MOST_GUARDED, Vec::new());
-    let nodes = wants.scene.world.nodes.iter();
+    let (mut examples, mut room, mut unguarded) = (BTreeMap::new(), MAX_GUARDED, Vec::new());
+    let nodes = wants.ctx.world.nodes.iter();
     for (name, _) in nodes.filter(|(name, node)| !node.labels.is_empty() || wants.owed.contains_key(name)) {
         let mut guarded = wants.on(name);
         for label in &mut guarded {
@@ -106,7 +111,7 @@ fn name_pods(wants: &Wants, groups: &mut Vec<Group>, mut room: usize) {
     let mut named = Vec::new();
     let has_pods = |group: &&mut Group| group.guarded.iter().any(|label| label.by != WantedBy::Spec);
     for group in groups.iter_mut().filter(has_pods) {
-        let fitting = (room / group.guarded.len()).min(MOST_NAMED_NODES - named.len()).min(group.nodes.len());
+        let fitting = (room / group.guarded.len()).min(MAX_NAMED_NODES - named.len()).min(group.nodes.len());
         room -= fitting * group.guarded.len();
         let own_group =
             |node: Name| Group { guarded: wants.on(&node), nodes: vec![node], is_owed: group.is_owed };

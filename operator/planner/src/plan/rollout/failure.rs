@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use nfd_operands::{Component, Key, Version};
 
-use super::{Run, gate, guard};
-use crate::plan::Outcome;
-use crate::plan::health::{self, fault_of};
-use crate::plan::verdict::{Reason, Severity, Verdict};
+use super::{Rollout, gate, guard};
+use crate::plan::ResourcePlan;
+use crate::plan::fleet::health::{self, Health, fault_of};
+use crate::plan::status::verdict::{Reason, Severity, Verdict};
 use crate::state::{Mode, Stage, Stop};
 use crate::world::{Pod, PodFault};
 
@@ -15,79 +15,69 @@ use crate::world::{Pod, PodFault};
 const SECOND_START: Duration = Duration::from_secs(15);
 
 /// The cause, if it has. A pause stops the clock, but not the guard.
-pub fn find(run: Run, outcome: &mut Outcome) -> Option<Verdict> {
-    let Run { scene, change, .. } = run;
+pub fn find(rollout: Rollout, plan: &mut ResourcePlan) -> Option<Verdict> {
+    let Rollout { ctx, change, .. } = rollout;
     if change.mode != Mode::Rollout || change.stop == Some(Stop::Halted) {
         return None;
     }
-    let on_trial = Component::ALL
-        .into_iter()
-        .filter(|component| run.is_on_trial(*component) && !change.waiting.contains_key(component));
-    guard::overdue_loss(run, outcome)
-        .or_else(|| drops_all_labels(run).then(|| guard::certain_loss(scene, change)).flatten())
-        .or_else(|| on_trial.into_iter().find_map(|component| failing_pod(run, component, outcome)))
-        .or_else(|| (change.stop.is_none() && is_overdue(run, outcome)).then(|| overdue(run)))
+    let started = Component::ALL.into_iter().filter(|component| !change.waiting.contains_key(component));
+    let mut on_trial = started.flat_map(|component| rollout.on_trial(component));
+    guard::overdue_loss(rollout, plan)
+        .or_else(|| drops_all_labels(rollout).then(|| guard::certain_loss(ctx, change)).flatten())
+        .or_else(|| on_trial.find_map(|(_, health)| failing_pod(rollout, &health, plan)))
+        .or_else(|| (change.stop.is_none() && is_overdue(rollout, plan)).then(|| overdue(rollout)))
 }
 
-fn drops_all_labels(Run { change, .. }: Run) -> bool {
-    let is_removed = !change.goal.revision.operands.contains_key(&Component::Worker);
-    let running = change.operand(Component::Worker).and_then(|worker| Version::of_tag(worker.version()));
-    is_removed && running.is_some_and(|version| !version.has_node_owner())
+fn drops_all_labels(Rollout { change, .. }: Rollout) -> bool {
+    let mut running =
+        change.workloads_of(Component::Worker).filter_map(|(_, set)| Version::of_tag(set.version()));
+    !change.goal.revision.runs(Component::Worker) && running.any(|version| !version.has_node_owner())
 }
 
-fn failing_pod(run: Run, component: Component, outcome: &mut Outcome) -> Option<Verdict> {
-    let (scene, health) = (run.scene, run.health(component)?);
+fn failing_pod(rollout: Rollout, health: &Health, plan: &mut ResourcePlan) -> Option<Verdict> {
+    let ctx = rollout.ctx;
     let mut is_fatal = |pod: &Pod| match pod.fault.as_deref() {
         Some(PodFault::OutOfMemory | PodFault::CannotStart(_)) => true,
         // A sound worker exits once if the collector updates its NodeFeature at the same moment.
-        Some(PodFault::Crash(_)) => pod.restarts > 1 || outcome.has_passed(scene, pod.since, SECOND_START),
+        Some(PodFault::Crash(_)) => pod.restarts > 1 || plan.has_passed(ctx, pod.since, SECOND_START),
         // A registry may stumble once. Where some node has pulled the image, only the deadline counts.
         Some(PodFault::ImagePull(_)) => {
-            health.ready_new() == 0 && outcome.has_passed(scene, pod.created, scene.policy().soak)
+            health.ready_new() == 0 && plan.has_passed(ctx, pod.created, ctx.policy().soak)
         }
         Some(PodFault::Unschedulable(_)) | None => false,
     };
     let failing = health.new.iter().find(|(_, pod)| is_fatal(pod)).and_then(|(key, pod)| fault_of(key, pod));
     failing.or_else(|| {
-        health.refusal(scene, run.change.since).filter(|refusal| refusal.severity == Severity::Stalled)
+        health.refusal(ctx, rollout.change.since).filter(|refusal| refusal.severity == Severity::Stalled)
     })
 }
 
 /// Whether the stage has gone without a new Ready pod for longer than the deadline.
-pub fn is_overdue(run: Run, outcome: &mut Outcome) -> bool {
-    let Run { scene, change, .. } = run;
-    let health = change.stage().and_then(Stage::component).and_then(|component| run.health(component));
-    let ready = health
-        .iter()
-        .flat_map(|health| &health.new)
-        .filter(|(_, pod)| pod.is_ready)
-        .map(|(_, pod)| pod.created);
+pub fn is_overdue(rollout: Rollout, plan: &mut ResourcePlan) -> bool {
+    let Rollout { ctx, change, .. } = rollout;
+    let ready = rollout.current_pods().filter(|(_, pod)| pod.is_ready).map(|(_, pod)| pod.created);
     // An install or a rollback that is already Stalled gains nothing by a restart of the operator.
-    let is_stalled = change.mode != Mode::Rollout && scene.resource.status.condition("Stalled").is_some();
-    let progress =
-        ready.chain(scene.world.watching_since.filter(|_| !is_stalled)).fold(change.since, Ord::max);
-    let policy = scene.policy();
+    let is_stalled = change.mode != Mode::Rollout && ctx.resource.status.condition("Stalled").is_some();
+    let progress = ready.chain(ctx.world.watching_since.filter(|_| !is_stalled)).fold(change.since, Ord::max);
+    let policy = ctx.policy();
     let soaks = change.mode == Mode::Rollout && matches!(change.stage(), Some(Stage::Master | Stage::Canary));
     let allowed = policy.progress_deadline
         + if soaks && change.soak.is_some() { policy.soak } else { Default::default() };
-    change.stage() != Some(Stage::Settle)
-        && !scene.world.is_blind
-        && outcome.has_passed(scene, progress, allowed)
+    change.stage() != Some(Stage::Settle) && !ctx.world.is_blind && plan.has_passed(ctx, progress, allowed)
 }
 
-fn overdue(run: Run) -> Verdict {
-    let stage = run.change.stage().unwrap_or(Stage::Settle);
-    let health = stage.component().and_then(|component| run.health(component));
+fn overdue(rollout: Rollout) -> Verdict {
+    let stage = rollout.change.stage().unwrap_or(Stage::Settle);
     let culprit = |(key, pod): &(&Key, &Pod)| {
         fault_of(key, pod)
             .map_or_else(|| format!("{} is not Ready", health::describe(key, pod)), |fault| fault.message)
     };
-    let unready = health.iter().flat_map(|health| &health.new).find(|(_, pod)| !pod.is_ready);
+    let unready = rollout.current_pods().find(|(_, pod)| !pod.is_ready);
     let message = format!(
         "there was no progress for {:?} while {}{}",
-        run.scene.policy().progress_deadline,
+        rollout.ctx.policy().progress_deadline,
         gate::describe(stage, Mode::Rollout),
-        unready.map_or(String::new(), |pod| format!(": {}", culprit(pod))),
+        unready.map_or(String::new(), |pod| format!(": {}", culprit(&pod))),
     );
     Verdict::stalled(Reason::ProgressDeadlineExceeded, message)
 }

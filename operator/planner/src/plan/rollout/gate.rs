@@ -1,18 +1,18 @@
-//! When a stage is over.
+//! When a stage is over. [`check`] has one gate for each [`Stage`].
 
 use std::time::Duration;
 
 use nfd_operands::{Component, Key, Name};
 
-use super::canaries::{self, Trial};
-use super::{Run, guard};
-use crate::plan::health::Health;
-use crate::plan::{Action, Outcome};
+use super::canaries::{self, CanaryProgress};
+use super::{Rollout, guard};
+use crate::plan::fleet::health::Health;
+use crate::plan::{Action, ResourcePlan};
 use crate::state::{Canary, Change, Mode, Soak, Stage};
 use crate::world::Pod;
 
-/// The master gathers NodeFeature changes for a second before it labels.
-const MASTER_LAG: Duration = Duration::from_secs(3);
+/// The master debounces NodeFeature changes for a second before it labels.
+const MASTER_DELAY: Duration = Duration::from_secs(3);
 
 /// Whether a stage is over, and what the change must remember to tell next time.
 pub struct Gate {
@@ -37,53 +37,58 @@ impl Gate {
     }
 
     /// One that opens when the same pods have been well for long enough. `pods` is None while one is not.
-    fn soaking(Run { scene, change, .. }: Run, pods: Option<&[(&Key, &Pod)]>, outcome: &mut Outcome) -> Self {
+    fn soaking(
+        Rollout { ctx, change, .. }: Rollout,
+        pods: Option<&[(&Key, &Pod)]>,
+        plan: &mut ResourcePlan,
+    ) -> Self {
         let soak = pods.map(fingerprint).map(|pods| {
             let running = change.soak.as_ref().filter(|soak| soak.pods == pods);
-            Soak { since: running.map_or(scene.now, |soak| soak.since), pods }
+            Soak { since: running.map_or(ctx.now, |soak| soak.since), pods }
         });
-        let is_over =
-            soak.as_ref().is_some_and(|soak| outcome.has_passed(scene, soak.since, scene.policy().soak));
+        let is_over = soak.as_ref().is_some_and(|soak| plan.has_passed(ctx, soak.since, ctx.policy().soak));
         Self { soak, ..Self::open_if(is_over, change) }
     }
 }
 
-pub fn check(run: Run, stage: Stage, outcome: &mut Outcome) -> Gate {
-    let open_if = |is_open| Gate::open_if(is_open, run.change);
+pub fn check(rollout: Rollout, stage: Stage, plan: &mut ResourcePlan) -> Gate {
+    let open_if = |is_open| Gate::open_if(is_open, rollout.change);
     // With a watch down, the guard cannot see.
-    if run.scene.world.is_blind && run.change.mode == Mode::Rollout {
+    if rollout.ctx.world.is_blind && rollout.change.mode == Mode::Rollout {
         return Gate { soak: None, ..open_if(false) };
     }
     match (stage, stage.component()) {
-        (Stage::StopMaster, _) => {
-            open_if(run.health(Component::Master).is_none_or(|master| master.is_stopped()))
-        }
-        (Stage::Master, _) if run.is_on_trial(Component::Master) => master(run, outcome),
-        (Stage::Canary, _) => canary(run, outcome),
-        (_, Some(component)) => open_if(is_complete(run, component)),
-        (_, None) => open_if(has_settled(run, outcome)),
+        (Stage::StopMaster, _) => open_if(rollout.master().is_none_or(|master| master.is_stopped())),
+        (Stage::Master, _) if rollout.is_on_trial(Component::Master) => master(rollout, plan),
+        (Stage::Canary, _) => canary(rollout, plan),
+        (_, Some(component)) => open_if(is_complete(rollout, component)),
+        (_, None) => open_if(has_settled(rollout, plan)),
     }
 }
 
-fn is_complete(run: Run, component: Component) -> bool {
-    if let Some(health) = run.health(component) {
+fn is_complete(rollout: Rollout, component: Component) -> bool {
+    let is_done = |(_, health): (_, Health)| {
         // A worker that reports over gRPC cannot be well before its master is back.
-        let needs_master =
-            component == Component::Worker && run.change.mode == Mode::Return && health.operand.speaks_grpc();
-        return health.is_complete() || needs_master && health.observed.is_some() && health.old.is_empty();
-    }
-    // It is switched off, and keeps its rights until its pods are gone.
-    let was = run.good.and_then(|good| good.operands.get(&component));
-    was.is_none_or(|was| {
-        !run.scene.world.objects.contains_key(&was.workload.key) && Health::of(run.scene, was).has_no_pods()
-    })
+        let needs_master = component == Component::Worker
+            && rollout.change.mode == Mode::Rollback
+            && health.operand.speaks_grpc();
+        health.is_complete() || needs_master && health.observed.is_some() && health.old.is_empty()
+    };
+    // A workload that is switched off keeps its rights until its pods are gone.
+    let was = rollout.good.into_iter().flat_map(|good| good.workloads_of(component));
+    let mut removed = was.filter(|(id, _)| rollout.change.goal.revision.workload(id).is_none());
+    rollout.workloads(component).all(is_done)
+        && removed.all(|(_, was)| {
+            !rollout.ctx.world.objects.contains_key(&was.workload.key)
+                && Health::of(rollout.ctx, was).has_no_pods()
+        })
 }
 
 /// A new master is Ready before it leads, so it is on trial only once the old ones cannot act.
-fn master(run: Run, outcome: &mut Outcome) -> Gate {
-    let Run { scene, change, .. } = run;
-    let Some(health) = run.health(Component::Master) else { return Gate::open_if(true, change) };
-    let holder = scene.world.leaders.get(scene.namespace());
+fn master(rollout: Rollout, plan: &mut ResourcePlan) -> Gate {
+    let Rollout { ctx, change, .. } = rollout;
+    let Some(health) = rollout.master() else { return Gate::open_if(true, change) };
+    let holder = ctx.world.leaders.get(ctx.namespace());
     // A holder is `<node>_<uuid>`.
     let runs_among = |pods: &[(&Key, &Pod)]| {
         let node = holder.and_then(|holder| holder.split('_').next());
@@ -92,64 +97,67 @@ fn master(run: Run, outcome: &mut Outcome) -> Gate {
     let is_old = runs_among(&health.old) && (health.new.is_empty() || !runs_among(&health.new));
     let old_leader: Option<Name> = if is_old { holder.cloned() } else { change.old_leader.clone() };
     // Where a new pod shares the holder's node, a late pod event may have made it look old.
-    let may_be_new = |outcome: &mut Outcome| {
+    let may_be_new = |plan: &mut ResourcePlan| {
         runs_among(&health.new)
-            && health.new.iter().all(|(_, pod)| outcome.has_passed(scene, pod.since, guard::LABEL_RETURN))
+            && health.new.iter().all(|(_, pod)| plan.has_passed(ctx, pod.since, guard::LABEL_RETURN))
     };
     let has_taken_over = old_leader.is_none()
         || holder.is_some() && holder != old_leader.as_ref()
         || !health.operand.args().is_on("enable-leader-election")
-        || may_be_new(outcome);
+        || may_be_new(plan);
     let pods = (health.is_complete() && has_taken_over).then_some(health.new.as_slice());
-    Gate { old_leader, ..Gate::soaking(run, pods, outcome) }
+    Gate { old_leader, ..Gate::soaking(rollout, pods, plan) }
 }
 
-fn canary(run: Run, outcome: &mut Outcome) -> Gate {
-    let Run { scene, change, .. } = run;
-    let Some(workers) = run.health(Component::Worker).filter(|_| scene.policy().max_canaries > 0) else {
+fn canary(rollout: Rollout, plan: &mut ResourcePlan) -> Gate {
+    let Rollout { ctx, change, .. } = rollout;
+    let workers: Vec<_> = rollout.on_trial(Component::Worker).collect();
+    if ctx.policy().max_canaries == 0 {
         return Gate::open_if(true, change);
-    };
+    }
     // Only once the DaemonSet's controller has acted is it known which nodes the new template keeps.
-    if workers.observed.is_none() {
+    if workers.iter().any(|(_, workers)| workers.observed.is_none()) {
         return Gate::open_if(false, change);
     }
-    let Trial { canaries, ready, deletions } = canaries::trial(run, &workers, outcome);
+    let CanaryProgress { canaries, ready, deletions } = canaries::advance(rollout, &workers, plan);
     if canaries.is_empty() {
         // With every node down, nothing has been tried.
-        let is_up = |node: &&Name| scene.world.nodes.get(*node).is_some_and(|node| node.is_ready);
-        let are_all_down =
-            workers.has_no_pods() && !workers.down.is_empty() && !workers.down.iter().any(is_up);
+        let is_up = |node: &&Name| ctx.world.nodes.get(*node).is_some_and(|node| node.is_ready);
+        let are_all_down = workers.iter().any(|(_, workers)| {
+            workers.has_no_pods() && !workers.down.is_empty() && !workers.down.iter().any(is_up)
+        });
         return Gate { canaries, ..Gate::open_if(!are_all_down, change) };
     }
     // A label can only be seen to go while a master runs.
     let is_watched = change.waiting.contains_key(&Component::Master)
-        || run.health(Component::Master).is_none_or(|master| master.ready() > 0);
-    let gate = Gate::soaking(run, ready.as_deref().filter(|_| is_watched), outcome);
+        || rollout.master().is_none_or(|master| master.ready() > 0);
+    let are_well = is_watched && ready.len() == canaries.len();
+    let gate = Gate::soaking(rollout, are_well.then_some(&ready), plan);
     let is_canary = |node: &Name| canaries.iter().any(|canary| canary.node == *node);
     // A label that an earlier change took cannot come back while the master is stopped.
     let have_labels =
-        || change.stages.contains(&Stage::Master) || guard::loss(scene, change, is_canary).is_none();
+        || change.stages.contains(&Stage::Master) || guard::loss(ctx, change, is_canary).is_none();
     Gate { is_open: gate.is_open && have_labels(), canaries, deletions, ..gate }
 }
 
-fn has_settled(run: Run, outcome: &mut Outcome) -> bool {
-    let Run { scene, change, .. } = run;
-    let mut has_waited = |duration| outcome.has_passed(scene, change.since, duration);
+fn has_settled(rollout: Rollout, plan: &mut ResourcePlan) -> bool {
+    let Rollout { ctx, change, .. } = rollout;
+    let mut has_waited = |duration| plan.has_passed(ctx, change.since, duration);
     match change.mode {
         Mode::Install => {
-            let workers = run.health(Component::Worker).map_or(0, |workers| workers.expected());
-            let labelled = scene.world.nodes.values().filter(|node| !node.labels.is_empty()).count();
-            labelled >= workers || has_waited(MASTER_LAG)
+            let workers = rollout.workloads(Component::Worker).map(|(_, workers)| workers.expected()).sum();
+            let labelled = ctx.world.nodes.values().filter(|node| !node.labels.is_empty()).count();
+            labelled >= workers || has_waited(MASTER_DELAY)
         }
-        Mode::Return => guard::loss(scene, change, |_| true).is_none() || has_waited(guard::LABEL_RETURN),
+        Mode::Rollback => guard::loss(ctx, change, |_| true).is_none() || has_waited(guard::LABEL_RETURN),
         Mode::Rollout
-            if run.is_on_trial(Component::Worker) && !has_waited(MASTER_LAG.min(scene.policy().soak)) =>
+            if rollout.is_on_trial(Component::Worker) && !has_waited(MASTER_DELAY.min(ctx.policy().soak)) =>
         {
             false
         }
         Mode::Rollout => {
-            let renewed = guard::renewed(run);
-            guard::loss(scene, change, |node| renewed.contains_key(node)).is_none()
+            let renewed = guard::renewed(rollout);
+            guard::loss(ctx, change, |node| renewed.contains_key(node)).is_none()
         }
     }
 }

@@ -6,37 +6,37 @@ use std::time::Duration;
 use jiff::Timestamp;
 use nfd_operands::{Component, DEFAULT_PREFIX, Key, Kind, Name};
 
-use super::Run;
-use crate::plan::verdict::{Reason, Verdict};
-use crate::plan::{Outcome, Scene, after};
+use super::Rollout;
+use crate::plan::status::verdict::{Reason, Verdict};
+use crate::plan::{PlanContext, ResourcePlan, after};
 use crate::state::{Baseline, Change, Group, Guarded, Stage, WantedBy};
 use crate::text::some_of;
 use crate::world::{Node, Survey, World};
 
-const MOST_SAMPLES: usize = 10;
+const MAX_SAMPLES: usize = 10;
 /// How long a label may take to come back. A new master first waits for the Lease to expire.
 pub const LABEL_RETURN: Duration = Duration::from_secs(30);
 const SURVEY_RETRY: Duration = Duration::from_secs(10);
 
-/// Which labels the cluster's pods select on, once the shell has looked.
-pub fn survey<'a>(scene: Scene<'a>, outcome: &mut Outcome) -> Option<&'a Survey> {
-    match &scene.world.survey {
+/// Which labels the cluster's pods select on, once they have been listed.
+pub fn survey<'a>(ctx: PlanContext<'a>, plan: &mut ResourcePlan) -> Option<&'a Survey> {
+    match &ctx.world.survey {
         Some(Ok(survey)) => return Some(survey),
         Some(Err(error)) => {
             let message = format!(
                 "cannot list pods to learn which labels are in use: {error}; the operator keeps trying"
             );
-            outcome.verdicts.push(Verdict::degraded(Reason::ReadFailed, message));
-            outcome.wake_at(after(scene.now, SURVEY_RETRY));
+            plan.verdicts.push(Verdict::degraded(Reason::ReadFailed, message));
+            plan.wake_at(after(ctx.now, SURVEY_RETRY));
         }
-        None => outcome.needs_survey = true,
+        None => plan.needs_survey = true,
     }
     None
 }
 
 /// The labels of a node that a pod selects on or the spec protects.
-pub fn wanted(scene: Scene, survey: &Survey, name: &Name, node: &Node) -> Vec<Guarded> {
-    let protected = node.labels.iter().filter(|(key, _)| scene.policy().protected_labels.matches(key));
+pub fn wanted(ctx: PlanContext, survey: &Survey, name: &Name, node: &Node) -> Vec<Guarded> {
+    let protected = node.labels.iter().filter(|(key, _)| ctx.policy().protected_labels.matches(key));
     let protected = protected.map(|(key, value)| Guarded {
         key: key.into(),
         values: vec![value.into()],
@@ -46,12 +46,12 @@ pub fn wanted(scene: Scene, survey: &Survey, name: &Name, node: &Node) -> Vec<Gu
 }
 
 /// Whether the spec, as it is now, forbids the loss of a label. An invalid spec lifts no protection.
-pub fn must_stay(scene: Scene, label: &Guarded) -> bool {
+pub fn must_stay(ctx: PlanContext, label: &Guarded) -> bool {
     match label.by {
         WantedBy::Spec => {
-            scene.policy().protected_labels.matches(&label.key) || scene.resource.desired.revision.is_none()
+            ctx.policy().protected_labels.matches(&label.key) || ctx.resource.desired.revision.is_none()
         }
-        WantedBy::Pod(_) | WantedBy::PodLike(_) => !scene.policy().allow_label_loss.matches(&label.key),
+        WantedBy::Pod(_) | WantedBy::PodLike(_) => !ctx.policy().allow_label_loss.matches(&label.key),
     }
 }
 
@@ -74,36 +74,41 @@ pub fn samples(world: &World, baseline: &Baseline) -> Vec<Key> {
             kinds.entry(group.guarded.iter().map(|label| &label.key).collect::<Vec<_>>()).or_insert(name);
         }
     }
-    kinds.into_values().rev().take(MOST_SAMPLES).map(|name| Key::global(Kind::Node, name.clone())).collect()
+    kinds.into_values().rev().take(MAX_SAMPLES).map(|name| Key::global(Kind::Node, name.clone())).collect()
 }
 
 /// The nodes on which this change has had its turn, and since when. Only there can it bring a label back.
-pub(super) fn renewed<'a>(run: Run<'a>) -> BTreeMap<&'a Name, Timestamp> {
-    let change = run.change;
+pub(super) fn renewed<'a>(rollout: Rollout<'a>) -> BTreeMap<&'a Name, Timestamp> {
+    let change = rollout.change;
     let is_due = change.baseline.groups.iter().any(|group| group.is_owed)
         && !change.stages.contains(&Stage::Master)
         && !change.waiting.contains_key(&Component::Worker);
-    let workers = is_due.then(|| run.health(Component::Worker)).flatten();
-    let ready = workers.into_iter().flat_map(|workers| workers.new).filter(|(_, pod)| pod.is_ready);
+    let workers = is_due.then(|| rollout.workloads(Component::Worker));
+    let ready =
+        workers.into_iter().flatten().flat_map(|(_, workers)| workers.new).filter(|(_, pod)| pod.is_ready);
     ready.filter_map(|(_, pod)| Some((pod.node.as_ref()?, pod.since.max(change.since)))).collect()
 }
 
 /// A label that this change has taken, or that was owed and has had the time to come back.
-pub(super) fn overdue_loss(run: Run, outcome: &mut Outcome) -> Option<Verdict> {
-    let (Run { scene, change, .. }, renewed) = (run, renewed(run));
-    let (node, verdict) = loss(scene, change, |node| {
-        renewed.get(node).is_some_and(|since| outcome.has_passed(scene, *since, LABEL_RETURN))
+pub(super) fn overdue_loss(rollout: Rollout, plan: &mut ResourcePlan) -> Option<Verdict> {
+    let (Rollout { ctx, change, .. }, renewed) = (rollout, renewed(rollout));
+    let (node, verdict) = loss(ctx, change, |node| {
+        renewed.get(node).is_some_and(|since| plan.has_passed(ctx, *since, LABEL_RETURN))
     })?;
-    outcome.basis.push(Key::global(Kind::Node, node));
+    plan.basis.push(Key::global(Kind::Node, node));
     Some(verdict)
 }
 
 /// The first wanted label that is missing, and its node. One that is owed counts only where it `is_due`.
-pub fn loss(scene: Scene, change: &Change, mut is_due: impl FnMut(&Name) -> bool) -> Option<(Name, Verdict)> {
-    let must_have_some = change.goal.revision.operands.contains_key(&Component::Worker)
-        && !scene.policy().allow_label_loss.matches(DEFAULT_PREFIX);
-    members(scene.world, &change.baseline).find_map(|(group, name, node)| {
-        let lost = group.guarded.iter().find(|label| !label.is_in(&node.labels) && must_stay(scene, label));
+pub fn loss(
+    ctx: PlanContext,
+    change: &Change,
+    mut is_due: impl FnMut(&Name) -> bool,
+) -> Option<(Name, Verdict)> {
+    let must_have_some = change.goal.revision.runs(Component::Worker)
+        && !ctx.policy().allow_label_loss.matches(DEFAULT_PREFIX);
+    members(ctx.world, &change.baseline).find_map(|(group, name, node)| {
+        let lost = group.guarded.iter().find(|label| !label.is_in(&node.labels) && must_stay(ctx, label));
         let what = match lost {
             Some(label) => explain(label),
             None if node.labels.is_empty() && must_have_some => {
@@ -117,9 +122,9 @@ pub fn loss(scene: Scene, change: &Change, mut is_due: impl FnMut(&Name) -> bool
 }
 
 /// Removing the workers before NFD 0.19 takes every label at once, which no rollback would undo in time.
-pub fn certain_loss(scene: Scene, change: &Change) -> Option<Verdict> {
-    let is_wanted = |label: &&Guarded| must_stay(scene, label);
-    let (name, label) = members(scene.world, &change.baseline)
+pub fn certain_loss(ctx: PlanContext, change: &Change) -> Option<Verdict> {
+    let is_wanted = |label: &&Guarded| must_stay(ctx, label);
+    let (name, label) = members(ctx.world, &change.baseline)
         .find_map(|(group, name, _)| Some((name, group.guarded.iter().find(is_wanted)?)))?;
     Some(Verdict::stalled(
         Reason::LabelLost,

@@ -1,7 +1,10 @@
 //! Moves an install from the revision that runs to the one that the spec asks for.
 //!
 //! This module changes only the state, which says what each workload is to be. Progress is read from
-//! the cluster on every pass, so nothing is lost when the operator restarts.
+//! the cluster on every reconcile, so nothing is lost when the operator restarts.
+//!
+//! `start.rs` lists a change's stages, `gate.rs` says when a stage is over, and `failure.rs` says when
+//! the change has failed.
 
 mod baseline;
 mod canaries;
@@ -9,27 +12,28 @@ mod exposure;
 mod failure;
 mod gate;
 pub mod guard;
-mod pace;
 mod progress;
 mod start;
+mod update_strategy;
 
 use nfd_crds::PastRollout;
-use nfd_operands::{Component, Operand, Revision};
+use nfd_operands::{Component, Key, Operand, Revision, WorkloadId};
+use strum::{IntoStaticStr, VariantArray};
 
-pub use self::pace::pace_of;
 pub use self::progress::describe;
-use super::health::Health;
-use super::verdict::Verdict;
-use super::words::words;
-use super::{Action, Concern, Outcome, Scene};
-use crate::state::{Change, Kept, Mode, Rejected, Stage, State, Stop};
+pub use self::update_strategy::update_strategy_of;
+use super::{Action, PlanContext, ResourcePlan, WarningReason};
+use crate::plan::fleet::health::Health;
+use crate::plan::status::verdict::Verdict;
+use crate::state::{Change, Mode, Rejected, Stage, State, Stop, StoredRevision};
 use crate::text::clipped;
+use crate::world::Pod;
 
 const HISTORY: usize = 5;
 
-words! {
-    /// How a change ended.
-    Ending:
+/// How a change ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantArray)]
+pub enum RolloutResult {
     /// Its goal runs.
     Succeeded,
     /// It failed, and was undone.
@@ -38,23 +42,40 @@ words! {
     Halted,
 }
 
-/// Takes the state as far as the gates allow. Returns the canaries' pods that are to be deleted.
-pub fn advance(scene: Scene, state: &mut State, goal: Option<&Kept>, outcome: &mut Outcome) -> Vec<Action> {
-    if let Some(goal) = goal {
-        take_up(scene, state, goal, outcome);
+impl RolloutResult {
+    /// All of them.
+    pub const ALL: &[Self] = Self::VARIANTS;
+
+    /// As it appears in status.
+    pub fn as_str(self) -> &'static str {
+        self.into()
     }
-    follow_pause(scene, state);
+}
+
+/// Takes the state as far as the gates allow. Returns the canaries' pods that are to be deleted.
+pub fn advance(
+    ctx: PlanContext,
+    state: &mut State,
+    goal: Option<&StoredRevision>,
+    plan: &mut ResourcePlan,
+) -> Vec<Action> {
+    if let Some(goal) = goal {
+        start_change(ctx, state, goal, plan);
+    }
+    follow_pause(ctx, state);
     let mut deletions = Vec::new();
-    match Run::of(scene, state).and_then(|run| failure::find(run, outcome)) {
-        Some(cause) => fail(scene, state, cause),
-        None => pass_gates(scene, state, &mut deletions, outcome),
+    match Rollout::of(ctx, state).and_then(|rollout| failure::find(rollout, plan)) {
+        Some(cause) => fail(ctx, state, cause),
+        // A spec that waits for its survey is about to replace this change.
+        None if plan.needs_survey => {}
+        None => pass_gates(ctx, state, &mut deletions, plan),
     }
     deletions
 }
 
 /// Starts a change, unless the goal already is the goal or has been rejected.
-fn take_up(scene: Scene, state: &mut State, goal: &Kept, outcome: &mut Outcome) {
-    let retry = &scene.resource.retry;
+fn start_change(ctx: PlanContext, state: &mut State, goal: &StoredRevision, plan: &mut ResourcePlan) {
+    let retry = &ctx.resource.retry;
     if state
         .rejected
         .as_ref()
@@ -70,73 +91,79 @@ fn take_up(scene: Scene, state: &mut State, goal: &Kept, outcome: &mut Outcome) 
         }
     }
     let is_the_goal = state.current().is_some_and(|current| current.id == goal.id) && !is_halted;
-    if is_the_goal || start::begin(scene, state, goal, outcome) {
+    if is_the_goal || start::begin(ctx, state, goal, plan) {
         state.rejected = None;
     }
 }
 
-fn follow_pause(scene: Scene, state: &mut State) {
+fn follow_pause(ctx: PlanContext, state: &mut State) {
     let Some(change) = state.change.as_mut().filter(|change| change.mode == Mode::Rollout) else { return };
-    match (change.stop, scene.policy().paused) {
+    match (change.stop, ctx.policy().paused) {
         (None, true) => change.stop = Some(Stop::Paused),
-        (Some(Stop::Paused), false) => (change.stop, change.since) = (None, scene.now),
+        (Some(Stop::Paused), false) => (change.stop, change.since) = (None, ctx.now),
         _ => {}
     }
 }
 
-fn pass_gates(scene: Scene, state: &mut State, deletions: &mut Vec<Action>, outcome: &mut Outcome) {
+fn pass_gates(ctx: PlanContext, state: &mut State, deletions: &mut Vec<Action>, plan: &mut ResourcePlan) {
     let good = state.good.as_ref().map(|good| &*good.revision);
     let Some(change) = state.change.as_mut().filter(|change| change.stop.is_none()) else { return };
     while let Some(stage) = change.stage() {
         if let Some(component) = stage.component() {
-            change.waiting.remove(&component);
+            change.release(component);
         }
-        let gate = gate::check(Run { scene, good, change }, stage, outcome);
+        let gate = gate::check(Rollout { ctx, good, change }, stage, plan);
         (change.soak, change.old_leader, change.canaries) = (gate.soak, gate.old_leader, gate.canaries);
         deletions.extend(gate.deletions);
         if !gate.is_open {
             return;
         }
         // A cache of nodes that lags would show no loss.
-        outcome.basis.extend(guard::samples(scene.world, &change.baseline));
+        plan.basis.extend(guard::samples(ctx.world, &change.baseline));
         change.stages.remove(0);
-        (change.since, change.soak, change.old_leader) = (scene.now, None, None);
+        (change.since, change.soak, change.old_leader) = (ctx.now, None, None);
     }
-    finish(scene, state);
+    finish(ctx, state);
 }
 
-fn finish(scene: Scene, state: &mut State) {
+fn finish(ctx: PlanContext, state: &mut State) {
     let Some(change) = state.change.take() else { return };
     if change.mode == Mode::Rollout {
-        let gone = guard::unwanted_losses(scene.world, &change.baseline);
-        state.notices.extend(gone.map(|message| Concern::LabelsChanged.about(message)));
+        let gone = guard::unwanted_losses(ctx.world, &change.baseline);
+        state.notices.extend(gone.map(|message| WarningReason::LabelsChanged.about(message)));
     }
-    if change.mode != Mode::Return {
-        record(scene, state, &change.goal, Ending::Succeeded, None);
+    if change.mode != Mode::Rollback {
+        record(ctx, state, &change.goal, RolloutResult::Succeeded, None);
     }
     state.good = Some(change.goal);
 }
 
-fn fail(scene: Scene, state: &mut State, cause: Verdict) {
+fn fail(ctx: PlanContext, state: &mut State, cause: Verdict) {
     let (Some(change), Some(good)) = (state.change.as_mut(), state.good.clone()) else { return };
     let (goal, stage) = (change.goal.clone(), change.stage().unwrap_or(Stage::Settle));
     let message = format!("it failed at stage {stage}: {}", cause.message);
-    state.rejected = Some(Rejected { id: goal.id.clone(), retry: scene.resource.retry.clone(), message });
-    if scene.policy().halts_on_failure {
+    state.rejected = Some(Rejected { id: goal.id.clone(), retry: ctx.resource.retry.clone(), message });
+    if ctx.policy().halts_on_failure {
         change.stop = Some(Stop::Halted);
-        record(scene, state, &goal, Ending::Halted, Some(cause));
+        record(ctx, state, &goal, RolloutResult::Halted, Some(cause));
     } else {
-        start::go_back(scene, state, &good);
-        record(scene, state, &goal, Ending::RolledBack, Some(cause));
+        start::roll_back(ctx, state, &good);
+        record(ctx, state, &goal, RolloutResult::RolledBack, Some(cause));
     }
 }
 
-fn record(scene: Scene, state: &mut State, goal: &Kept, ending: Ending, cause: Option<Verdict>) {
+fn record(
+    ctx: PlanContext,
+    state: &mut State,
+    goal: &StoredRevision,
+    ending: RolloutResult,
+    cause: Option<Verdict>,
+) {
     let entry = PastRollout {
         revision: goal.id.to_string(),
         version: goal.revision.version().unwrap_or_default().into(),
         result: ending.as_str().into(),
-        time: super::whole_seconds(scene.now),
+        time: super::whole_seconds(ctx.now),
         reason: cause.as_ref().map(|cause| cause.reason.as_str().into()),
         message: cause.map(|cause| clipped(&cause.message, 500)),
     };
@@ -146,39 +173,57 @@ fn record(scene: Scene, state: &mut State, goal: &Kept, ending: Ending, cause: O
 
 /// A change, and what it is judged against.
 #[derive(Clone, Copy)]
-struct Run<'a> {
-    scene: Scene<'a>,
+struct Rollout<'a> {
+    ctx: PlanContext<'a>,
     good: Option<&'a Revision>,
     change: &'a Change,
 }
 
-impl<'a> Run<'a> {
-    fn of(scene: Scene<'a>, state: &'a State) -> Option<Self> {
+impl<'a> Rollout<'a> {
+    fn of(ctx: PlanContext<'a>, state: &'a State) -> Option<Self> {
         Some(Self {
-            scene,
+            ctx,
             good: state.good.as_ref().map(|good| &*good.revision),
             change: state.change.as_ref()?,
         })
     }
 
-    /// The pods of a component as it is set now, less those that are excused.
-    fn health(self, component: Component) -> Option<Health<'a>> {
-        Some(Health::excusing(
-            self.scene,
-            self.change.operand(component)?,
-            self.change.excused.get(&component),
-        ))
+    /// The pods of each workload of a component as it is set now, less those that are excused.
+    fn workloads(self, component: Component) -> impl Iterator<Item = (WorkloadId, Health<'a>)> {
+        let excused = self.change.excused.get(&component);
+        self.change
+            .workloads_of(component)
+            .map(move |(id, set)| (id, Health::excusing(self.ctx, set, excused)))
     }
 
-    /// Whether a component's pods, as it is set now, have yet to prove themselves.
+    /// The same, for the workloads whose pods have yet to prove themselves.
+    fn on_trial(self, component: Component) -> impl Iterator<Item = (WorkloadId, Health<'a>)> {
+        let is_rollout = self.change.mode == Mode::Rollout;
+        self.workloads(component)
+            .filter(move |(id, health)| is_rollout && !is_proven(self.good, id, health.operand))
+    }
+
     fn is_on_trial(self, component: Component) -> bool {
-        self.change.mode == Mode::Rollout
-            && self.change.operand(component).is_some_and(|operand| !is_proven(self.good, component, operand))
+        let mut workloads = self.change.workloads_of(component);
+        self.change.mode == Mode::Rollout && workloads.any(|(id, set)| !is_proven(self.good, &id, set))
+    }
+
+    fn master(self) -> Option<Health<'a>> {
+        self.workloads(Component::Master).next().map(|(_, health)| health)
+    }
+
+    /// The pods of the component whose stage it is.
+    fn current_pods(self) -> impl Iterator<Item = (&'a Key, &'a Pod)> {
+        let component = self.change.stage().and_then(Stage::component);
+        component
+            .into_iter()
+            .flat_map(move |component| self.workloads(component))
+            .flat_map(|(_, health)| health.new)
     }
 }
 
 /// Whether the last good revision has the same pods.
-fn is_proven(good: Option<&Revision>, component: Component, operand: &Operand) -> bool {
-    good.and_then(|good| good.operands.get(&component))
+fn is_proven(good: Option<&Revision>, id: &WorkloadId, operand: &Operand) -> bool {
+    good.and_then(|good| good.workload(id))
         .is_some_and(|good| good.template_hash() == operand.template_hash())
 }

@@ -1,34 +1,38 @@
 //! Says where a change stands.
 
 use nfd_crds::RolloutStatus;
-use nfd_operands::{Component, Pace};
+use nfd_operands::{Component, UpdateStrategy};
 
-use super::{Run, failure, gate};
-use crate::plan::verdict::{Reason, Verdict};
-use crate::plan::{Concern, Outcome, Scene};
+use super::{Rollout, failure, gate};
+use crate::plan::status::verdict::{Reason, Verdict};
+use crate::plan::{PlanContext, ResourcePlan, WarningReason};
 use crate::state::{Change, Mode, Rejected, Stage, State};
 use crate::world::RETRY_ANNOTATION;
 
-pub fn describe(scene: Scene, state: &State, outcome: &mut Outcome) {
+pub fn describe(ctx: PlanContext, state: &State, plan: &mut ResourcePlan) {
     let change = state.change.as_ref();
-    let is_overdue = Run::of(scene, state)
-        .is_some_and(|run| run.change.mode != Mode::Rollout && failure::is_overdue(run, outcome));
-    let desired = scene.resource.desired.revision.as_ref();
+    let is_overdue = Rollout::of(ctx, state)
+        .is_some_and(|rollout| rollout.change.mode != Mode::Rollout && failure::is_overdue(rollout, plan));
+    let desired = ctx.resource.desired.revision.as_ref();
     match state.rejected.as_ref().filter(|rejected| desired.is_some_and(|desired| desired.id == rejected.id))
     {
         // A failed change explains the pods that it broke, where a slow one is explained by them.
-        Some(rejected) => outcome.verdicts.insert(0, failed(rejected, change, is_overdue)),
-        None => outcome.verdicts.push(under_way(scene, state, is_overdue)),
+        Some(rejected) => plan.verdicts.insert(0, failed(rejected, change, is_overdue)),
+        None if plan.needs_survey && desired != state.current() => {
+            plan.verdicts
+                .push(Verdict::working(Reason::RollingOut, "listing pods to learn which labels are in use"));
+        }
+        None => plan.verdicts.push(under_way(ctx, state, is_overdue)),
     }
-    if Run::of(scene, state).is_some_and(is_pace_overruled) {
+    if Rollout::of(ctx, state).is_some_and(is_strategy_overruled) {
         let message = "a webhook keeps the workers' updateStrategy from being OnDelete, so a new worker reaches \
             other nodes than the canaries; exempt the DaemonSet from that webhook";
-        outcome.warn(Concern::CanariesBypassed, message);
+        plan.warn(WarningReason::CanariesBypassed, message);
     }
-    outcome.is_moving = !is_overdue
-        && !scene.world.is_blind
+    plan.is_moving = !is_overdue
+        && !ctx.world.is_blind
         && change.is_some_and(|change| change.mode != Mode::Install && change.stop.is_none());
-    outcome.rollout = state.current().map(|current| RolloutStatus {
+    plan.rollout = state.current().map(|current| RolloutStatus {
         revision: current.id.to_string(),
         stage: change.and_then(Change::stage).map(|stage| stage.to_string()),
         canaries: change
@@ -48,7 +52,7 @@ fn failed(Rejected { message: cause, .. }: &Rejected, change: Option<&Change>, i
             Reason::RolledBack,
             format!("the spec was rolled back, since {cause}. {way_out}"),
         ),
-        Some(Mode::Return) => {
+        Some(Mode::Rollback) => {
             Verdict::degraded(Reason::RollingBack, format!("the spec is being rolled back, since {cause}"))
                 .stalled_if(is_overdue)
         }
@@ -56,7 +60,7 @@ fn failed(Rejected { message: cause, .. }: &Rejected, change: Option<&Change>, i
     }
 }
 
-fn under_way(scene: Scene, state: &State, is_overdue: bool) -> Verdict {
+fn under_way(ctx: PlanContext, state: &State, is_overdue: bool) -> Verdict {
     let Some(change) = &state.change else {
         let version = state.current().and_then(|good| good.revision.version());
         return Verdict::ready(version.map_or("every component is switched off".into(), |version| {
@@ -69,23 +73,23 @@ fn under_way(scene: Scene, state: &State, is_overdue: bool) -> Verdict {
         _ if is_overdue => {
             let message = format!(
                 "no progress for {:?} while {waiting}; see NFD's pods",
-                scene.policy().progress_deadline
+                ctx.policy().progress_deadline
             );
             Verdict::stalled(Reason::ProgressDeadlineExceeded, message)
         }
-        Mode::Rollout if scene.world.is_blind => Verdict::degraded(
+        Mode::Rollout if ctx.world.is_blind => Verdict::degraded(
             Reason::ReadFailed,
             "the rollout is held while the operator cannot watch nodes, pods or workloads; its /readyz and log say why",
         ),
         Mode::Install => Verdict::working(Reason::Installing, waiting),
-        Mode::Rollout | Mode::Return => Verdict::working(Reason::RollingOut, waiting),
+        Mode::Rollout | Mode::Rollback => Verdict::working(Reason::RollingOut, waiting),
     }
 }
 
-fn is_pace_overruled(run: Run) -> bool {
-    let is_canary_stage = run.change.stage() == Some(Stage::Canary);
-    let workers = is_canary_stage.then(|| run.health(Component::Worker)?.observed).flatten();
-    workers.is_some_and(|live| live.pace != Some(Pace::OnDelete))
+fn is_strategy_overruled(rollout: Rollout) -> bool {
+    let mut workers = rollout.on_trial(Component::Worker).filter_map(|(_, workers)| workers.observed);
+    rollout.change.stage() == Some(Stage::Canary)
+        && workers.any(|live| live.pace != Some(UpdateStrategy::OnDelete))
 }
 
 pub fn paused() -> Verdict {

@@ -3,35 +3,35 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use nfd_operands::{Component, Kind, Name, Operand, changes};
+use nfd_operands::{Component, Kind, Name, Operand, WorkloadId, changes};
 
-use super::baseline::{self, Taken};
+use super::baseline::{self, NewBaseline};
 use super::exposure::Exposure;
 use super::{guard, is_proven};
-use crate::plan::health::Health;
-use crate::plan::{Outcome, Scene};
-use crate::state::{Baseline, Change, Kept, Mode, Stage, State};
+use crate::plan::fleet::health::Health;
+use crate::plan::{PlanContext, ResourcePlan};
+use crate::state::{Baseline, Change, Mode, Stage, State, StoredRevision};
 
 /// Bounds the state. With more failing nodes than this, a rollout cannot tell good from bad anyway.
-const MOST_EXCUSED: usize = 200;
+const MAX_EXCUSED: usize = 200;
 
 /// Replaces whatever change is under way. Returns false if it cannot start yet.
-pub fn begin(scene: Scene, state: &mut State, goal: &Kept, outcome: &mut Outcome) -> bool {
+pub fn begin(ctx: PlanContext, state: &mut State, goal: &StoredRevision, plan: &mut ResourcePlan) -> bool {
     // An install that serves some nodes is worth guarding, even if it never finished.
-    let good = state.good.clone().or_else(|| state.current().filter(|_| is_serving(scene, state)).cloned());
+    let good = state.good.clone().or_else(|| state.current().filter(|_| is_serving(ctx, state)).cloned());
     match good {
-        None => install(scene, state, goal),
-        Some(good) if good.id == goal.id => go_back(scene, state, goal),
-        Some(_) if scene.policy().paused => {
-            outcome.verdicts.push(super::progress::paused());
+        None => install(ctx, state, goal),
+        Some(good) if good.id == goal.id => roll_back(ctx, state, goal),
+        Some(_) if ctx.policy().paused => {
+            plan.verdicts.push(super::progress::paused());
             return false;
         }
         Some(good) => {
-            let Some(taken) = baseline_for(scene, state, &good, goal, outcome) else { return false };
+            let Some(taken) = baseline_for(ctx, state, &good, goal, plan) else { return false };
             state.notices = changes::warnings(&good.revision, &goal.revision);
             state.notices.extend(taken.warning);
             state.good = Some(good);
-            roll_out(scene, state, goal, taken.baseline);
+            roll_out(ctx, state, goal, taken.baseline);
         }
     }
     true
@@ -39,40 +39,39 @@ pub fn begin(scene: Scene, state: &mut State, goal: &Kept, outcome: &mut Outcome
 
 /// None while the survey that it needs is missing.
 fn baseline_for(
-    scene: Scene,
+    ctx: PlanContext,
     state: &State,
-    good: &Kept,
-    goal: &Kept,
-    outcome: &mut Outcome,
-) -> Option<Taken> {
-    let is_risky = [Component::Master, Component::Worker].iter().any(|component| {
-        let [old, new] = [good, goal]
-            .map(|kept| kept.revision.operands.get(component).map(|operand| operand.template_hash()));
-        old != new
+    good: &StoredRevision,
+    goal: &StoredRevision,
+    plan: &mut ResourcePlan,
+) -> Option<NewBaseline> {
+    let is_risky = [Component::Master, Component::Worker].into_iter().any(|component| {
+        let [old, new] = [good, goal].map(|stored| stored.revision.workloads_of(component));
+        old.map(|(_, old)| old.template_hash()).ne(new.map(|(_, new)| new.template_hash()))
     });
     let earlier = state.change.as_ref().map(|change| &*change.baseline);
     // What an earlier change is about to take must stay guarded, although this one is harmless.
     if !is_risky && earlier.is_none_or(|earlier| earlier.groups.is_empty()) {
-        return Some(Taken::default());
+        return Some(NewBaseline::default());
     }
-    let survey = guard::survey(scene, outcome)?;
-    outcome.basis.extend(earlier.into_iter().flat_map(|earlier| guard::samples(scene.world, earlier)));
-    Some(baseline::take(scene, survey, earlier, &Exposure::of(scene, state, [good, goal])))
+    let survey = guard::survey(ctx, plan)?;
+    plan.basis.extend(earlier.into_iter().flat_map(|earlier| guard::samples(ctx.world, earlier)));
+    Some(baseline::take(ctx, survey, earlier, &Exposure::of(ctx, state, [good, goal])))
 }
 
-fn is_serving(scene: Scene, state: &State) -> bool {
+fn is_serving(ctx: PlanContext, state: &State) -> bool {
     let has_ready_pod = |component| {
-        state.operand(component).is_some_and(|operand| Health::of(scene, operand).ready_new() > 0)
+        state.workloads_of(component).any(|(_, operand)| Health::of(ctx, operand).ready_new() > 0)
     };
     has_ready_pod(Component::Master) && has_ready_pod(Component::Worker)
 }
 
-fn install(scene: Scene, state: &mut State, goal: &Kept) {
-    let mut change = new(scene, state, goal, Mode::Install);
+fn install(ctx: PlanContext, state: &mut State, goal: &StoredRevision) {
+    let mut change = new(ctx, state, goal, Mode::Install);
     // A master strips a node that has no NodeFeature, so it waits for the workers to publish.
-    let master = goal.revision.operands.get(&Component::Master);
-    let is_new = master.is_some_and(|master| !scene.world.objects.contains_key(&master.workload.key));
-    if is_new && scene.world.nodes.values().any(|node| !node.labels.is_empty()) {
+    let mut masters = goal.revision.workloads_of(Component::Master);
+    let is_new = masters.any(|(_, master)| !ctx.world.objects.contains_key(&master.workload.key));
+    if is_new && ctx.world.nodes.values().any(|node| !node.labels.is_empty()) {
         change.waiting.insert(Component::Master, None);
         change.move_after_workers(Stage::Master);
     }
@@ -80,8 +79,8 @@ fn install(scene: Scene, state: &mut State, goal: &Kept) {
 }
 
 /// Returns every component to the last good revision at once.
-pub fn go_back(scene: Scene, state: &mut State, good: &Kept) {
-    let mut change = new(scene, state, good, Mode::Return);
+pub fn roll_back(ctx: PlanContext, state: &mut State, good: &StoredRevision) {
+    let mut change = new(ctx, state, good, Mode::Rollback);
     if let Some(earlier) = &state.change {
         (change.baseline, change.excused) = (earlier.baseline.clone(), earlier.excused.clone());
     }
@@ -90,25 +89,25 @@ pub fn go_back(scene: Scene, state: &mut State, good: &Kept) {
     state.change = Some(change);
 }
 
-fn roll_out(scene: Scene, state: &mut State, goal: &Kept, baseline: Baseline) {
+fn roll_out(ctx: PlanContext, state: &mut State, goal: &StoredRevision, baseline: Baseline) {
     let good = state.good.as_ref().map(|good| &*good.revision);
-    let mut change = Change { baseline: Arc::new(baseline), ..new(scene, state, goal, Mode::Rollout) };
+    let mut change = Change { baseline: Arc::new(baseline), ..new(ctx, state, goal, Mode::Rollout) };
     for component in Component::ALL {
-        let (set, wanted) = (state.operand(component), goal.revision.operands.get(&component));
-        let was = good.and_then(|good| good.operands.get(&component));
-        let workload =
-            |operand: Option<&Arc<Operand>>| operand.map(|operand| operand.workload.digest.clone());
-        if workload(wanted) == workload(set) && workload(wanted) == workload(was) {
+        let wanted = || goal.revision.workloads_of(component);
+        let was = || good.into_iter().flat_map(|good| good.workloads_of(component));
+        if digests(wanted()) == digests(state.workloads_of(component)) && digests(wanted()) == digests(was())
+        {
             change.stages.retain(|stage| stage.component() != Some(component));
-        } else if !wanted.is_some_and(|wanted| is_proven(good, component, wanted)) {
-            change.waiting.insert(component, set.cloned());
+        } else if wanted().count() < was().count().max(1)
+            || !wanted().all(|(id, new)| is_proven(good, &id, new))
+        {
+            change.hold(component, state);
         }
-        let failing = was.map(|was| failing_nodes(scene, component, was)).unwrap_or_default();
+        let failing = was().flat_map(|(_, was)| failing_nodes(ctx, was));
+        let failing: BTreeSet<_> = failing.take(MAX_EXCUSED).collect();
         change.excused.extend((!failing.is_empty()).then_some((component, failing)));
     }
-    if change.waiting.contains_key(&Component::Worker)
-        && goal.revision.operands.contains_key(&Component::Worker)
-    {
+    if change.waiting.contains_key(&Component::Worker) && goal.revision.runs(Component::Worker) {
         let workers = change.stages.iter().position(|stage| *stage == Stage::Workers).unwrap_or_default();
         change.stages.insert(workers, Stage::Canary);
     }
@@ -116,21 +115,20 @@ fn roll_out(scene: Scene, state: &mut State, goal: &Kept, baseline: Baseline) {
     state.change = Some(change);
 }
 
-fn failing_nodes(scene: Scene, component: Component, good: &Operand) -> BTreeSet<Name> {
-    let pods = Health::of(scene, good).new;
-    let failing =
-        pods.into_iter().filter(|(_, pod)| pod.fault.is_some() && component.kind() == Kind::DaemonSet);
-    failing.filter_map(|(_, pod)| pod.node.clone()).take(MOST_EXCUSED).collect()
+fn digests<'a>(workloads: impl Iterator<Item = (WorkloadId, &'a Arc<Operand>)>) -> Vec<&'a Name> {
+    workloads.map(|(_, operand)| &operand.workload.digest).collect()
+}
+
+fn failing_nodes(ctx: PlanContext, good: &Operand) -> Vec<Name> {
+    let pods = Health::of(ctx, good).new.into_iter().filter(|_| good.workload.key.kind == Kind::DaemonSet);
+    pods.filter(|(_, pod)| pod.fault.is_some()).filter_map(|(_, pod)| pod.node.clone()).collect()
 }
 
 /// Before NFD 0.16.2 a worker's NodeFeature goes with its pod, and over gRPC there is none. A master
 /// that ran while such workers come or go would strip their nodes.
 fn stop_master_for_old_workers(state: &State, change: &mut Change) {
-    let has_old_workers = |kept: &Kept| {
-        kept.revision
-            .operands
-            .get(&Component::Worker)
-            .is_some_and(|worker| worker.loses_labels_with_its_pod())
+    let has_old_workers = |kept: &StoredRevision| {
+        kept.revision.workloads_of(Component::Worker).any(|(_, worker)| worker.loses_labels_with_its_pod())
     };
     if !state.good.iter().chain([&change.goal]).any(has_old_workers)
         || !change.stages.contains(&Stage::Workers)
@@ -141,17 +139,19 @@ fn stop_master_for_old_workers(state: &State, change: &mut Change) {
         Component::Master,
         state.operand(Component::Master).and_then(|master| master.stopped()).map(Arc::new),
     );
-    change.waiting.insert(Component::Worker, state.operand(Component::Worker).cloned());
+    change.hold(Component::Worker, state);
     change.move_after_workers(Stage::Master);
     change.stages.insert(0, Stage::StopMaster);
 }
 
-fn new(scene: Scene, state: &State, goal: &Kept, mode: Mode) -> Change {
+fn new(ctx: PlanContext, state: &State, goal: &StoredRevision, mode: Mode) -> Change {
     // What a goal that never ran has left behind is dropped, or a string of bad edits would pile up.
-    let good = state.good.iter().flat_map(|good| good.revision.operands.values());
-    let set = Component::ALL.into_iter().filter_map(|component| state.operand(component));
-    let in_use: BTreeSet<_> =
-        good.chain(set).flat_map(|operand| &operand.needs).map(|object| &object.key).collect();
+    let good = state.good.iter().flat_map(|good| good.revision.workloads());
+    let in_use: BTreeSet<_> = good
+        .chain(state.workloads())
+        .flat_map(|(_, operand)| &operand.needs)
+        .map(|object| &object.key)
+        .collect();
     let still_needed = state
         .needs()
         .into_iter()
@@ -161,8 +161,9 @@ fn new(scene: Scene, state: &State, goal: &Kept, mode: Mode) -> Change {
         mode,
         stages: vec![Stage::Master, Stage::Workers, Stage::TopologyUpdater, Stage::Gc, Stage::Settle],
         waiting: BTreeMap::new(),
+        waiting_pools: BTreeMap::new(),
         needs: changes::needs_of_both(still_needed, &goal.revision),
-        since: scene.now,
+        since: ctx.now,
         stop: None,
         soak: None,
         canaries: Vec::new(),

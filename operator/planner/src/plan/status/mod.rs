@@ -1,4 +1,11 @@
-//! Turns an outcome into a status, and decides whether that is worth a write.
+//! Turns a resource's plan into a status, and decides whether that is worth a write.
+//!
+//! Any part of the planner adds a condition's cause to `plan.verdicts`, or a warning with `plan.warn`.
+//! Their reasons are listed in `verdict.rs` and `warning.rs`.
+
+pub mod verdict;
+pub mod warning;
+pub mod workloads;
 
 use std::time::Duration;
 
@@ -6,14 +13,16 @@ use jiff::Timestamp;
 use nfd_crds::{ComponentStatus, Condition, NodesStatus, Status, Warning};
 use nfd_operands::{Component, Key, Name};
 
-use super::verdict::{Severity, Verdict};
-use super::{Concern, Outcome, Scene, count};
+use self::verdict::{Severity, Verdict};
+use super::{PlanContext, ResourcePlan, WarningReason, count};
 use crate::state::Stage;
 use crate::text::clipped;
 
 /// Counts alone are written at most this often, or a rollout would cost a write for every pod.
 const COUNTS_EVERY: Duration = Duration::from_secs(10);
-const MOST_WARNINGS: usize = 20;
+/// A survey that takes no longer than this is not worth a status of its own.
+const QUICK_SURVEY: Duration = Duration::from_secs(5);
+const MAX_WARNINGS: usize = 20;
 const LONGEST_MESSAGE: usize = 2000;
 const LONGEST_WARNING: usize = 1000;
 
@@ -43,27 +52,27 @@ pub struct Event {
     pub message: String,
 }
 
-pub(super) fn report(scene: Scene, outcome: &mut Outcome) -> Option<Report> {
-    if outcome.needs_survey {
+pub(super) fn report(ctx: PlanContext, plan: &mut ResourcePlan) -> Option<Report> {
+    if plan.needs_survey && !plan.has_passed(ctx, ctx.world.survey_started.unwrap_or(ctx.now), QUICK_SURVEY) {
         return None;
     }
-    let resource = scene.resource;
-    let (old, verdict) = (&*resource.status, weightiest(std::mem::take(&mut outcome.verdicts))?);
+    let resource = ctx.resource;
+    let (old, verdict) = (&*resource.status, worst(std::mem::take(&mut plan.verdicts))?);
     let status = Status {
         observed_generation: resource.generation,
-        conditions: conditions(&verdict, outcome.is_moving, scene),
-        rollout: outcome.rollout.take(),
-        nodes: nodes(outcome),
-        topology: std::mem::take(&mut outcome.topology),
-        version: outcome.version.take(),
-        components: std::mem::take(&mut outcome.components),
-        warnings: bounded(std::mem::take(&mut outcome.warnings)),
+        conditions: conditions(&verdict, plan.is_moving, ctx),
+        rollout: plan.rollout.take(),
+        nodes: nodes(plan),
+        topology: std::mem::take(&mut plan.topology),
+        version: plan.version.take(),
+        components: std::mem::take(&mut plan.components),
+        warnings: bounded(std::mem::take(&mut plan.warnings)),
     };
     if status == *old {
         return None;
     }
-    let last = scene.memory.last_report(&resource.key).unwrap_or(Timestamp::MIN);
-    if !is_news(old, &status) && !outcome.has_passed(scene, last, COUNTS_EVERY) {
+    let last = ctx.history.last_report(&resource.key).unwrap_or(Timestamp::MIN);
+    if !differs_beyond_counts(old, &status) && !plan.has_passed(ctx, last, COUNTS_EVERY) {
         return None;
     }
     let events = events(old, &status, &verdict);
@@ -76,22 +85,22 @@ pub(super) fn report(scene: Scene, outcome: &mut Outcome) -> Option<Report> {
     })
 }
 
-fn nodes(outcome: &mut Outcome) -> Option<NodesStatus> {
-    let orphans = |component| count(outcome.orphans.get(&component).copied().unwrap_or(0));
+fn nodes(plan: &mut ResourcePlan) -> Option<NodesStatus> {
+    let orphans = |component| count(plan.orphans.get(&component).copied().unwrap_or(0));
     Some(NodesStatus {
         orphaned_labels: orphans(Component::Worker),
         orphaned_topology: orphans(Component::TopologyUpdater),
-        stale_topology: count(outcome.stale_topologies),
-        ..outcome.nodes.take()?
+        stale_topology: count(plan.stale_topologies),
+        ..plan.nodes.take()?
     })
 }
 
 /// The first of those that are worst.
-fn weightiest(verdicts: Vec<Verdict>) -> Option<Verdict> {
+fn worst(verdicts: Vec<Verdict>) -> Option<Verdict> {
     verdicts.into_iter().rev().max_by_key(|verdict| verdict.severity)
 }
 
-fn conditions(verdict: &Verdict, is_moving: bool, scene: Scene) -> Vec<Condition> {
+fn conditions(verdict: &Verdict, is_moving: bool, ctx: PlanContext) -> Vec<Condition> {
     let severity = verdict.severity;
     let is_reconciling = matches!(severity, Severity::Working | Severity::Degraded);
     let all = [
@@ -104,12 +113,12 @@ fn conditions(verdict: &Verdict, is_moving: bool, scene: Scene) -> Vec<Condition
         // An upgrade of the operator may be the cure for an unhealthy NFD, so only a moving rollout holds it.
         ("Upgradeable", !is_moving),
     ];
-    let now = super::whole_seconds(scene.now);
+    let now = super::whole_seconds(ctx.now);
     let shown =
         all.into_iter().filter(|(type_, holds)| *holds || !matches!(*type_, "Reconciling" | "Stalled"));
     let condition = |(type_, holds): (&str, bool)| {
         let status = if holds { "True" } else { "False" };
-        let unchanged = scene.resource.status.condition(type_).filter(|old| old.status == status);
+        let unchanged = ctx.resource.status.condition(type_).filter(|old| old.status == status);
         let explains = holds && type_ != "Upgradeable" || matches!(type_, "Ready" | "Available");
         Condition {
             type_: type_.into(),
@@ -117,25 +126,25 @@ fn conditions(verdict: &Verdict, is_moving: bool, scene: Scene) -> Vec<Condition
             reason: verdict.reason.as_str().into(),
             message: if explains { clipped(&verdict.message, LONGEST_MESSAGE) } else { String::new() },
             last_transition_time: unchanged.map_or(now, |old| old.last_transition_time),
-            observed_generation: Some(scene.resource.generation),
+            observed_generation: Some(ctx.resource.generation),
         }
     };
     shown.map(condition).collect()
 }
 
 fn bounded(mut warnings: Vec<Warning>) -> Vec<Warning> {
-    if warnings.len() > MOST_WARNINGS {
-        let more = warnings.split_off(MOST_WARNINGS - 1).len();
+    if warnings.len() > MAX_WARNINGS {
+        let more = warnings.split_off(MAX_WARNINGS - 1).len();
         let message =
             format!("{more} more warnings are not shown; `nfd-operator check` lists those about the spec");
-        warnings.push(Concern::MoreWarnings.about(message));
+        warnings.push(WarningReason::MoreWarnings.about(message));
     }
     warnings.iter_mut().for_each(|warning| warning.message = clipped(&warning.message, LONGEST_WARNING));
     warnings
 }
 
 /// Whether more has changed than how many pods are on their way.
-fn is_news(old: &Status, new: &Status) -> bool {
+fn differs_beyond_counts(old: &Status, new: &Status) -> bool {
     let without_counts = |status: &Status| {
         let mut status = Status { nodes: None, ..status.clone() };
         status.topology.iter_mut().for_each(|topology| topology.nodes = 0);
@@ -199,7 +208,7 @@ mod tests {
     #[test]
     fn a_command_that_is_too_long_loses_whole_arguments() {
         let warning = with_arguments("run `kubectl delete".into(), ["node-10"; 500]);
-        let [kept] = &bounded(vec![Concern::Leftovers.about(warning)])[..] else {
+        let [kept] = &bounded(vec![WarningReason::Leftovers.about(warning)])[..] else {
             panic!("it is one warning")
         };
         assert!(kept.message.ends_with(" node-10 node-10`") && kept.message.len() > 990);

@@ -2,12 +2,13 @@
 
 use nfd_operands::{Key, marks};
 
-use super::standing::Standing;
-use super::{Action, finalizers};
+use super::finalizers;
+use crate::plan::Action;
+use crate::plan::eligibility::Eligibility;
 use crate::world::{Resource, World};
 
 /// The deletions, and the objects that they were decided on.
-pub fn plan(world: &World, standings: &[(&Resource, Standing)]) -> (Vec<Action>, Vec<Key>) {
+pub fn plan(world: &World, resources: &[(&Resource, Eligibility)]) -> (Vec<Action>, Vec<Key>) {
     let (mut deletions, mut basis) = (Vec::new(), Vec::new());
     let ownerless = world.objects.iter().rev().filter(|(_, live)| live.controller.is_none());
     for (key, live) in ownerless.filter(|(_, live)| live.is_marked && !live.is_deleted) {
@@ -17,11 +18,11 @@ pub fn plan(world: &World, standings: &[(&Resource, Standing)]) -> (Vec<Action>,
             namespace => is_for_prune.then_some(namespace),
         };
         let Some(namespace) = namespace else { continue };
-        let residents = standings.iter().filter(|(resource, _)| *resource.key.namespace == *namespace);
+        let residents = resources.iter().filter(|(resource, _)| *resource.key.namespace == *namespace);
         let is_needed = if is_for_prune {
             residents.clone().any(|(resource, _)| resource.deleted.is_some() && finalizers::is_held(resource))
         } else {
-            residents.clone().any(|(resource, standing)| keeps_rights(world, resource, standing))
+            residents.clone().any(|(resource, eligibility)| keeps_rights(world, resource, eligibility))
                 || runs_unowned(world, namespace)
         };
         if !is_needed {
@@ -34,11 +35,11 @@ pub fn plan(world: &World, standings: &[(&Resource, Standing)]) -> (Vec<Action>,
 
 /// A deleted resource loses its rights at once. Before NFD 0.19 that helps to stop its master from
 /// stripping the nodes whose NodeFeatures are being collected.
-fn keeps_rights(world: &World, resource: &Resource, standing: &Standing) -> bool {
+fn keeps_rights(world: &World, resource: &Resource, eligibility: &Eligibility) -> bool {
     match resource.deleted {
         Some(_) => resource.finalizers.iter().any(|name| name == "orphan"),
         None => {
-            matches!(standing, Standing::Served)
+            matches!(eligibility, Eligibility::Served)
                 || world.workloads().any(|(_, live, _)| live.is_controlled_by(&resource.uid))
         }
     }

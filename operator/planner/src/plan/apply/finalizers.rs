@@ -1,7 +1,7 @@
 //! A resource has a finalizer only while it asks for a prune, so that deletion cannot hang by default.
 
-use super::verdict::Verdict;
-use super::{Action, Outcome, Scene};
+use crate::plan::status::verdict::Verdict;
+use crate::plan::{Action, PlanContext, ResourcePlan};
 use crate::world::Resource;
 
 /// Holds a deleted resource until its labels are pruned.
@@ -15,7 +15,7 @@ pub fn is_held(resource: &Resource) -> bool {
 }
 
 /// Leaves the resource with our finalizer or with none that we know. Others' stay.
-pub(super) fn set(resource: &Resource, holds: bool) -> Option<Action> {
+pub(in crate::plan) fn set(resource: &Resource, holds: bool) -> Option<Action> {
     let stays = |name: &&String| !KNOWN.contains(&name.as_str()) || holds && *name == PRUNE_FINALIZER;
     let mut finalizers: Vec<_> = resource.finalizers.iter().filter(stays).cloned().collect();
     if holds && !finalizers.iter().any(|name| name == PRUNE_FINALIZER) {
@@ -29,16 +29,16 @@ pub(super) fn set(resource: &Resource, holds: bool) -> Option<Action> {
 }
 
 /// A resource that never ran has no labels, and its prune would remove another NFD's.
-pub(super) fn hold_for_prune(scene: Scene, runs: bool, outcome: &mut Outcome) {
-    if scene.resource.spec.is_ok() {
-        outcome.actions.extend(set(scene.resource, scene.policy().prune && runs));
+pub(in crate::plan) fn hold_for_prune(ctx: PlanContext, runs: bool, plan: &mut ResourcePlan) {
+    if ctx.resource.spec.is_ok() {
+        plan.actions.extend(set(ctx.resource, ctx.policy().prune && runs));
     }
 }
 
 /// All that is done for a resource that is not served.
-pub(super) fn release(scene: Scene, verdict: Verdict) -> Outcome {
-    let mut outcome = Outcome::new(scene);
-    outcome.actions.extend(set(scene.resource, false));
-    outcome.verdicts.extend(scene.resource.deleted.is_none().then_some(verdict));
-    outcome
+pub(in crate::plan) fn release(ctx: PlanContext, verdict: Verdict) -> ResourcePlan {
+    let mut plan = ResourcePlan::new(ctx);
+    plan.actions.extend(set(ctx.resource, false));
+    plan.verdicts.extend(ctx.resource.deleted.is_none().then_some(verdict));
+    plan
 }

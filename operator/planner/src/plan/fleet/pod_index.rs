@@ -6,7 +6,7 @@ use nfd_operands::{Key, Name};
 
 use crate::world::{Pod, World};
 
-pub struct Roster<'a>(BTreeMap<&'a str, Vec<Entry<'a>>>);
+pub struct PodIndex<'a>(BTreeMap<&'a str, Vec<Entry<'a>>>);
 
 #[derive(Clone, Copy)]
 pub struct Entry<'a> {
@@ -16,7 +16,7 @@ pub struct Entry<'a> {
     pub is_stranded: bool,
 }
 
-impl<'a> Roster<'a> {
+impl<'a> PodIndex<'a> {
     pub fn of(world: &'a World, namespace: &'a Name) -> Self {
         let mut workloads: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (key, pod) in world.pods_in(namespace) {

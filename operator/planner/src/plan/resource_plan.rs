@@ -7,14 +7,14 @@ use jiff::Timestamp;
 use nfd_crds::{ComponentStatus, NodesStatus, RolloutStatus, TopologyStatus, Warning};
 use nfd_operands::{Component, Key};
 
-use super::verdict::{Reason, Verdict};
-use super::{Action, Concern, Reply, Scene, after};
+use super::{Action, PlanContext, WarningReason, WriteResult, after};
+use crate::plan::status::verdict::{Reason, Verdict};
 
 /// RBAC that is applied together with the operator can take a moment to count.
 const FORBIDDEN_GRACE: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
-pub struct Outcome {
+pub struct ResourcePlan {
     pub actions: Vec<Action>,
     pub basis: Vec<Key>,
     pub wake: Option<Timestamp>,
@@ -33,9 +33,9 @@ pub struct Outcome {
     pub components: BTreeMap<String, ComponentStatus>,
 }
 
-impl Outcome {
-    pub fn new(scene: Scene) -> Self {
-        Self { basis: vec![scene.resource.key.clone()], ..Self::default() }
+impl ResourcePlan {
+    pub fn new(ctx: PlanContext) -> Self {
+        Self { basis: vec![ctx.resource.key.clone()], ..Self::default() }
     }
 
     pub fn wake_at(&mut self, time: Timestamp) {
@@ -43,24 +43,24 @@ impl Outcome {
     }
 
     /// Whether `duration` has passed since `start`. If not, the operator wakes when it has.
-    pub fn has_passed(&mut self, scene: Scene, start: Timestamp, duration: Duration) -> bool {
+    pub fn has_passed(&mut self, ctx: PlanContext, start: Timestamp, duration: Duration) -> bool {
         let end = after(start, duration);
-        if scene.now < end {
+        if ctx.now < end {
             self.wake_at(end);
         }
-        scene.now >= end
+        ctx.now >= end
     }
 
-    pub fn warn(&mut self, concern: Concern, message: impl Into<String>) {
-        self.warnings.push(concern.about(message));
+    pub fn warn(&mut self, reason: WarningReason, message: impl Into<String>) {
+        self.warnings.push(reason.about(message));
     }
 
     /// Names the first write that the API server refused, and delays the retries.
-    pub fn hold_back_failed_writes(&mut self, scene: Scene) {
+    pub fn hold_back_failed_writes(&mut self, ctx: PlanContext) {
         let failure = self.actions.iter().find_map(|action| {
-            let tries = scene.memory.tries_of(action)?;
-            let Reply::Failed { code, message } = &tries.reply else { return None };
-            Some((format!("cannot {} {}: {message}", action.verb(), action.key()), *code, tries.since))
+            let attempts = ctx.history.attempts_of(action)?;
+            let WriteResult::Failed { code, message } = &attempts.reply else { return None };
+            Some((format!("cannot {} {}: {message}", action.verb(), action.key()), *code, attempts.since))
         });
         if let Some((what, code, since)) = failure {
             let verdict = match code {
@@ -72,12 +72,12 @@ impl Outcome {
                     Reason::WriteRefused,
                     format!("{what}; check the operator's RBAC, quotas and admission policies"),
                 )
-                .stalled_if(self.has_passed(scene, since, FORBIDDEN_GRACE)),
+                .stalled_if(self.has_passed(ctx, since, FORBIDDEN_GRACE)),
                 _ => Verdict::degraded(Reason::WriteFailed, format!("{what}; the operator keeps trying")),
             };
             self.verdicts.insert(0, verdict);
         }
-        if let Some(retry) = scene.memory.hold_back(&mut self.actions, scene.now) {
+        if let Some(retry) = ctx.history.hold_back(&mut self.actions, ctx.now) {
             self.wake_at(retry);
         }
     }

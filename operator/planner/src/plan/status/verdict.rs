@@ -1,10 +1,10 @@
 //! Why a resource is or is not Ready. All conditions follow from one verdict.
 
-use super::words::words;
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
-words! {
-    /// The reason of the conditions. Each has an entry in the troubleshooting guide.
-    Reason:
+/// The reason of the conditions. Each has an entry in the troubleshooting guide.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr, VariantArray)]
+pub enum Reason {
     /// The spec is what runs.
     Ready,
     /// The first install is under way.
@@ -67,6 +67,16 @@ words! {
     PodUnschedulable,
     /// Something has made no progress within the deadline.
     ProgressDeadlineExceeded,
+}
+
+impl Reason {
+    /// All of them.
+    pub const ALL: &[Self] = Self::VARIANTS;
+
+    /// As it appears in status.
+    pub fn as_str(self) -> &'static str {
+        self.into()
+    }
 }
 
 /// How bad it is.

@@ -4,32 +4,32 @@ use std::collections::BTreeSet;
 
 use nfd_crds::definitions::NfdCrd;
 
-use super::verdict::{Reason, Verdict};
-use super::{Action, Outcome, Scene};
+use crate::plan::status::verdict::{Reason, Verdict};
+use crate::plan::{Action, PlanContext, ResourcePlan};
 use crate::world::Crd;
 
 /// Returns whether all of them can be used.
-pub fn ensure(scene: Scene, needed: &BTreeSet<NfdCrd>, outcome: &mut Outcome) -> bool {
+pub fn ensure(ctx: PlanContext, needed: &BTreeSet<NfdCrd>, plan: &mut ResourcePlan) -> bool {
     let mut awaited = Vec::new();
     for crd in needed {
         let name = crd.name();
-        match scene.world.crds.get(name) {
+        match ctx.world.crds.get(name) {
             Some(Crd::Usable) => continue,
             Some(Crd::Unusable(why)) => {
                 let message = format!(
                     "CRD {name} cannot be used: {why}; save its objects and delete it, and the operator makes a new one"
                 );
-                outcome.verdicts.push(Verdict::stalled(Reason::CrdUnusable, message));
+                plan.verdicts.push(Verdict::stalled(Reason::CrdUnusable, message));
             }
             Some(Crd::Unsettled) => {}
-            Some(Crd::Outdated(patch)) => outcome.actions.push(Action::WidenCrd(*crd, patch.clone())),
-            None => outcome.actions.push(Action::CreateCrd(*crd)),
+            Some(Crd::Outdated(patch)) => plan.actions.push(Action::WidenCrd(*crd, patch.clone())),
+            None => plan.actions.push(Action::CreateCrd(*crd)),
         }
         awaited.push(name);
     }
     if !awaited.is_empty() {
         let message = format!("waiting for NFD's CRDs: {}", awaited.join(", "));
-        outcome.verdicts.push(Verdict::working(Reason::Installing, message));
+        plan.verdicts.push(Verdict::working(Reason::Installing, message));
     }
     awaited.is_empty()
 }

@@ -4,27 +4,27 @@ use std::collections::BTreeMap;
 
 use nfd_operands::{Component, Identity, Key};
 
-use super::{Live, Resource, World};
+use super::{LiveObject, Resource, World};
 
 impl World {
     /// Whether a resource may write an object that is already there.
-    pub fn is_for(&self, resource: &Resource, key: &Key, live: &Live) -> bool {
+    pub fn may_manage(&self, resource: &Resource, key: &Key, live: &LiveObject) -> bool {
         match &live.controller {
             // An owner that is gone is this resource's earlier self, deleted or restored from a backup.
             Some(controller) => {
                 let owner = self.resources.values().find(|resource| resource.uid == controller.uid);
                 controller.is_resource && owner.is_none_or(|owner| owner.uid == resource.uid)
             }
-            None => live.is_marked || is_offered(resource, key, live),
+            None => live.is_marked || is_adoptable(resource, key, live),
         }
     }
 
-    /// The live workload of each component that is the resource's, or on offer to it.
-    pub fn workloads_of<'a>(&'a self, resource: &Resource) -> BTreeMap<Component, (&'a Key, &'a Live)> {
+    /// The live default workload of each component that the resource owns or may adopt.
+    pub fn workloads_of<'a>(&'a self, resource: &Resource) -> BTreeMap<Component, (&'a Key, &'a LiveObject)> {
         let own = self.workloads().filter(|(key, live, component)| {
             key.namespace == resource.key.namespace
                 && key.kind == component.kind()
-                && self.is_for(resource, key, live)
+                && self.may_manage(resource, key, live)
         });
         let mut found = BTreeMap::new();
         for (key, live, component) in own {
@@ -53,8 +53,8 @@ impl World {
     }
 }
 
-/// A workload is on offer if it has our name and selector, or belongs to the Helm release that the spec names.
-fn is_offered(resource: &Resource, key: &Key, live: &Live) -> bool {
+/// A workload may be adopted if it has our name and selector, or belongs to the Helm release that the spec names.
+fn is_adoptable(resource: &Resource, key: &Key, live: &LiveObject) -> bool {
     let Some(component) = live.component.filter(|_| key.namespace == resource.key.namespace) else {
         return false;
     };
@@ -64,7 +64,7 @@ fn is_offered(resource: &Resource, key: &Key, live: &Live) -> bool {
         || live.helm_release() == Some(named)
 }
 
-impl Live {
+impl LiveObject {
     /// The Helm release that made it. Argo CD renders charts itself, and leaves only the labels.
     pub fn helm_release(&self) -> Option<&str> {
         let labelled =

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use nfd_operands::{Object, quantity};
 use serde_json::Value;
 
-use crate::world::Live;
+use crate::world::LiveObject;
 
 /// Lists that the server merges item by item, so that others can add to them.
 const MERGED_LISTS: [(&str, &str); 7] = [
@@ -19,7 +19,7 @@ const MERGED_LISTS: [(&str, &str); 7] = [
 ];
 
 /// The live values that stand where the object sets others. Empty if the live object contains it.
-pub fn differences(object: &Object, live: &Live) -> Vec<Value> {
+pub fn differences(object: &Object, live: &LiveObject) -> Vec<Value> {
     let mut found = Vec::new();
     if Arc::ptr_eq(&object.body, &live.body) {
         return found;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use nfd_crds::definitions::NfdCrd;
-use nfd_operands::{Key, Kind, Name, Object, Pace};
+use nfd_operands::{Key, Kind, Name, Object, UpdateStrategy};
 use serde_json::Value;
 
 use crate::state::State;
@@ -40,7 +40,7 @@ pub enum Action {
         /// The object.
         object: Object,
         /// For a DaemonSet, how it is to replace pods.
-        pace: Pace,
+        pace: UpdateStrategy,
         /// The resource, unless the object cannot or must not be owned.
         owner: Option<Owner>,
         /// The uid of the object that is there; with none, it must not exist.
@@ -110,12 +110,12 @@ impl Action {
 
     /// The object to read live first. NFD's own objects are left to their preconditions: there can be
     /// thousands, and they are large.
-    pub(super) fn to_confirm(&self) -> Option<Key> {
+    pub(in crate::plan) fn to_confirm(&self) -> Option<Key> {
         Some(self.key()).filter(|key| !matches!(key.kind, Kind::NodeFeature | Kind::NodeResourceTopology))
     }
 
     /// Tells a retry from a new write to the same object.
-    pub(super) fn content(&self) -> Name {
+    pub(in crate::plan) fn content(&self) -> Name {
         match self {
             Self::Apply { object, .. } => object.digest.clone(),
             Self::Store { over, .. } => over.clone().unwrap_or_default(),

@@ -1,12 +1,11 @@
 //! What status warns of, besides what it finds in a spec. None keeps a resource from being Ready.
 
 use nfd_crds::Warning;
+use strum::{IntoStaticStr, VariantArray};
 
-use super::words::words;
-
-words! {
-    /// The reason of a warning. Each has an entry in the troubleshooting guide.
-    Concern:
+/// The reason of a warning. Each has an entry in the troubleshooting guide.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantArray)]
+pub enum WarningReason {
     /// What a setting needs is missing.
     NoEffect,
     /// The last change removed labels that nothing was known to want.
@@ -39,8 +38,16 @@ words! {
     MoreWarnings,
 }
 
-impl Concern {
-    pub(super) fn about(self, message: impl Into<String>) -> Warning {
+impl WarningReason {
+    /// All of them.
+    pub const ALL: &[Self] = Self::VARIANTS;
+
+    /// As it appears in status.
+    pub fn as_str(self) -> &'static str {
+        self.into()
+    }
+
+    pub(in crate::plan) fn about(self, message: impl Into<String>) -> Warning {
         Warning { reason: self.as_str().into(), message: message.into() }
     }
 }

@@ -5,27 +5,27 @@ use std::cmp::Reverse;
 use nfd_operands::{Args, Component};
 
 use super::PRUNE_FINALIZER;
-use super::verdict::{Reason, Verdict};
+use crate::plan::status::verdict::{Reason, Verdict};
 use crate::world::{ALLOW_LABEL, Resource, World};
 
-pub enum Standing {
+pub enum Eligibility {
     Served,
     Refused(Verdict),
 }
 
-pub fn of_all(world: &World) -> Vec<(&Resource, Standing)> {
+pub fn of_all(world: &World) -> Vec<(&Resource, Eligibility)> {
     let mut resources: Vec<_> = world.resources.values().collect();
     resources.sort_by_cached_key(|resource| {
         (Reverse(claim(world, resource)), resource.created, &resource.key.name, &resource.key.namespace)
     });
-    let mut standings: Vec<(&Resource, Standing)> = Vec::new();
+    let mut judged: Vec<(&Resource, Eligibility)> = Vec::new();
     for resource in resources {
-        let served = standings.iter().filter(|(_, standing)| matches!(standing, Standing::Served));
+        let served = judged.iter().filter(|(_, eligibility)| matches!(eligibility, Eligibility::Served));
         let mut conflicts = served.filter_map(|(winner, _)| conflict(resource, winner));
         let refusal = not_allowed(world, resource).or_else(|| conflicts.next());
-        standings.push((resource, refusal.map_or(Standing::Served, Standing::Refused)));
+        judged.push((resource, refusal.map_or(Eligibility::Served, Eligibility::Refused)));
     }
-    standings
+    judged
 }
 
 /// How firmly a resource holds an install. Editing `instance` cannot take another's.

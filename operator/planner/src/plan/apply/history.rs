@@ -1,15 +1,15 @@
-//! What this process has learnt from its own writes. Losing it costs a retry, never correctness.
+//! The results of this process's recent writes, for back-off. Losing them costs a retry, never correctness.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nfd_operands::{Key, Name, Pace};
+use nfd_operands::{Key, Name, UpdateStrategy};
 use serde_json::Value;
 
-use super::{Action, after, differences};
+use crate::plan::{Action, after, differences};
 use crate::state;
-use crate::world::{Controller, Live, World};
+use crate::world::{Controller, LiveObject, World};
 
 const FIRST_DELAY: Duration = Duration::from_millis(250);
 const LONGEST_DELAY: Duration = Duration::from_secs(8);
@@ -17,9 +17,9 @@ const LONGEST_DELAY: Duration = Duration::from_secs(8);
 const FREE_REPEATS: u32 = 5;
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(60);
 
-/// What came of a write.
+/// The result of a write.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Reply {
+pub enum WriteResult {
     /// It is done.
     Done,
     /// Its precondition failed: the facts were out of date.
@@ -35,26 +35,26 @@ pub enum Reply {
 
 /// The recent tries of one write.
 #[derive(Clone, Debug)]
-pub(super) struct Tries {
+pub(in crate::plan) struct Attempts {
     content: Name,
     count: u32,
     last: Timestamp,
     /// Since when the reply has been of this kind.
     pub since: Timestamp,
-    pub reply: Reply,
+    pub reply: WriteResult,
 }
 
 /// An apply, and what the server stored for it. Behind a mutating webhook the two differ.
 #[derive(Clone, Debug, PartialEq)]
-struct Echo {
+struct AppliedResult {
     /// The digest, the pace and the owner's uid.
-    sent: (Name, Pace, Option<Name>),
-    stored: (Option<Name>, Option<Pace>, Option<Controller>),
+    sent: (Name, UpdateStrategy, Option<Name>),
+    stored: (Option<Name>, Option<UpdateStrategy>, Option<Controller>),
     differences: Vec<Value>,
 }
 
-impl Echo {
-    fn of(action: &Action, live: &Live) -> Option<Self> {
+impl AppliedResult {
+    fn of(action: &Action, live: &LiveObject) -> Option<Self> {
         let Action::Apply { object, pace, owner, .. } = action else { return None };
         Some(Self {
             sent: (object.digest.clone(), pace.clone(), owner.as_ref().map(|owner| owner.uid.clone())),
@@ -64,42 +64,42 @@ impl Echo {
     }
 }
 
-/// What this process remembers.
+/// The results of this process's recent writes.
 #[derive(Clone, Debug, Default)]
-pub struct Memory {
-    tries: BTreeMap<Key, Tries>,
-    echoes: BTreeMap<Key, Echo>,
+pub struct WriteHistory {
+    attempts: BTreeMap<Key, Attempts>,
+    applied: BTreeMap<Key, AppliedResult>,
     reported: BTreeMap<Key, Timestamp>,
 }
 
-impl Memory {
+impl WriteHistory {
     /// Notes what came of a write.
-    pub fn record(&mut self, action: &Action, reply: Reply, now: Timestamp) {
+    pub fn record(&mut self, action: &Action, reply: WriteResult, now: Timestamp) {
         let key = action.key();
-        self.tries.retain(|_, tries| now < after(tries.last, FORGOTTEN_AFTER));
+        self.attempts.retain(|_, attempts| now < after(attempts.last, FORGOTTEN_AFTER));
 
-        let earlier = self.tries_of(action);
+        let earlier = self.attempts_of(action);
         let is_alike =
-            |tries: &&Tries| std::mem::discriminant(&tries.reply) == std::mem::discriminant(&reply);
-        let since = earlier.filter(is_alike).map_or(now, |tries| tries.since);
-        let count = earlier.map_or(1, |tries| tries.count.saturating_add(1));
+            |attempts: &&Attempts| std::mem::discriminant(&attempts.reply) == std::mem::discriminant(&reply);
+        let since = earlier.filter(is_alike).map_or(now, |attempts| attempts.since);
+        let count = earlier.map_or(1, |attempts| attempts.count.saturating_add(1));
         // One that succeeds in deleting is never repeated, and there may be thousands.
-        if matches!((action, &reply), (Action::Delete { .. }, Reply::Done)) {
-            self.tries.remove(&key);
+        if matches!((action, &reply), (Action::Delete { .. }, WriteResult::Done)) {
+            self.attempts.remove(&key);
         } else {
-            self.tries.insert(key, Tries { content: action.content(), count, last: now, since, reply });
+            self.attempts.insert(key, Attempts { content: action.content(), count, last: now, since, reply });
         }
     }
 
     /// Notes what the server made of an apply. That is its answer: the world may already hold a later edit.
-    pub fn record_echo(&mut self, action: &Action, answer: &Live, world: &World) {
-        self.echoes.extend(Echo::of(action, answer).map(|echo| (action.key(), echo)));
-        self.echoes.retain(|key, _| world.objects.contains_key(key));
+    pub fn record_applied(&mut self, action: &Action, answer: &LiveObject, world: &World) {
+        self.applied.extend(AppliedResult::of(action, answer).map(|result| (action.key(), result)));
+        self.applied.retain(|key, _| world.objects.contains_key(key));
     }
 
     /// Whether the last try to store some state has failed.
     pub fn is_store_failing(&self) -> bool {
-        self.tries.iter().any(|(key, tries)| &*key.name == state::NAME && tries.has_failed())
+        self.attempts.iter().any(|(key, attempts)| &*key.name == state::NAME && attempts.has_failed())
     }
 
     /// Notes that a resource's status was written.
@@ -108,28 +108,28 @@ impl Memory {
         self.reported.insert(resource.clone(), now);
     }
 
-    pub(super) fn last_report(&self, resource: &Key) -> Option<Timestamp> {
+    pub(in crate::plan) fn last_report(&self, resource: &Key) -> Option<Timestamp> {
         self.reported.get(resource).copied()
     }
 
-    pub(super) fn tries_of(&self, action: &Action) -> Option<&Tries> {
-        self.tries.get(&action.key()).filter(|tries| tries.content == action.content())
+    pub(in crate::plan) fn attempts_of(&self, action: &Action) -> Option<&Attempts> {
+        self.attempts.get(&action.key()).filter(|attempts| attempts.content == action.content())
     }
 
-    pub(super) fn has_failed(&self, action: &Action) -> bool {
-        self.tries_of(action).is_some_and(Tries::has_failed)
+    pub(in crate::plan) fn has_failed(&self, action: &Action) -> bool {
+        self.attempts_of(action).is_some_and(Attempts::has_failed)
     }
 
     /// Whether the live object is what the server made of this very apply, so that a repeat is futile.
-    pub(super) fn is_futile(&self, action: &Action, live: &Live) -> bool {
-        Echo::of(action, live).is_some_and(|echo| self.echoes.get(&action.key()) == Some(&echo))
+    pub(in crate::plan) fn is_futile(&self, action: &Action, live: &LiveObject) -> bool {
+        AppliedResult::of(action, live).is_some_and(|result| self.applied.get(&action.key()) == Some(&result))
     }
 
     /// Removes the actions that are backing off, and those that wait for one. Returns when to retry.
-    pub(super) fn hold_back(&self, actions: &mut Vec<Action>, now: Timestamp) -> Option<Timestamp> {
+    pub(in crate::plan) fn hold_back(&self, actions: &mut Vec<Action>, now: Timestamp) -> Option<Timestamp> {
         let (mut wake, mut is_blocked) = (None, false);
         actions.retain(|action| {
-            let retry = self.tries_of(action).map(Tries::retry_at).filter(|retry| now < *retry);
+            let retry = self.attempts_of(action).map(Attempts::retry_at).filter(|retry| now < *retry);
             let may_go = retry.is_none() && !is_blocked;
             is_blocked |= retry.is_some() && action.is_prerequisite();
             wake = wake.into_iter().chain(retry).min();
@@ -139,9 +139,9 @@ impl Memory {
     }
 }
 
-impl Tries {
+impl Attempts {
     fn has_failed(&self) -> bool {
-        matches!(self.reply, Reply::Failed { .. })
+        matches!(self.reply, WriteResult::Failed { .. })
     }
 
     fn retry_at(&self) -> Timestamp {
@@ -159,24 +159,24 @@ mod tests {
 
     use super::*;
 
-    fn delays(reply: Reply) -> Vec<i64> {
-        let (mut memory, action, now) =
-            (Memory::default(), Action::CreateCrd(NfdCrd::NodeFeature), Timestamp::UNIX_EPOCH);
+    fn delays(reply: WriteResult) -> Vec<i64> {
+        let (mut history, action, now) =
+            (WriteHistory::default(), Action::CreateCrd(NfdCrd::NodeFeature), Timestamp::UNIX_EPOCH);
         let delay = |_| {
-            memory.record(&action, reply.clone(), now);
-            memory.hold_back(&mut vec![action.clone()], now).map_or(0, |retry| retry.as_millisecond())
+            history.record(&action, reply.clone(), now);
+            history.hold_back(&mut vec![action.clone()], now).map_or(0, |retry| retry.as_millisecond())
         };
         (0..8).map(delay).collect()
     }
 
     #[test]
     fn a_failing_write_backs_off_and_is_never_given_up() {
-        let failed = Reply::Failed { code: 500, message: String::new() };
+        let failed = WriteResult::Failed { code: 500, message: String::new() };
         assert_eq!(delays(failed), [250, 500, 1000, 2000, 4000, 8000, 8000, 8000]);
     }
 
     #[test]
     fn a_write_that_is_undone_again_and_again_backs_off_too() {
-        assert_eq!(delays(Reply::Done), [0, 0, 0, 0, 0, 250, 500, 1000]);
+        assert_eq!(delays(WriteResult::Done), [0, 0, 0, 0, 0, 250, 500, 1000]);
     }
 }

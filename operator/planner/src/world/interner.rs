@@ -8,12 +8,12 @@ use std::sync::Arc;
 use nfd_operands::Name;
 
 #[derive(Clone, Debug, Default)]
-pub struct Names {
+pub struct Interner {
     texts: HashSet<Name>,
     lists: HashSet<Arc<[Name]>>,
 }
 
-impl Names {
+impl Interner {
     pub fn text(&mut self, text: &str) -> Name {
         shared(&mut self.texts, text)
     }
@@ -50,7 +50,7 @@ mod tests {
 
     #[test]
     fn equal_sets_are_stored_once_and_unused_ones_are_forgotten() {
-        let mut names = Names::default();
+        let mut names = Interner::default();
         let kept = names.set(["b", "a"]);
         for unused in 0..10_000 {
             names.set([unused.to_string()]);

@@ -7,8 +7,8 @@ use nfd_config::duration;
 use nfd_crds::TopologyStatus;
 use nfd_operands::{Args, Component, Key, Kind, Name};
 
-use super::health::Health;
-use super::{Action, Concern, Outcome, Scene, after};
+use crate::plan::fleet::health::Health;
+use crate::plan::{Action, MAX_DELETIONS, PlanContext, ResourcePlan, WarningReason, after};
 use crate::state::{Restarts, Staleness, State, Updaters};
 use crate::text::some_of;
 use crate::world::Pod;
@@ -16,55 +16,55 @@ use crate::world::Pod;
 /// An updater does not scan when it starts, so its first object takes one interval.
 const INTERVALS: u32 = 3;
 const SHORTEST_PATIENCE: Duration = Duration::from_secs(10);
-const MOST_RESTARTS: u32 = 3;
+const MAX_RESTARTS: u32 = 3;
 /// A node's budget is whole again after it has been well for this long.
 const FORGIVEN_AFTER: Duration = Duration::from_secs(3600);
 /// Bounds the state.
-const MOST_NODES: usize = 1000;
-const MOST_POLICIES: usize = 12;
+const MAX_NODES: usize = 1000;
+const MAX_POLICIES: usize = 12;
 
 /// Returns the pods to delete.
-pub fn tend(scene: Scene, state: &mut State, outcome: &mut Outcome) -> Vec<Action> {
+pub fn plan(ctx: PlanContext, state: &mut State, plan: &mut ResourcePlan) -> Vec<Action> {
     let Some(operand) = state.operand(Component::TopologyUpdater).cloned() else {
         state.updaters = Updaters::default();
         return Vec::new();
     };
-    outcome.topology = summary(scene);
-    if state.change.is_some() || scene.world.is_blind || scene.world.is_blind_to_topologies {
+    plan.topology = summary(ctx);
+    if state.change.is_some() || ctx.world.is_blind || ctx.world.is_blind_to_topologies {
         return Vec::new();
     }
-    let (health, args, updaters) = (Health::of(scene, &operand), operand.args(), &mut state.updaters);
+    let (health, args, updaters) = (Health::of(ctx, &operand), operand.args(), &mut state.updaters);
     let ready = health.new.iter().filter(|(_, pod)| pod.is_ready);
     let ready: BTreeMap<_, _> =
         ready.filter_map(|(key, pod)| Some((pod.node.as_ref()?, (*key, *pod)))).collect();
-    note_resources(scene, updaters, &ready);
+    note_resources(ctx, updaters, &ready);
 
     let stale: BTreeMap<_, _> = ready
         .iter()
-        .filter_map(|(node, (_, pod))| Some((*node, staleness(scene, updaters, &args, node, pod, outcome)?)))
+        .filter_map(|(node, (_, pod))| Some((*node, staleness(ctx, updaters, &args, node, pod, plan)?)))
         .collect();
     updaters.restarts.retain(|node, restarts| {
-        scene.world.nodes.contains_key(node)
-            && (stale.contains_key(node) || !outcome.has_passed(scene, restarts.last, FORGIVEN_AFTER))
+        ctx.world.nodes.contains_key(node)
+            && (stale.contains_key(node) || !plan.has_passed(ctx, restarts.last, FORGIVEN_AFTER))
     });
-    let budget = scene.policy().max_unavailable.of(health.desired).max(1);
-    let mut room = budget.saturating_sub(health.expected().saturating_sub(ready.len()));
+    let budget = ctx.policy().max_unavailable.of(health.desired).max(1);
+    let mut room = budget.saturating_sub(health.expected().saturating_sub(ready.len())).min(MAX_DELETIONS);
     let mut deletions = Vec::new();
     for (node, cause) in &stale {
         let Some((key, pod)) = ready.get(node).filter(|_| room > 0) else { break };
-        if may_restart(scene, updaters, node, pod, *cause, patience(&args), outcome) {
+        if may_restart(ctx, updaters, node, pod, *cause, patience(&args), plan) {
             deletions.push(Action::Delete { key: Key::clone(key), uid: pod.uid.clone() });
-            outcome.basis.push(Key::global(Kind::NodeResourceTopology, Name::clone(node)));
+            plan.basis.push(Key::global(Kind::NodeResourceTopology, Name::clone(node)));
             room -= 1;
         }
     }
-    report(updaters, &stale, outcome);
+    report(updaters, &stale, plan);
     deletions
 }
 
 /// Where no updater runs, or one has just been replaced, the next reads the resources as they are now.
-fn note_resources(scene: Scene, updaters: &mut Updaters, ready: &BTreeMap<&Name, (&Key, &Pod)>) {
-    let nodes = &scene.world.nodes;
+fn note_resources(ctx: PlanContext, updaters: &mut Updaters, ready: &BTreeMap<&Name, (&Key, &Pod)>) {
+    let nodes = &ctx.world.nodes;
     let is_first_look = updaters.usual_resources.is_none();
     if is_first_look {
         let mut counts = BTreeMap::new();
@@ -90,19 +90,19 @@ fn note_resources(scene: Scene, updaters: &mut Updaters, ready: &BTreeMap<&Name,
 }
 
 fn staleness(
-    scene: Scene,
+    ctx: PlanContext,
     updaters: &Updaters,
     args: &Args,
     node: &Name,
     pod: &Pod,
-    outcome: &mut Outcome,
+    plan: &mut ResourcePlan,
 ) -> Option<Staleness> {
     let read = updaters.resources.get(node).copied().or(updaters.usual_resources);
-    if scene.world.nodes.get(node).map(|node| node.resources) != read {
+    if ctx.world.nodes.get(node).map(|node| node.resources) != read {
         return Some(Staleness::ResourcesChanged);
     }
-    let is_missing = !scene.world.topologies.contains_key(node) && !args.is_on("no-publish");
-    (is_missing && outcome.has_passed(scene, pod.since, patience(args)?)).then_some(Staleness::NoObject)
+    let is_missing = !ctx.world.topologies.contains_key(node) && !args.is_on("no-publish");
+    (is_missing && plan.has_passed(ctx, pod.since, patience(args)?)).then_some(Staleness::NoObject)
 }
 
 /// How long an updater may take to publish. With its timer off, it promises nothing.
@@ -113,65 +113,63 @@ fn patience(args: &Args) -> Option<Duration> {
 
 /// Counts the restart, if the node's back-off and budget allow one.
 fn may_restart(
-    scene: Scene,
+    ctx: PlanContext,
     updaters: &mut Updaters,
     node: &Name,
     pod: &Pod,
     cause: Staleness,
     patience: Option<Duration>,
-    outcome: &mut Outcome,
+    plan: &mut ResourcePlan,
 ) -> bool {
     let count = match updaters.restarts.get(node) {
         Some(decided) if decided.pod.as_ref() == Some(&pod.uid) => return true,
         Some(earlier) => {
             let pause =
-                patience.unwrap_or(SHORTEST_PATIENCE).saturating_mul(1 << earlier.count.min(MOST_RESTARTS))
+                patience.unwrap_or(SHORTEST_PATIENCE).saturating_mul(1 << earlier.count.min(MAX_RESTARTS))
                     / 2;
             // A spent budget holds for an updater that never publishes, but not against new hardware.
-            let is_spent = earlier.count >= MOST_RESTARTS;
+            let is_spent = earlier.count >= MAX_RESTARTS;
             let pause = if is_spent { FORGIVEN_AFTER } else { pause };
-            if is_spent && cause == Staleness::NoObject || !outcome.has_passed(scene, earlier.last, pause) {
+            if is_spent && cause == Staleness::NoObject || !plan.has_passed(ctx, earlier.last, pause) {
                 return false;
             }
             earlier.count
         }
-        None if updaters.restarts.len() >= MOST_NODES => return false,
+        None if updaters.restarts.len() >= MAX_NODES => return false,
         None => 0,
     };
-    let restarts = Restarts { count: count + 1, last: scene.now, pod: Some(pod.uid.clone()), cause };
-    outcome.wake_at(after(scene.now, FORGIVEN_AFTER));
+    let restarts = Restarts { count: count + 1, last: ctx.now, pod: Some(pod.uid.clone()), cause };
+    plan.wake_at(after(ctx.now, FORGIVEN_AFTER));
     updaters.restarts.insert(node.clone(), restarts);
     true
 }
 
-fn report(updaters: &Updaters, stale: &BTreeMap<&Name, Staleness>, outcome: &mut Outcome) {
+fn report(updaters: &Updaters, stale: &BTreeMap<&Name, Staleness>, plan: &mut ResourcePlan) {
     let describe = |node: &Name, cause: Staleness| match cause {
         Staleness::NoObject => format!("{node} (it published nothing)"),
         Staleness::ResourcesChanged => format!("{node} (its allocatable resources changed)"),
     };
     if !updaters.restarts.is_empty() {
         let nodes = some_of(updaters.restarts.iter().map(|(node, restarts)| describe(node, restarts.cause)));
-        outcome.warn(
-            Concern::TopologyUpdaterRestarted,
+        plan.warn(
+            WarningReason::TopologyUpdaterRestarted,
             format!("the topology updater was restarted on {nodes}"),
         );
     }
     if !stale.is_empty() {
         let nodes = some_of(stale.iter().map(|(node, cause)| describe(node, *cause)));
         let message = format!(
-            "the topology data is not true on {nodes}; an updater gets {MOST_RESTARTS} restarts, and after that see its log"
+            "the topology data is not true on {nodes}; an updater gets {MAX_RESTARTS} restarts, and after that see its log"
         );
-        outcome.warn(Concern::StaleTopology, message);
+        plan.warn(WarningReason::StaleTopology, message);
     }
-    outcome.stale_topologies = stale.len();
+    plan.stale_topologies = stale.len();
 }
 
 /// How many nodes report each Topology Manager policy and scope.
-fn summary(scene: Scene) -> Vec<TopologyStatus> {
+fn summary(ctx: PlanContext) -> Vec<TopologyStatus> {
     let mut counts: BTreeMap<_, i32> = BTreeMap::new();
-    for topology in
-        scene.world.topologies.values().filter(|topology| topology.namespace == *scene.namespace())
-    {
+    for topology in ctx.world.topologies.values().filter(|topology| topology.namespace == *ctx.namespace()) {
         *counts.entry((&topology.policy, &topology.scope)).or_default() += 1;
     }
     let entry = |((policy, scope), nodes): ((&Name, &Name), i32)| TopologyStatus {
@@ -179,5 +177,5 @@ fn summary(scene: Scene) -> Vec<TopologyStatus> {
         scope: crate::text::clipped(scope, 63),
         nodes,
     };
-    counts.into_iter().take(MOST_POLICIES).map(entry).collect()
+    counts.into_iter().take(MAX_POLICIES).map(entry).collect()
 }

@@ -6,16 +6,16 @@ use jiff::Timestamp;
 use nfd_crds::ComponentStatus;
 use nfd_operands::{Key, Kind, Name, Operand};
 
-use super::roster::Entry;
-use super::verdict::{Reason, Verdict};
-use super::{Scene, count};
-use crate::world::{Live, Pod, PodFault};
+use super::pod_index::Entry;
+use crate::plan::status::verdict::{Reason, Verdict};
+use crate::plan::{PlanContext, count};
+use crate::world::{LiveObject, Pod, PodFault};
 
-/// One component's pods. Those on nodes that are down are left out of every count.
+/// One workload's pods. Those on nodes that are down are left out of every count.
 pub struct Health<'a> {
     pub operand: &'a Operand,
     /// The workload, if it is as the operand says and its controller has seen that.
-    pub observed: Option<&'a Live>,
+    pub observed: Option<&'a LiveObject>,
     /// Pods that should run, on nodes that are down too.
     pub desired: usize,
     /// Pods that stay although a taint would keep a successor away, as it does on a dead node.
@@ -31,14 +31,14 @@ pub struct Health<'a> {
 }
 
 impl<'a> Health<'a> {
-    pub fn of(scene: Scene<'a>, operand: &'a Operand) -> Self {
-        Self::excusing(scene, operand, None)
+    pub fn of(ctx: PlanContext<'a>, operand: &'a Operand) -> Self {
+        Self::excusing(ctx, operand, None)
     }
 
     /// Counts the excused nodes as down.
-    pub fn excusing(scene: Scene<'a>, operand: &'a Operand, excused: Option<&BTreeSet<Name>>) -> Self {
+    pub fn excusing(ctx: PlanContext<'a>, operand: &'a Operand, excused: Option<&BTreeSet<Name>>) -> Self {
         let (workload, template) = (&operand.workload, operand.template_hash());
-        let live = scene.world.objects.get(&workload.key).filter(|live| !live.is_deleted);
+        let live = ctx.world.objects.get(&workload.key).filter(|live| !live.is_deleted);
         let workload_is_per_node = workload.key.kind == Kind::DaemonSet;
         let mut health = Self {
             operand,
@@ -51,11 +51,11 @@ impl<'a> Health<'a> {
             down: BTreeSet::new(),
             stuck: 0,
         };
-        for &Entry { key, pod, is_stranded } in scene.roster.pods_of(&workload.key.name) {
+        for &Entry { key, pod, is_stranded } in ctx.pods.pods_of(&workload.key.name) {
             if is_stranded
                 || pod.node.as_ref().zip(excused).is_some_and(|(node, excused)| excused.contains(node))
             {
-                let node = pod.node.as_ref().filter(|node| scene.world.nodes.contains_key(*node));
+                let node = pod.node.as_ref().filter(|node| ctx.world.nodes.contains_key(*node));
                 let is_first = node.is_some_and(|node| health.down.insert(node));
                 // On a node that is only excused, a pod that is being replaced will be back.
                 let is_lasting = pod.fault.is_some() || is_stranded;
@@ -106,10 +106,10 @@ impl<'a> Health<'a> {
     }
 
     /// Why pods are missing, if the API server has refused one since it last let one through.
-    pub fn refusal(&self, scene: Scene, since: Timestamp) -> Option<Verdict> {
+    pub fn refusal(&self, ctx: PlanContext, since: Timestamp) -> Option<Verdict> {
         let live = self.observed.filter(|_| self.new.len() < self.expected())?;
         let created = self.new.iter().chain(&self.old).map(|(_, pod)| pod.created).max();
-        refusal_of(scene, &self.operand.workload.key, created.unwrap_or(live.created).max(since))
+        refusal_of(ctx, &self.operand.workload.key, created.unwrap_or(live.created).max(since))
     }
 
     pub fn status(&self) -> ComponentStatus {
@@ -162,8 +162,8 @@ pub fn fault_of(key: &Key, pod: &Pod) -> Option<Verdict> {
 }
 
 /// The latest refusal of a workload's pods, if there was one at or after `since`.
-pub fn refusal_of(scene: Scene, workload: &Key, since: Timestamp) -> Option<Verdict> {
-    let events = scene.world.pod_refusals.iter().filter(|(key, _)| key.namespace == workload.namespace);
+pub fn refusal_of(ctx: PlanContext, workload: &Key, since: Timestamp) -> Option<Verdict> {
+    let events = ctx.world.pod_refusals.iter().filter(|(key, _)| key.namespace == workload.namespace);
     let refusals = events.map(|(_, refusal)| refusal).filter(|refusal| refusal.workload == workload.name);
     let cause = &refusals
         .filter(|refusal| refusal.at.as_second() >= since.as_second())

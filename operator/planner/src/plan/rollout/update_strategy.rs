@@ -1,0 +1,30 @@
+//! How a DaemonSet is to replace its pods now.
+
+use nfd_operands::{Budget, Component, Kind, UpdateStrategy, WorkloadId};
+
+use super::Rollout;
+use crate::plan::{PlanContext, count};
+use crate::state::{Stage, State};
+
+/// The spec's budget, except while pods that have not proved themselves must not spread.
+pub fn update_strategy_of(ctx: PlanContext, state: &State, id: &WorkloadId) -> UpdateStrategy {
+    let (budget, component) = (ctx.policy().max_unavailable, id.component);
+    let Some(rollout) = Rollout::of(ctx, state).filter(|_| component.kind() == Kind::DaemonSet) else {
+        return budget.pace();
+    };
+    let change = rollout.change;
+    let is_waiting = change.waiting.contains_key(&component);
+    let awaits_canaries = component == Component::Worker && change.stages.contains(&Stage::Canary);
+    let is_held = is_waiting || awaits_canaries || change.stop.is_some() || ctx.world.is_blind;
+    let is_on_trial = || rollout.on_trial(component).any(|(found, _)| found == *id);
+    if is_held && is_on_trial() || is_waiting && change.stage() == Some(Stage::StopMaster) {
+        return UpdateStrategy::OnDelete;
+    }
+    // Kubernetes counts pods on dead nodes against the budget. Where they use it up, one more may go.
+    match rollout.workloads(component).find(|(found, _)| found == id) {
+        Some((_, health)) if !health.old.is_empty() && health.stuck >= budget.of(health.desired).max(1) => {
+            Budget::Pods(count(health.stuck + 1)).pace()
+        }
+        _ => budget.pace(),
+    }
+}

@@ -1,0 +1,72 @@
+//! What each workload's pods say about the resource.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use nfd_operands::{Component, WorkloadId};
+
+use crate::plan::fleet::health::{Health, describe};
+use crate::plan::status::verdict::{Reason, Verdict};
+use crate::plan::{PlanContext, ResourcePlan, WarningReason};
+use crate::state::{Mode, Stage, State};
+use crate::text::some_of;
+
+pub fn judge(ctx: PlanContext, state: &State, plan: &mut ResourcePlan) {
+    let change = state.change.as_ref();
+    // A rollout that is moving has its own deadline, and is undone rather than Stalled.
+    let may_stall = change.is_none_or(|change| change.mode == Mode::Install || change.stop.is_some());
+    let mut down = BTreeSet::new();
+    for (id, operand) in state.workloads() {
+        let health = Health::of(ctx, operand);
+        plan.components.insert(id.field(), health.status());
+        let since = change.filter(|_| !may_stall).map_or(Timestamp::MIN, |change| change.since);
+        plan.verdicts.extend(health.refusal(ctx, since));
+        failing_pods(ctx, &health, may_stall, plan);
+        plan.verdicts.extend(absence(state, &id, &health));
+        down.extend(health.down);
+    }
+    if !down.is_empty() {
+        plan.warn(
+            WarningReason::NodesDown,
+            format!("NFD's pods are not waited for on nodes that are down: {}", some_of(down)),
+        );
+    }
+    plan.warnings.extend(state.notices.iter().cloned());
+    plan.version = state.good.as_ref().and_then(|good| good.revision.version()).map(Into::into);
+}
+
+/// A pod that is only starting, as on a new node, leaves the resource Ready.
+fn failing_pods(ctx: PlanContext, health: &Health, may_stall: bool, plan: &mut ResourcePlan) {
+    let deadline = ctx.policy().progress_deadline;
+    if let Some((fault, pod)) = health.fault() {
+        let is_overdue = may_stall && plan.has_passed(ctx, ctx.world.unchanged_since(pod), deadline);
+        plan.verdicts.push(fault.stalled_if(is_overdue));
+    }
+    let unready = health.new.iter().filter(|(_, pod)| may_stall && !pod.is_ready);
+    if let Some((key, pod)) = unready.min_by_key(|(_, pod)| ctx.world.unchanged_since(pod))
+        && plan.has_passed(ctx, ctx.world.unchanged_since(pod), deadline)
+    {
+        let look = format!("kubectl -n {} describe pod {}", key.namespace, key.name);
+        let message = format!("{} has not been Ready for {deadline:?}; see `{look}`", describe(key, pod));
+        plan.verdicts.push(Verdict::stalled(Reason::ProgressDeadlineExceeded, message));
+    }
+}
+
+/// Says so if a workload has no Ready pod, and no change explains that.
+fn absence(state: &State, id: &WorkloadId, health: &Health) -> Option<Verdict> {
+    let has_none = health.ready() == 0 && health.expected() > 0;
+    match &state.change {
+        None if has_none || health.observed.is_none() => {
+            Some(Verdict::working(Reason::Recovering, format!("waiting for a Ready pod of {id}")))
+        }
+        Some(change)
+            if has_none && id.component == Component::Master && change.stage() == Some(Stage::Canary) =>
+        {
+            Some(Verdict::degraded(
+                Reason::Recovering,
+                "the canaries cannot be judged while nfd-master has no Ready pod",
+            ))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,146 @@
+//! The planner's [`Client`] on a real API server, with the log lines, metrics and events of each request.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::DerefMut;
+use std::rc::Rc;
+
+use futures::future::join_all;
+use jiff::Timestamp;
+use nfd_operands::{Key, Kind, Name};
+use nfd_planner::reconcile::Client;
+use tokio::sync::oneshot;
+
+use crate::controller::api::{Api, Failure};
+use crate::controller::metrics::Restart;
+use crate::controller::watches::Watches;
+use crate::controller::{Shared, survey};
+use crate::plan::{Action, Cause, Event, Report, WriteResult};
+use crate::world::{LiveObject, Survey, World};
+
+pub struct KubeClient {
+    pub(super) api: Api,
+    pub(super) shared: Rc<Shared>,
+    watches: Watches,
+    survey: Option<oneshot::Receiver<Result<Survey, String>>>,
+}
+
+impl Client for KubeClient {
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    fn world(&mut self) -> impl DerefMut<Target = World> {
+        self.shared.cache.world.borrow_mut()
+    }
+
+    /// A standby keeps its cache warm, and plans nothing.
+    fn sync(&mut self) -> bool {
+        let (cache, has_synced) = (&self.shared.cache, self.watches.follow_world());
+        let (mut world, is_leading) = (cache.world.borrow_mut(), self.shared.leadership.is_held());
+        world.note_watches(|kind| cache.is_failing(kind), is_leading, Timestamp::now());
+        (has_synced && is_leading).then(|| world.render_specs()).is_some()
+    }
+
+    fn start_survey(&mut self) {
+        let (api, cache, (sender, receiver)) =
+            (self.api.clone(), self.shared.cache.clone(), oneshot::channel());
+        self.survey = Some(receiver);
+        tokio::task::spawn_local(async move {
+            let _ = sender.send(survey::list(&api, &cache).await.map_err(|error| error.to_string()));
+            cache.wake();
+        });
+    }
+
+    fn finished_survey(&mut self) -> Option<Result<Survey, String>> {
+        self.survey.as_mut()?.try_recv().ok()
+    }
+
+    async fn refresh(&mut self, keys: &BTreeSet<Key>) -> BTreeMap<Key, WriteResult> {
+        let cache = &self.shared.cache;
+        let reads = keys.iter().map(async |key| (key, cache.start_request(key), self.api.get(key).await));
+        let failures = join_all(reads).await.into_iter().filter_map(|(key, ticket, answer)| {
+            let Failure { code, message } =
+                answer.map(|json| cache.answered(key, ticket, json.as_deref())).err()?;
+            Some((key.clone(), WriteResult::Failed { code, message }))
+        });
+        let failures: BTreeMap<_, _> = failures.collect();
+        if let Some((key, WriteResult::Failed { message, .. })) = failures.first_key_value() {
+            tracing::warn!(object = %key, error = %message, "cannot read before writing; retrying");
+        }
+        failures
+    }
+
+    async fn write(&mut self, action: &Action) -> (WriteResult, Option<LiveObject>) {
+        let (Shared { cache, metrics, .. }, key, verb) = (&*self.shared, action.key(), action.verb());
+        let restart = Restart::by(action, &cache.world.borrow());
+        if let Action::Store { state, .. } = action {
+            cache.world.borrow_mut().expect_state(state.clone());
+        }
+        let ticket = cache.start_request(&key);
+        let (result, mut stored) = (self.api.perform(action).await, None);
+        let result = match result {
+            Ok(json) => {
+                tracing::info!(object = %key, verb, "wrote");
+                cache.answered(&key, ticket, json.as_deref());
+                let applied = json.filter(|_| matches!(action, Action::Apply { .. }));
+                stored = applied.and_then(|json| LiveObject::read(&key, &json).ok().flatten());
+                metrics.performed(action, restart);
+                self.record_repair(action).await;
+                WriteResult::Done
+            }
+            Err(Failure { code: 404, .. }) if verb != "create" => {
+                cache.answered(&key, ticket, None);
+                WriteResult::Stale
+            }
+            Err(failure) => {
+                if failure.code != 409 {
+                    tracing::warn!(object = %key, verb, error = %failure, "cannot write; retrying");
+                }
+                WriteResult::from(&failure)
+            }
+        };
+        metrics.wrote(key.kind, verb, &result);
+        (result, stored)
+    }
+
+    async fn write_status(&mut self, report: &Report) -> WriteResult {
+        let Shared { cache, metrics, .. } = &*self.shared;
+        let old = cache.world.borrow().resources.get(&report.key).map(|resource| resource.status.clone());
+        let ticket = cache.start_request(&report.key);
+        let answer = self.api.report(report).await;
+        metrics.wrote(report.key.kind, "status", &result_of(&answer));
+        if let Ok(json) = &answer {
+            cache.answered(&report.key, ticket, Some(json));
+            metrics.reported(&old.unwrap_or_default(), &report.status);
+            for event in &report.events {
+                self.record_event(&report.key, &report.uid, event).await;
+            }
+        }
+        result_of(&answer)
+    }
+}
+
+impl KubeClient {
+    pub fn new(api: Api, shared: Rc<Shared>) -> Self {
+        Self { watches: Watches::new(api.client.clone(), shared.cache.clone()), api, shared, survey: None }
+    }
+
+    async fn record_repair(&self, action: &Action) {
+        let Action::Apply { object, owner: Some(owner), cause: Cause::Drift, .. } = action else { return };
+        let resource = Key::new(Kind::NodeFeatureDiscovery, object.key.namespace.clone(), owner.name.clone());
+        let message = format!("restored {}, which someone had edited or deleted", object.key);
+        let event = Event { is_warning: true, reason: "DriftRepaired".into(), message };
+        self.record_event(&resource, &owner.uid, &event).await;
+    }
+
+    /// An event that cannot be recorded is still logged, and fails nothing.
+    async fn record_event(&self, resource: &Key, uid: &Name, event: &Event) {
+        tracing::info!(%resource, reason = event.reason, "{}", event.message);
+        let answer = self.api.announce(resource, uid, event).await;
+        self.shared.metrics.wrote(Kind::Event, "create", &result_of(&answer));
+    }
+}
+
+fn result_of<T>(answer: &Result<T, Failure>) -> WriteResult {
+    answer.as_ref().map_or_else(WriteResult::from, |_| WriteResult::Done)
+}
