@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::{ConfigMap, PodTemplateSpec};
+use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::api::rbac::v1::ClusterRole;
 use kube::core::ObjectList;
 use nfd_crds::Spec;
@@ -52,19 +52,20 @@ impl Installed {
             Some(kept) => Revision::clone(&kept.revision),
             None => {
                 let taken = takeover::running(&world, &resource, &Revision::default());
-                for key in taken.operands.values().map(|operand| &operand.workload.key) {
+                for key in taken.workloads().map(|(_, operand)| &operand.workload.key) {
                     notes.push(format!("{key} is taken over in place, and keeps its uid, name and selector"));
                 }
                 taken
             }
         };
-        if !running.operands.contains_key(&Component::Master) && !new.allow_second_master {
+        if !running.runs(Component::Master) && !new.allow_second_master {
             notes.extend(other_master_note(api, &world, &new.instance).await?);
         }
-        if running.operands.get(&Component::Worker).is_some_and(|worker| worker.loses_labels_with_its_pod()) {
+        if running.workloads_of(Component::Worker).any(|(_, worker)| worker.loses_labels_with_its_pod()) {
             notes.push("these workers are so old that the master is stopped while they are replaced".into());
         }
-        for (component, operand) in &mut running.operands {
+        let pools = running.pools.values_mut().map(|pool| (&Component::Worker, pool));
+        for (component, operand) in running.operands.iter_mut().chain(pools) {
             add_config(api, *component, Arc::make_mut(operand)).await?;
         }
         Ok(Self { running, notes, identities: world.context(&resource).identities, world, key: key.clone() })
@@ -100,7 +101,7 @@ impl Installed {
         if let Some(image) = self.default_image() {
             context.default_image = image;
         }
-        if let Some(updater) = self.running.operands.get(&Component::TopologyUpdater) {
+        if let Some((_, updater)) = self.running.workloads_of(Component::TopologyUpdater).next() {
             let roles =
                 updater.needs.iter().filter_map(|object| ClusterRole::deserialize(&*object.body).ok());
             let rules = roles.flat_map(|role| role.rules).flatten();
@@ -115,7 +116,7 @@ impl Installed {
         if !live.image.is_empty() {
             return None;
         }
-        let image = self.running.operands.values().next()?.image();
+        let image = self.running.workloads().next()?.1.image();
         let has_tag_of_spec = !live.version.is_empty() && Version::of_image(image).is_some();
         Some(if has_tag_of_spec { retagged(image, &NEWEST.to_string()) } else { image.into() })
     }
@@ -165,8 +166,7 @@ fn observe_list(world: &mut World, kind: Kind, list: Option<String>) -> serde_js
 /// Fetches a config whose text the stored state lacks: a long one, or a predecessor's.
 async fn add_config(api: &Api, component: Component, operand: &mut Operand) -> anyhow::Result<()> {
     let file = component.config_name();
-    let pod = PodTemplateSpec::deserialize(operand.template())?.spec;
-    let source = pod.into_iter().flat_map(|pod| pod.volumes).flatten().find_map(|volume| volume.config_map);
+    let source = operand.pod().volumes.iter().flatten().find_map(|volume| volume.config_map.clone());
     let (Some(source), None) = (source, changes::config_text(operand, &file)) else { return Ok(()) };
     let key = Key::new(Kind::ConfigMap, operand.workload.key.namespace.clone(), source.name);
     let Some(live) = api.get(&key).await? else { return Ok(()) };

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use nfd_operands::{Component, Key, Kind, Operand, Revision, changes, marks, yaml};
+use nfd_operands::{Key, Kind, Operand, Revision, changes, marks, yaml};
 use serde_json::Value;
 
 use super::style::{self, BAD, GOOD, HEADING, NOTICE, PLAIN, paint};
@@ -10,8 +10,9 @@ use super::style::{self, BAD, GOOD, HEADING, NOTICE, PLAIN, paint};
 /// The lines to print.
 pub fn describe(old: &Revision, new: &Revision) -> Vec<String> {
     let mut lines = Vec::new();
-    for component in Component::ALL {
-        let effect = match (old.operands.get(&component), new.operands.get(&component)) {
+    let workloads: BTreeSet<_> = old.workloads().chain(new.workloads()).map(|(id, _)| id).collect();
+    for id in &workloads {
+        let effect = match (old.workload(id), new.workload(id)) {
             (None, None) => continue,
             (None, Some(new)) => paint(GOOD, format_args!("is installed, with {}", new.image())),
             (Some(_), None) => paint(BAD, "is removed"),
@@ -20,14 +21,13 @@ pub fn describe(old: &Revision, new: &Revision) -> Vec<String> {
                 paint(NOTICE, format_args!("restarts: {}", restart_causes(old, new).join("; ")))
             }
         };
-        lines.push(format!("  {:<21} {effect}", component.name()));
+        lines.push(format!("  {:<21} {effect}", id.to_string()));
     }
     lines.extend(changes::warnings(old, new).iter().map(|warning| format!("\n{}", style::warning(warning))));
-    for component in Component::ALL {
-        let effective =
-            |revision: &Revision| changes::effective_config(component, revision.operands.get(&component)?);
+    for id in &workloads {
+        let effective = |revision: &Revision| changes::effective_config(id.component, revision.workload(id)?);
         if let Some((old, new)) = effective(old).zip(effective(new)) {
-            diff(&format!("Effective config of {component}"), &old, &new, &mut lines);
+            diff(&format!("Effective config of {id}"), &old, &new, &mut lines);
         }
     }
     objects(old, new, &mut lines);
