@@ -8,5 +8,6 @@ mod connection;
 mod control_plane;
 mod fault_test;
 mod objects;
+mod pod_list;
 
 use self::fault_test::{FaultTest, with_fault};

@@ -4,6 +4,7 @@ use std::future::pending;
 use std::net::Ipv4Addr;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -35,6 +36,11 @@ pub enum ProxyMode {
     Expired,
     /// Cuts the connections, and answers 500 to every write whose path contains this.
     Unwritable(&'static str),
+    /// Cuts the connections, and never answers a request whose path or query contains this.
+    Hang(&'static str),
+    /// Cuts the connections, and answers 429 to every request whose path or query contains this, with a
+    /// `Retry-After` of so many seconds.
+    Throttle(&'static str, u64),
 }
 
 impl ProxyMode {
@@ -47,6 +53,12 @@ impl ProxyMode {
                 Some((200, json!({"type": "ERROR", "object": status(410)})))
             }
             Self::Unwritable(part) if method != "GET" && target.contains(part) => Some((500, status(500))),
+            Self::Throttle(part, seconds) if target.contains(part) => {
+                // The API server gives the delay in the body as well as in the header.
+                let mut body = status(429);
+                body["details"] = json!({"retryAfterSeconds": seconds});
+                Some((429, body))
+            }
             _ => None,
         }
     }
@@ -77,7 +89,8 @@ impl Request {
 #[derive(Default)]
 struct Record {
     turned_away: usize,
-    requests: Vec<Request>,
+    abandoned: usize,
+    requests: Vec<(Instant, Request)>,
 }
 
 /// A running proxy. Dropping it closes its connections.
@@ -126,7 +139,17 @@ impl Proxy {
 
     /// The requests that it has read, oldest first.
     pub fn requests(&self) -> Vec<Request> {
+        self.timed_requests().into_iter().map(|(_, request)| request).collect()
+    }
+
+    /// The same, each with the time at which it was read.
+    pub fn timed_requests(&self) -> Vec<(Instant, Request)> {
         self.link.record.borrow().requests.clone()
+    }
+
+    /// How many requests the client has given up because of [`ProxyMode::Hang`].
+    pub fn abandoned(&self) -> usize {
+        self.link.record.borrow().abandoned
     }
 }
 
@@ -185,15 +208,24 @@ impl Link {
         let head = loop {
             let head = read_head(&mut client).await?;
             let request = Request::of(&head);
-            let answer = self.mode.borrow().answer(&request);
-            self.record.send_modify(|record| record.requests.push(request));
-            let Some((code, body)) = answer else { break head };
+            let mode = *self.mode.borrow();
+            self.record.send_modify(|record| record.requests.push((Instant::now(), request.clone())));
+            if matches!(mode, ProxyMode::Hang(part) if request.target.contains(part)) {
+                // This ends when the client closes the connection, cleanly or not.
+                let _ = copy(&mut client, &mut sink()).await;
+                self.record.send_modify(|record| record.abandoned += 1);
+                return Ok(());
+            }
+            let Some((code, body)) = mode.answer(&request) else { break head };
 
             self.count_turned_away();
             let unread = header(&head, "content-length").parse().unwrap_or(0);
             copy(&mut (&mut client).take(unread), &mut sink()).await?;
             let body = format!("{body}\n");
-            let headers = format!("Content-Type: application/json\r\nContent-Length: {}", body.len());
+            let mut headers = format!("Content-Type: application/json\r\nContent-Length: {}", body.len());
+            if let ProxyMode::Throttle(_, seconds) = mode {
+                headers += &format!("\r\nRetry-After: {seconds}");
+            }
             client.write_all(format!("HTTP/1.1 {code} Proxy\r\n{headers}\r\n\r\n{body}").as_bytes()).await?;
             client.flush().await?;
         };
