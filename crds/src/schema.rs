@@ -80,8 +80,5 @@ fn description(text: &str, first_sentence_only: bool) -> String {
 }
 
 fn fields(schema: Value) -> Map<String, Value> {
-    match schema {
-        Value::Object(fields) => fields,
-        _ => Map::new(),
-    }
+    schema.as_object().cloned().unwrap_or_default()
 }

@@ -4,6 +4,7 @@ use nfd_config::Meaning;
 use nfd_crds::Warning;
 use serde_json::Value;
 
+use crate::DiagnosticReason::{self, Downgrade, LabelsAbandoned, LabelsAtRisk, LabelsRenamed};
 use crate::release::{NEWEST, OLDEST, PREFIX_GATE, RELEASES};
 use crate::validate::CUSTOM_RULES;
 use crate::{Args, Component, Kind, Object, Operand, Revision, Version, yaml};
@@ -48,19 +49,19 @@ pub fn warnings(old: &Revision, new: &Revision) -> Vec<Warning> {
     if old.runs(Component::Worker) && !new.runs(Component::Worker) {
         let message = "the workers are switched off: before NFD 0.19 their labels go with them, and from \
                        0.19 they go stale";
-        warnings.push(warning("LabelsAtRisk", message));
+        warnings.push(warning(LabelsAtRisk, message));
     }
     for (old, new, id) in changed(Component::Master).chain(changed(Component::Worker)) {
         let by_flags = filtered_by_flags(&old.args(), &new.args());
         let messages = by_flags.into_iter().chain(renamed_by_config(id.component, old, new));
-        warnings.extend(messages.map(|message| warning("LabelsRenamed", format!("{id}: {message}"))));
+        warnings.extend(messages.map(|message| warning(LabelsRenamed, format!("{id}: {message}"))));
     }
     warnings.extend(downgrades(old, new));
     warnings
 }
 
-fn warning(reason: &str, message: impl Into<String>) -> Warning {
-    Warning { reason: reason.into(), message: message.into() }
+fn warning(reason: DiagnosticReason, message: impl Into<String>) -> Warning {
+    Warning { reason: <&str>::from(reason).into(), message: message.into() }
 }
 
 fn renamed_by_master(old: &Args, new: &Args) -> Vec<Warning> {
@@ -71,14 +72,14 @@ fn renamed_by_master(old: &Args, new: &Args) -> Vec<Warning> {
             "spec.instance went from {was:?} to {is:?}, so labels made under the old name are never removed; \
              change it back, or remove them by hand"
         );
-        warnings.push(warning("LabelsAbandoned", message));
+        warnings.push(warning(LabelsAbandoned, message));
     }
     if old.gate_is_on(PREFIX_GATE) != new.gate_is_on(PREFIX_GATE) {
         let message = format!(
             "spec.featureGates.{PREFIX_GATE} changed, which renames every label that a rule gives no prefix; \
              check what selects on them"
         );
-        warnings.push(warning("LabelsRenamed", message));
+        warnings.push(warning(LabelsRenamed, message));
     }
     warnings
 }
@@ -107,7 +108,7 @@ fn downgrades(old: &Revision, new: &Revision) -> Vec<Warning> {
         .iter()
         .filter(|release| is.minor < release.latest.minor && release.latest.minor <= was.minor)
         .map(|release| format!("going from {was} to {is}, these lapse: {}", release.brought))
-        .map(|message| warning("Downgrade", message))
+        .map(|message| warning(Downgrade, message))
         .collect()
 }
 

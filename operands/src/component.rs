@@ -5,12 +5,16 @@ use std::fmt;
 
 use nfd_config::File;
 use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr};
 
 use crate::{Kind, Name};
 
 /// One of NFD's programs, in the order in which a rollout changes them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, IntoStaticStr, Deserialize, Serialize,
+)]
 #[serde(rename_all = "camelCase")]
+#[strum(prefix = "nfd-", serialize_all = "kebab-case")]
 pub enum Component {
     /// Labels the nodes.
     Master,
@@ -28,12 +32,7 @@ impl Component {
 
     /// The name of its command, which is also that of its container, its account and its default workload.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Master => "nfd-master",
-            Self::Worker => "nfd-worker",
-            Self::TopologyUpdater => "nfd-topology-updater",
-            Self::Gc => "nfd-gc",
-        }
+        self.into()
     }
 
     /// Its name in labels: `master`, `worker`, `topology-updater` or `gc`.
@@ -78,12 +77,6 @@ impl Component {
     }
 }
 
-impl fmt::Display for Component {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
 /// One Deployment or DaemonSet of an install. A component has a default one, and may have one for each pool.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct WorkloadId {
@@ -104,6 +97,7 @@ impl WorkloadId {
         let pools = pools.map(move |(name, pool)| (Self { component, pool: Some(name.clone()) }, pool));
         default.map(|default| (component.into(), default)).into_iter().chain(pools)
     }
+
     /// Its key under `status.components`, such as `worker` or `worker-gpu`.
     pub fn field(&self) -> String {
         self.component.field().to_owned() + &self.suffix()

@@ -1,13 +1,12 @@
 //! The kinds of object that the operator reads or writes, and where the API serves them.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
 macro_rules! kinds {
     ($($kind:ident: $api_version:literal, $plural:literal;)*) => {
         /// A kind of object. Those that are rendered come first, in the order in which they are applied.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, Deserialize, Serialize)]
         pub enum Kind {
             $(#[doc = concat!("`", $plural, "`")] $kind,)*
         }
@@ -75,11 +74,5 @@ impl Kind {
     /// Whether objects of this kind run a component.
     pub fn is_workload(self) -> bool {
         matches!(self, Self::Deployment | Self::DaemonSet)
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.name())
     }
 }

@@ -97,11 +97,8 @@ impl Object {
 
     /// Whether it belongs to the prune Job, which must outlive the resource's other objects.
     pub fn is_for_prune(&self) -> bool {
-        self.metadata
-            .labels
-            .as_ref()
-            .and_then(|labels| labels.get(marks::COMPONENT))
-            .is_some_and(|role| role == marks::PRUNE)
+        let component = self.metadata.labels.as_ref().and_then(|labels| labels.get(marks::COMPONENT));
+        component.is_some_and(|component| component == marks::PRUNE)
     }
 }
 
@@ -156,22 +153,9 @@ impl PartialEq for Object {
 
 /// 64 bits of SHA-256 over a value, whatever the order of its keys.
 pub(crate) fn digest(value: &Value) -> Name {
-    let text = serde_json::to_vec(&Sorted(value)).unwrap_or_default();
-    Sha256::digest(text).iter().take(8).map(|byte| format!("{byte:02x}")).collect::<String>().into()
-}
-
-/// Any crate in the build can make serde_json keep keys in the order in which they came.
-struct Sorted<'a>(&'a Value);
-
-impl Serialize for Sorted<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.0 {
-            Value::Object(fields) => {
-                BTreeMap::from_iter(fields.iter().map(|(name, value)| (name, Sorted(value))))
-                    .serialize(serializer)
-            }
-            Value::Array(items) => serializer.collect_seq(items.iter().map(Sorted)),
-            scalar => scalar.serialize(serializer),
-        }
-    }
+    // Any crate in the build can make serde_json keep keys in the order in which they came.
+    let mut sorted = value.clone();
+    sorted.sort_all_objects();
+    let hash = Sha256::digest(sorted.to_string());
+    hash.iter().take(8).map(|byte| format!("{byte:02x}")).collect::<String>().into()
 }

@@ -50,6 +50,7 @@ impl Revision {
     pub fn runs(&self, component: Component) -> bool {
         self.workloads_of(component).next().is_some()
     }
+
     /// What is applied while the install runs, each object after those that it needs.
     pub fn objects(&self) -> Vec<&Object> {
         let mut objects: Vec<_> = self.workloads().flat_map(|(_, operand)| operand.objects()).collect();

@@ -25,6 +25,7 @@ pub fn cluster() -> Vec<Permission> {
     let nfds_crds = NfdCrd::ALL.map(|crd| crds(&["get", "list", "watch", "patch"]).on(crd.name()));
     let access =
         [Kind::ServiceAccount, Kind::Role, Kind::RoleBinding, Kind::ClusterRole, Kind::ClusterRoleBinding];
+    let for_operands = Component::ALL.into_iter().flat_map(grants::most_for).chain(grants::PRUNE.to_vec());
     let rows: Vec<(Vec<Grant>, &str)> = vec![
         (
             vec![
@@ -80,14 +81,7 @@ pub fn cluster() -> Vec<Permission> {
             vec![one(Kind::Service, &["get", "list", "watch", "delete"]).on("nfd-master")],
             "Removes the Service that operator 0.6.0 made.",
         ),
-        (
-            Component::ALL
-                .into_iter()
-                .flat_map(grants::most_for)
-                .chain(grants::PRUNE.iter().copied())
-                .collect(),
-            "Held only to be granted to NFD's components.",
-        ),
+        (for_operands.collect(), "Held only to be granted to NFD's components."),
     ];
     rows.into_iter().map(|(grants, reason)| Permission { grants, reason }).collect()
 }

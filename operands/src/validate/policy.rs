@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use nfd_crds::{OnFailure, OrphanPolicy, Spec};
 
 use super::Report;
-use crate::{Field, Pace, Patterns};
+use crate::{Field, Patterns, UpdateStrategy};
 
 /// Each canary's labels are stored, and the state must fit in a ConfigMap.
 const MAX_CANARIES: i32 = 25;
@@ -85,8 +85,8 @@ impl Budget {
     }
 
     /// A rolling update within this budget.
-    pub fn pace(self) -> Pace {
-        Pace::Rolling(match self {
+    pub fn pace(self) -> UpdateStrategy {
+        UpdateStrategy::Rolling(match self {
             Self::Pods(pods) => IntOrString::Int(pods),
             Self::Percent(percent) => IntOrString::String(format!("{percent}%")),
         })

@@ -25,9 +25,9 @@ pub fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
         let examined = examine(&input, resource, cluster.offline_namespace(), |_| {});
         findings.extend(examined.findings);
         if let Some(rendered) = &examined.desired.revision {
-            let pace = examined.desired.policy.max_unavailable.pace();
+            let strategy = examined.desired.policy.max_unavailable.pace();
             crds.extend(rendered.revision.crds.iter().copied());
-            manifests.extend(rendered.revision.objects().iter().map(|object| object.manifest(&pace)));
+            manifests.extend(rendered.revision.objects().iter().map(|object| object.manifest(&strategy)));
         }
     }
     finding::print(&findings)?;

@@ -145,10 +145,8 @@ impl Cache {
 
     /// Whether a watch of this kind is failing.
     pub fn is_failing(&self, kind: Kind) -> bool {
-        self.health
-            .borrow()
-            .iter()
-            .any(|(watch, health)| watch.scope.kind == kind && health.failure.is_some())
+        let health = self.health.borrow();
+        health.iter().any(|(watch, health)| watch.scope.kind == kind && health.failure.is_some())
     }
 
     /// What is wrong with the watches, one line each.

@@ -9,7 +9,7 @@ use crate::election::{LEASE_DURATION, RENEW_DEADLINE};
 #[derive(Default)]
 pub struct Leadership {
     /// Whether leader election is on.
-    pub is_contested: bool,
+    pub elects_leader: bool,
     pub until: Cell<Option<Instant>>,
     /// Why the Lease cannot be read or written.
     pub failure: RefCell<Option<String>>,
@@ -23,6 +23,6 @@ impl Leadership {
     }
 
     pub fn is_held(&self) -> bool {
-        !self.is_contested || self.until.get().is_some_and(|until| Instant::now() < until)
+        !self.elects_leader || self.until.get().is_some_and(|until| Instant::now() < until)
     }
 }

@@ -14,8 +14,8 @@ use super::leadership::Leadership;
 use crate::election::{Candidate, RENEW_DEADLINE};
 
 const RENEW_EVERY: Duration = Duration::from_secs(2);
-/// A standby looks this often, so that it takes a released Lease within about a second.
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// A standby polls this often, so that it takes a released Lease within about a second.
+const POLL_EVERY: Duration = Duration::from_secs(1);
 /// Short enough for a second try before the renew deadline.
 const TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -37,9 +37,9 @@ impl Elector {
         }
     }
 
-    /// Never returns. Wakes the loop whenever this process comes to lead.
+    /// Never returns. Triggers a reconcile whenever this process becomes the leader.
     pub async fn run(&mut self, cache: &Cache) {
-        if !self.leadership.is_contested {
+        if !self.leadership.elects_leader {
             return std::future::pending().await;
         }
         let mut was_leading = false;
@@ -66,7 +66,7 @@ impl Elector {
             if std::mem::replace(&mut was_leading, is_leading) != is_leading {
                 tracing::info!("{}", if is_leading { "leading" } else { "no longer leading; standing by" });
             }
-            tokio::time::sleep_until((started + if is_leading { RENEW_EVERY } else { LOOK_EVERY }).into())
+            tokio::time::sleep_until((started + if is_leading { RENEW_EVERY } else { POLL_EVERY }).into())
                 .await;
         }
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::PodTemplateSpec;
 use nfd_crds::Status;
-use nfd_operands::{Component, Kind, Object, marks, pod_template};
+use nfd_operands::{Component, Key, Kind, Object, marks, pod_template};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
@@ -21,6 +21,7 @@ const PREFIX: &str = "nfd_operator";
 const MAX_RESOURCES: usize = 20;
 const RECONCILE_SECONDS: [f64; 8] = [0.001, 0.004, 0.016, 0.064, 0.256, 1.024, 4.096, 16.384];
 const CAUSES: [&str; 3] = ["version", "config", "settings"];
+const STALE_TOPOLOGY: Restart = Restart(Component::TopologyUpdater, "stale_topology");
 
 type Labels = Vec<(&'static str, String)>;
 
@@ -54,15 +55,12 @@ impl Metrics {
             rollouts: Family::default(),
         };
         // `increase` misses the first count of a series that was not there before.
-        for ending in RolloutResult::ALL {
-            metrics.rollouts.get_or_create(&labels([("result", ending.as_str())])).inc_by(0);
+        for result in RolloutResult::ALL {
+            metrics.rollouts.get_or_create(&labels([("result", result.as_str())])).inc_by(0);
         }
-        let causes = Component::ALL.into_iter().flat_map(|component| CAUSES.map(|cause| (component, cause)));
-        for (component, cause) in causes.chain([(Component::TopologyUpdater, "stale_topology")]) {
-            metrics
-                .restarts
-                .get_or_create(&labels([("component", component.field()), ("cause", cause)]))
-                .inc_by(0);
+        let causes = Component::ALL.map(|component| CAUSES.map(|cause| Restart(component, cause)));
+        for restart in causes.as_flattened().iter().chain([&STALE_TOPOLOGY]) {
+            metrics.restarts.get_or_create(&restart.labels()).inc_by(0);
         }
         metrics
     }
@@ -71,8 +69,8 @@ impl Metrics {
         self.reconciles.observe(duration.as_secs_f64());
     }
 
-    pub fn wrote(&self, kind: Kind, verb: &str, reply: &WriteResult) {
-        let result = match reply {
+    pub fn wrote(&self, kind: Kind, verb: &str, result: &WriteResult) {
+        let result = match result {
             WriteResult::Done => "success",
             WriteResult::Stale => "conflict",
             WriteResult::Failed { .. } => "error",
@@ -85,8 +83,8 @@ impl Metrics {
         if let Action::Apply { object, cause: Cause::Drift, .. } = action {
             self.repairs.get_or_create(&labels([("kind", object.key.kind.name())])).inc();
         }
-        if let Some(Restart(component, cause)) = restart {
-            self.restarts.get_or_create(&labels([("component", component.field()), ("cause", cause)])).inc();
+        if let Some(restart) = restart {
+            self.restarts.get_or_create(&restart.labels()).inc();
         }
     }
 
@@ -96,7 +94,7 @@ impl Metrics {
         let history = new.rollout.iter().flat_map(|rollout| &rollout.history);
         for ended in history
             .take_while(|ended| Some(*ended) != known)
-            .filter(|ended| RolloutResult::ALL.iter().any(|ending| ending.as_str() == ended.result))
+            .filter(|ended| RolloutResult::ALL.iter().any(|result| result.as_str() == ended.result))
         {
             self.rollouts.get_or_create(&labels([("result", &ended.result)])).inc();
         }
@@ -105,20 +103,17 @@ impl Metrics {
     /// All metrics, as OpenMetrics text.
     pub fn encode(&self, world: &World, is_leader: bool, failing_watches: usize) -> String {
         let mut registry = Registry::with_prefix(PREFIX);
-        registry.register(
-            "build",
-            "The operator's version",
-            Info::new([("version", env!("CARGO_PKG_VERSION"))]),
-        );
+        let build = Info::new([("version", env!("CARGO_PKG_VERSION"))]);
+        registry.register("build", "The operator's version", build);
         registry.register("reconcile_duration_seconds", "How long reconciles take", self.reconciles.clone());
-        registry.register("api_writes", "Writes to the API server", self.writes.clone());
-        registry.register(
-            "drift_repairs",
-            "Objects restored after an edit or a deletion",
-            self.repairs.clone(),
-        );
-        registry.register("restarts", "Times that a component's pods were replaced", self.restarts.clone());
-        registry.register("rollouts", "Rollouts that have ended", self.rollouts.clone());
+        for (name, help, counters) in [
+            ("api_writes", "Writes to the API server", &self.writes),
+            ("drift_repairs", "Objects restored after an edit or a deletion", &self.repairs),
+            ("restarts", "Times that a component's pods were replaced", &self.restarts),
+            ("rollouts", "Rollouts that have ended", &self.rollouts),
+        ] {
+            registry.register(name, help, counters.clone());
+        }
         registry.register("leader", "Whether this process acts", ConstGauge::new(i64::from(is_leader)));
         registry.register("watches_failing", "Watches that fail", ConstGauge::new(failing_watches as i64));
 
@@ -127,10 +122,11 @@ impl Metrics {
         resources.truncate(MAX_RESOURCES);
         for (name, help, read) in STATUS_GAUGES {
             let family = Family::<Labels, Gauge>::default();
-            for (labels, value) in
-                resources.iter().flat_map(|resource| of_resource(resource, read(&resource.status)))
-            {
-                family.get_or_create(&labels).inc_by(value);
+            for Resource { key, status, .. } in &resources {
+                let resource = labels([("resource_namespace", &key.namespace), ("resource", &key.name)]);
+                for (labels, value) in read(status) {
+                    family.get_or_create(&[resource.clone(), labels].concat()).inc_by(value.into());
+                }
             }
             registry.register(name, help, family);
         }
@@ -182,23 +178,20 @@ const STATUS_GAUGES: [StatusGauge; 7] = [
     }),
 ];
 
-fn of_resource(resource: &Resource, series: Series) -> impl Iterator<Item = (Labels, i64)> {
-    let whose = labels([("resource_namespace", &resource.key.namespace), ("resource", &resource.key.name)]);
-    series.into_iter().map(move |(labels, value)| ([whose.clone(), labels].concat(), value.into()))
-}
-
 impl Restart {
+    fn labels(&self) -> Labels {
+        labels([("component", self.0.field()), ("cause", self.1)])
+    }
+
     /// The restart that a write will cause. A canary's belongs to the new template's.
     pub fn by(action: &Action, world: &World) -> Option<Self> {
         match action {
             Action::Apply { object, .. } => Self::by_template(object, world),
             Action::Delete { key, .. } => {
                 let workload = &world.pods.get(key)?.workload;
-                let mut workloads = world
-                    .workloads()
-                    .filter(|(found, ..)| found.namespace == key.namespace && found.name == *workload);
-                let (_, _, component) = workloads.next()?;
-                (component == Component::TopologyUpdater).then_some(Self(component, "stale_topology"))
+                let owns_pod = |found: &Key| found.namespace == key.namespace && found.name == *workload;
+                let (.., component) = world.workloads().find(|(found, ..)| owns_pod(found))?;
+                (component == Component::TopologyUpdater).then_some(STALE_TOPOLOGY)
             }
             _ => None,
         }

@@ -72,7 +72,7 @@ pub async fn run(client: kube::Client, options: Options) -> anyhow::Result<()> {
         options.operator_condition.map(|name| OperatorCondition::new(&options.settings.namespace, &name));
     let shared = Rc::new(Shared {
         cache: Rc::new(Cache::new(World::new(options.settings))),
-        leadership: Rc::new(Leadership { is_contested: options.elects_leader, ..Leadership::default() }),
+        leadership: Rc::new(Leadership { elects_leader: options.elects_leader, ..Leadership::default() }),
         metrics: Metrics::new(),
         failure: RefCell::default(),
     });

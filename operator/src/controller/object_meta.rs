@@ -45,13 +45,8 @@ impl<'de> Visitor<'de> for Reader<'_> {
                 (Self::Metadata(meta), "resourceVersion") => meta.resource_version = fields.next_value()?,
                 _ => fields.next_value::<IgnoredAny>().map(drop)?,
             }
-            if let Self::Metadata(ObjectMeta {
-                name: Some(_),
-                namespace: Some(_),
-                resource_version: Some(_),
-                ..
-            }) = self
-            {
+            let (Self::Object(meta) | Self::Metadata(meta)) = &self;
+            if meta.name.is_some() && meta.namespace.is_some() && meta.resource_version.is_some() {
                 break;
             }
         }

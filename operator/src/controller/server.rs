@@ -15,6 +15,7 @@ use super::Shared;
 
 const TEXT: &str = "text/plain; charset=utf-8";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+const NOT_SYNCED: &str = "the cluster has not been read yet; if this lasts, see the log\n";
 
 /// Takes addresses as Go does: `:8080` is every interface, and `0` is none.
 pub async fn bind(address: &str) -> anyhow::Result<Option<TcpListener>> {
@@ -50,26 +51,20 @@ pub async fn serve(listener: TcpListener, shared: Rc<Shared>) {
 
 fn answer(path: &str, shared: &Shared) -> Response<String> {
     let Shared { cache, leadership, metrics, .. } = shared;
-    let (status, type_, body) = match path {
-        "/metrics" => (
-            StatusCode::OK,
-            OPEN_METRICS,
-            metrics.encode(&cache.world.borrow(), leadership.is_held(), cache.failures().len()),
-        ),
-        "/healthz" => (StatusCode::OK, TEXT, "ok\n".into()),
+    let (status, body) = match path {
+        "/metrics" => {
+            let text = metrics.encode(&cache.world.borrow(), leadership.is_held(), cache.failures().len());
+            (StatusCode::OK, text)
+        }
         "/readyz" => match shared.failures() {
-            failures if !failures.is_empty() => {
-                (StatusCode::SERVICE_UNAVAILABLE, TEXT, failures.join("\n") + "\n")
-            }
-            _ if !cache.has_synced() => (
-                StatusCode::SERVICE_UNAVAILABLE,
-                TEXT,
-                "the cluster has not been read yet; if this lasts, see the log\n".into(),
-            ),
-            _ => (StatusCode::OK, TEXT, "ok\n".into()),
+            failures if !failures.is_empty() => (StatusCode::SERVICE_UNAVAILABLE, failures.join("\n") + "\n"),
+            _ if !cache.has_synced() => (StatusCode::SERVICE_UNAVAILABLE, NOT_SYNCED.into()),
+            _ => (StatusCode::OK, "ok\n".into()),
         },
-        _ => (StatusCode::NOT_FOUND, TEXT, "not found\n".into()),
+        "/healthz" => (StatusCode::OK, "ok\n".into()),
+        _ => (StatusCode::NOT_FOUND, "not found\n".into()),
     };
+    let type_ = if path == "/metrics" { OPEN_METRICS } else { TEXT };
     let mut response = Response::new(body);
     *response.status_mut() = status;
     response.headers_mut().insert(http::header::CONTENT_TYPE, HeaderValue::from_static(type_));

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::BoxStream;
-use kube::runtime::watcher::{self, Event};
+use kube::runtime::watcher::{self, Error, Event};
 use nfd_operands::{Key, Kind};
 use tokio::task::{JoinHandle, spawn_local};
 
@@ -19,7 +19,7 @@ use crate::world::{PodObject, Watch};
 /// A page is in memory three times over while it is decoded, so this bounds the peak during a list.
 const PAGE_SIZE: u32 = 25;
 /// A first install waits for all nodes, and for little else.
-const NODES_A_PAGE: u32 = 50;
+const NODE_PAGE_SIZE: u32 = 50;
 /// A watch expires now and then, and lists again. One that does so at once again is failing.
 const ROUTINE_EXPIRIES: u32 = 1;
 
@@ -36,8 +36,8 @@ impl Watches {
         Self { client, cache, tasks: BTreeMap::new() }
     }
 
-    /// Starts and stops watches to match the world. Returns whether it can be planned on.
-    pub fn follow_world(&mut self) -> bool {
+    /// Starts and stops watches to match the world. Returns whether they have all synced.
+    pub fn sync(&mut self) -> bool {
         let wanted = self.cache.world.borrow().watches();
         for (watch, task) in self.tasks.extract_if(.., |watch, _| !wanted.contains(watch)) {
             task.abort();
@@ -50,9 +50,9 @@ impl Watches {
                 self.cache.health.borrow_mut().insert(watch.clone(), WatchHealth::default());
                 let (client, cache, watch) = (self.client.clone(), self.cache.clone(), watch.clone());
                 match watch.scope.kind {
-                    Kind::NodeFeature => spawn_local(follow::<Metadata>(client, cache, watch)),
-                    Kind::Pod => spawn_local(follow::<PodObject>(client, cache, watch)),
-                    _ => spawn_local(follow::<Whole>(client, cache, watch)),
+                    Kind::NodeFeature => spawn_local(run::<Metadata>(client, cache, watch)),
+                    Kind::Pod => spawn_local(run::<PodObject>(client, cache, watch)),
+                    _ => spawn_local(run::<Whole>(client, cache, watch)),
                 }
             });
         }
@@ -73,34 +73,35 @@ pub(crate) fn stream<F: Form>(
     let config = watcher::Config {
         label_selector: watch.labels(),
         field_selector: watch.fields(),
-        page_size: Some(if *kind == Kind::Node { NODES_A_PAGE } else { PAGE_SIZE }),
+        page_size: Some(if *kind == Kind::Node { NODE_PAGE_SIZE } else { PAGE_SIZE }),
         ..watcher::Config::default()
     };
     watcher::watcher(objects, config).boxed()
 }
 
-async fn follow<F: Form>(client: kube::Client, cache: Rc<Cache>, watch: Watch) {
+async fn run<F: Form>(client: kube::Client, cache: Rc<Cache>, watch: Watch) {
     let mut events = stream::<F>(client, &watch);
-    let mut follower = Follower { cache: &cache, watch: &watch, unlisted: None, failures: 0, expiries: 0 };
+    let mut reflector = Reflector { cache: &cache, watch: &watch, unlisted: None, failures: 0, expiries: 0 };
     loop {
         // A watch that has resumed says nothing, so a while without a new failure counts as health.
-        let timeout = if follower.is_recovering() { CONNECT_TIMEOUT.mul_f64(1.2) } else { Duration::MAX };
+        let timeout = if reflector.is_recovering() { CONNECT_TIMEOUT.mul_f64(1.2) } else { Duration::MAX };
         let Ok(next) = tokio::time::timeout(timeout, events.next()).await else {
-            follower.recovered();
+            reflector.recovered();
             continue;
         };
         match next {
-            Some(Ok(event)) => follower.take(event),
+            Some(Ok(event)) => reflector.apply(event),
             Some(Err(error)) => {
-                follower.failed(&error);
-                tokio::time::sleep(super::back_off(follower.failures)).await;
+                reflector.failed(&error);
+                tokio::time::sleep(super::back_off(reflector.failures)).await;
             }
             None => return,
         }
     }
 }
 
-struct Follower<'a> {
+/// Applies the events of one watch to the cache, and tracks its health.
+struct Reflector<'a> {
     cache: &'a Cache,
     watch: &'a Watch,
     /// What a list under way has not shown yet. An object deleted while a watch was down has no event.
@@ -110,32 +111,30 @@ struct Follower<'a> {
     expiries: u32,
 }
 
-impl Follower<'_> {
+impl Reflector<'_> {
     fn is_recovering(&self) -> bool {
         self.unlisted.is_none() && (self.failures > 0 || self.expiries > 0)
     }
 
-    fn take<F: Form>(&mut self, event: Event<Watched<F>>) {
+    fn apply<F: Form>(&mut self, event: Event<Watched<F>>) {
         let (cache, Watch { subject, scope }) = (self.cache, self.watch);
-        let exists = !matches!(event, Event::Delete(_));
         match event {
             Event::Init => {
                 self.unlisted = Some(cache.world.borrow().known(self.watch).into_iter().collect());
                 cache.relisting(self.watch);
             }
-            Event::InitApply(object) | Event::Apply(object) | Event::Delete(object) => {
+            Event::InitApply(object) | Event::Apply(object) => {
                 let (key, version) = (object.key(scope.kind), object.meta.resource_version.as_deref());
-                if exists {
-                    cache
-                        .watched(*subject, &key, version, |world| object.form.show_to(world, *subject, &key));
-                } else {
-                    cache.gone(*subject, &key, version);
-                }
+                cache.watched(*subject, &key, version, |world| object.form.show_to(world, *subject, &key));
                 match &mut self.unlisted {
                     // Until a list is whole, the other facts may still be stale.
                     Some(unlisted) => drop(unlisted.remove(&key)),
                     None => self.recovered(),
                 }
+            }
+            Event::Delete(object) => {
+                cache.gone(*subject, &object.key(scope.kind), object.meta.resource_version.as_deref());
+                self.recovered();
             }
             Event::InitDone => {
                 for key in self.unlisted.take().into_iter().flatten() {
@@ -149,22 +148,19 @@ impl Follower<'_> {
         }
     }
 
-    fn failed(&mut self, error: &watcher::Error) {
-        use watcher::Error::{
-            InitialListFailed, NoResourceVersion, WatchError, WatchFailed, WatchStartFailed,
-        };
-        if matches!(error, WatchError(status) if status.code == 410) {
+    fn failed(&mut self, error: &Error) {
+        if matches!(error, Error::WatchError(status) if status.code == 410) {
             self.expiries = self.expiries.saturating_add(1);
             if self.expiries <= ROUTINE_EXPIRIES {
                 return;
             }
         }
         let message = match error {
-            WatchError(status) => status.message.clone(),
-            InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => {
+            Error::WatchError(status) => status.message.clone(),
+            Error::InitialListFailed(error) | Error::WatchStartFailed(error) | Error::WatchFailed(error) => {
                 Failure::from(error).message
             }
-            NoResourceVersion => error.to_string(),
+            Error::NoResourceVersion => error.to_string(),
         };
         self.failures = self.failures.saturating_add(1);
         if self.failures.is_power_of_two() {

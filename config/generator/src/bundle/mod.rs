@@ -67,17 +67,14 @@ fn catalog(csv: &Value, crd: &Value, images: &Images) -> [Value; 3] {
     let gvk =
         json!({"group": api["group"], "version": api["versions"][0]["name"], "kind": api["names"]["kind"]});
     // What `opm render` derives, and a console shows before anything is installed.
-    let shown = json!({
+    let mut shown = json!({
         "annotations": csv["metadata"]["annotations"],
         "labels": csv["metadata"]["labels"],
         "crdDescriptions": csv["spec"]["customresourcedefinitions"],
-        "description": csv["spec"]["description"],
-        "displayName": csv["spec"]["displayName"],
-        "installModes": csv["spec"]["installModes"],
-        "keywords": csv["spec"]["keywords"],
-        "minKubeVersion": csv["spec"]["minKubeVersion"],
-        "provider": csv["spec"]["provider"],
     });
+    for field in ["description", "displayName", "installModes", "keywords", "minKubeVersion", "provider"] {
+        shown[field] = csv["spec"][field].clone();
+    }
     [
         json!({
             "schema": "olm.package", "name": PACKAGE, "defaultChannel": CHANNEL,

@@ -1,6 +1,6 @@
 //! The chart's values. Their defaults, their schema and their table in the manual all come from here.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::files::NOTICE;
 use crate::install;
@@ -97,15 +97,13 @@ pub fn defaults(settings: &[Setting]) -> String {
 
 /// `values.schema.json`.
 pub fn schema(settings: &[Setting]) -> Value {
-    let mut properties = Map::new();
-    for setting in settings {
-        let mut schema = setting.schema.clone();
-        schema["description"] = setting.description.into();
-        properties.insert(setting.name.into(), schema);
+    // Helm adds `global` when this is a subchart.
+    let mut properties = json!({"global": {"type": "object"}});
+    for Setting { name, description, schema, .. } in settings {
+        properties[name] = schema.clone();
+        properties[name]["description"] = json!(description);
     }
-    // Helm adds it when this is a subchart.
-    properties.insert("global".into(), json!({"type": "object"}));
-    let mut schema = closed(properties.into());
+    let mut schema = closed(properties);
     schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
     schema
 }

@@ -23,10 +23,8 @@ pub(super) struct Mapping {
 impl Mapping {
     pub(super) fn insert(&mut self, key: &Node, value: Node) -> Result<()> {
         let Some(scalar) = key.as_scalar() else {
-            return Err(SyntaxError::new(
-                key.position,
-                "a list or mapping cannot be a key; put a value that starts with `{{` in quotes",
-            ));
+            let message = "a list or mapping cannot be a key; put a value that starts with `{{` in quotes";
+            return Err(SyntaxError::new(key.position, message));
         };
         let name = match (scalar.value, scalar.value.stringified().as_deref()) {
             (Resolved::Null, _) => "null".into(),
@@ -50,10 +48,8 @@ impl Mapping {
         };
         for source in sources.iter().rev() {
             let Kind::Mapping(entries) = &source.kind else {
-                return Err(SyntaxError::new(
-                    source.position,
-                    "`<<` can only merge a mapping or a list of mappings",
-                ));
+                let message = "`<<` can only merge a mapping or a list of mappings";
+                return Err(SyntaxError::new(source.position, message));
             };
             for entry in entries.iter() {
                 self.set(entry.clone(), true);

@@ -49,9 +49,8 @@ impl Api {
 
     /// Whatever is at a path, or None if there is nothing.
     pub async fn get_path(&self, path: &str) -> Result<Option<String>, Failure> {
-        found(
-            self.send(http::Request::get(path).body(Vec::new()).map_err(request::Error::BuildRequest)).await,
-        )
+        let request = http::Request::get(path).body(Vec::new()).map_err(request::Error::BuildRequest);
+        found(self.send(request).await)
     }
 
     /// Whether the cluster has security context constraints.

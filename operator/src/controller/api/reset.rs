@@ -10,25 +10,30 @@ use serde_json::{Value, json};
 
 use super::{Api, Failure};
 
-/// Tells the reset's claims on fields from those of the apply.
+/// The reset's own field manager, so that its managedFields entry can be told from the apply's.
 const MANAGER: &str = "nfd-operator-reset";
 
-/// What becomes of others' claims on the object's fields.
+/// What becomes of the other field managers of the object.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Claims {
+pub(super) enum Managers {
     Keep,
-    /// They are a predecessor's. Once only we claim a field, our next apply can remove it.
+    /// They are a predecessor's. Once we alone manage a field, our next apply can remove it.
     DropAll,
 }
 
 impl Api {
     /// Replaces the whole spec by the manifest's, which must have the object's uid, and applies it.
-    pub(super) async fn reset(&self, key: &Key, manifest: &Value, others: Claims) -> Result<String, Failure> {
+    pub(super) async fn reset(
+        &self,
+        key: &Key,
+        manifest: &Value,
+        others: Managers,
+    ) -> Result<String, Failure> {
         let uid = &manifest["metadata"]["uid"];
         let replaced: &[_] = match others {
-            Claims::Keep => &["/spec"],
+            Managers::Keep => &["/spec"],
             // By its labels and annotations, Helm, Flux or Argo CD would still count the object as its own.
-            Claims::DropAll => &["/spec", "/metadata/labels", "/metadata/annotations"],
+            Managers::DropAll => &["/spec", "/metadata/labels", "/metadata/annotations"],
         };
         let set = |path: &&str| json!({"op": "add", "path": path, "value": manifest.pointer(path)});
         let test = json!({"op": "test", "path": "/metadata/uid", "value": uid});
@@ -37,16 +42,16 @@ impl Api {
             .await?;
         let applied = self.force_apply(key, manifest).await?;
 
-        // While the reset has a claim on a field, no later apply can remove that field.
+        // While the reset manages a field, no later apply can remove that field.
         let applied: DynamicObject = serde_json::from_str(&applied).map_err(Failure::unsent)?;
-        let stays = |claim: &ManagedFieldsEntry| match (others, claim.manager.as_deref()) {
-            (Claims::Keep, manager) => manager != Some(MANAGER),
-            (Claims::DropAll, manager) => {
-                manager == Some(marks::OPERATOR) || claim.subresource.as_deref() == Some("status")
+        let stays = |entry: &ManagedFieldsEntry| match (others, entry.manager.as_deref()) {
+            (Managers::Keep, manager) => manager != Some(MANAGER),
+            (Managers::DropAll, manager) => {
+                manager == Some(marks::OPERATOR) || entry.subresource.as_deref() == Some("status")
             }
         };
-        let claims: Vec<_> = applied.metadata.managed_fields.into_iter().flatten().filter(stays).collect();
-        self.patch(key, MANAGER, Patch::Merge(&json!({"metadata": {"uid": uid, "managedFields": claims}})))
+        let entries: Vec<_> = applied.metadata.managed_fields.into_iter().flatten().filter(stays).collect();
+        self.patch(key, MANAGER, Patch::Merge(&json!({"metadata": {"uid": uid, "managedFields": entries}})))
             .await
     }
 }

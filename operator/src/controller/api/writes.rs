@@ -7,7 +7,7 @@ use kube::api::{DeleteParams, DynamicObject, ObjectMeta, Patch, PatchParams, Pre
 use nfd_operands::{Key, Kind, Name, marks};
 use serde_json::{Value, json};
 
-use super::reset::Claims;
+use super::reset::Managers;
 use super::{Api, Failure, post_params, requests};
 use crate::plan::{Action, Cause, Event, Owner, Report};
 use crate::text::clipped;
@@ -37,7 +37,7 @@ impl Api {
                 let version = over.is_none().then_some("1");
                 let manifest = with_metadata(object.manifest(pace), owner.as_ref(), over.as_deref(), version);
                 match cause {
-                    Cause::TakeOver => self.reset(&key, &manifest, Claims::DropAll).await?,
+                    Cause::TakeOver => self.reset(&key, &manifest, Managers::DropAll).await?,
                     _ => self.apply(&key, manifest, over.is_some()).await?,
                 }
             }
@@ -64,7 +64,7 @@ impl Api {
         }
         match self.force_apply(key, &manifest).await {
             Err(failure) if failure.is_invalid() && exists && manifest.get("spec").is_some() => {
-                self.reset(key, &manifest, Claims::Keep).await
+                self.reset(key, &manifest, Managers::Keep).await
             }
             answer => answer,
         }

@@ -35,7 +35,7 @@ impl Client for KubeClient {
 
     /// A standby keeps its cache warm, and plans nothing.
     fn sync(&mut self) -> bool {
-        let (cache, has_synced) = (&self.shared.cache, self.watches.follow_world());
+        let (cache, has_synced) = (&self.shared.cache, self.watches.sync());
         let (mut world, is_leading) = (cache.world.borrow_mut(), self.shared.leadership.is_held());
         world.note_watches(|kind| cache.is_failing(kind), is_leading, Timestamp::now());
         (has_synced && is_leading).then(|| world.render_specs()).is_some()
@@ -77,26 +77,24 @@ impl Client for KubeClient {
             cache.world.borrow_mut().expect_state(state.clone());
         }
         let ticket = cache.start_request(&key);
-        let (result, mut stored) = (self.api.perform(action).await, None);
-        let result = match result {
+        let (result, stored) = match self.api.perform(action).await {
             Ok(json) => {
                 tracing::info!(object = %key, verb, "wrote");
                 cache.answered(&key, ticket, json.as_deref());
-                let applied = json.filter(|_| matches!(action, Action::Apply { .. }));
-                stored = applied.and_then(|json| LiveObject::read(&key, &json).ok().flatten());
                 metrics.performed(action, restart);
                 self.record_repair(action).await;
-                WriteResult::Done
+                let applied = json.filter(|_| matches!(action, Action::Apply { .. }));
+                (WriteResult::Done, applied.and_then(|json| LiveObject::read(&key, &json).ok().flatten()))
             }
             Err(Failure { code: 404, .. }) if verb != "create" => {
                 cache.answered(&key, ticket, None);
-                WriteResult::Stale
+                (WriteResult::Stale, None)
             }
             Err(failure) => {
                 if failure.code != 409 {
                     tracing::warn!(object = %key, verb, error = %failure, "cannot write; retrying");
                 }
-                WriteResult::from(&failure)
+                (WriteResult::from(&failure), None)
             }
         };
         metrics.wrote(key.kind, verb, &result);
