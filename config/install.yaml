@@ -5961,6 +5961,7 @@ rules:
       - delete
       - get
       - list
+      - patch
       - update
       - watch
 ---

@@ -506,6 +506,7 @@ spec:
                 - delete
                 - get
                 - list
+                - patch
                 - update
                 - watch
           serviceAccountName: nfd-manager

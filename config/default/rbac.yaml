@@ -364,6 +364,7 @@ rules:
       - delete
       - get
       - list
+      - patch
       - update
       - watch
 ---

@@ -79,6 +79,7 @@ const ALWAYS: When = |_| true;
 const GROUPS: When = ValidComponent::uses_groups;
 const ELECTION: When = |master| master.args.is_on("enable-leader-election");
 const CACHED_PODS: When = |updater| updater.version.updater_watches_pods();
+const APPLIES: When = |updater| updater.version.updater_applies() || !updater.is_version_known;
 const CONFIGZ: When =
     |updater| !updater.args.get("kubelet-config-uri").is_some_and(|uri| uri.starts_with("file:"));
 
@@ -114,6 +115,7 @@ const OPERANDS: &[(Component, When, Grant)] = &[
         ALWAYS,
         Grant::cluster(TOPOLOGY, "noderesourcetopologies", &["get", "create", "update", "delete"]),
     ),
+    (TopologyUpdater, APPLIES, Grant::cluster(TOPOLOGY, "noderesourcetopologies", &["patch"])),
     (TopologyUpdater, ALWAYS, Grant::cluster("", "namespaces", &["get"])),
     (TopologyUpdater, ALWAYS, Grant::cluster("", "pods", &["get"])),
     (TopologyUpdater, CACHED_PODS, Grant::cluster("", "pods", &["list", "watch"])),

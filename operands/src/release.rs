@@ -80,6 +80,11 @@ impl Version {
         self >= v0(19, 0)
     }
 
+    /// Whether the topology updater may apply its objects on the server. NFD's main branch does since 0.19.0.
+    pub(crate) fn updater_applies(self) -> bool {
+        self > v0(19, 0)
+    }
+
     /// Whether the master hangs without NodeFeatureGroups, although their gate is off.
     pub(crate) fn always_watches_groups(self) -> bool {
         self < v0(16, 8) || (v0(17, 0)..v0(17, 3)).contains(&self)

@@ -135,6 +135,7 @@ fn resolve(
         version,
         args,
         configs,
+        is_version_known: image.is_known,
         workload,
         scale: places::scale(spec, component).cloned(),
         added_tolerations: added_tolerations.to_vec(),

@@ -36,6 +36,8 @@ pub struct ValidComponent {
     pub args: Args,
     /// Its config file, then its custom rules if it has any. gc has neither.
     pub configs: Vec<Config>,
+    /// False where `version` is only a guess, and the image may be newer.
+    pub(crate) is_version_known: bool,
     pub(crate) workload: Workload,
     pub(crate) scale: Option<Scale>,
     pub(crate) added_tolerations: Vec<Toleration>,

@@ -8,3 +8,4 @@ mod defaults;
 mod diagnostics;
 mod golden;
 mod hostile;
+mod next_release;
