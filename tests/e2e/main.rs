@@ -2,6 +2,7 @@
 //!
 //! Each test is one scenario, and starts from one of the functions in [`setup`].
 
+mod advice;
 mod bash;
 mod config;
 mod deny_policy;

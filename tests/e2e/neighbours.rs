@@ -69,7 +69,10 @@ fn a_rival_touches_nothing() -> Result<()> {
         let rivalry = async {
             for (rival, instance) in [(same_namespace, "second"), (same_instance, "first")] {
                 rival.apply(spec(json!({"instance": instance, "prunerOnDelete": true}))).await?;
-                assert_mentions(&rival.stalled("Conflict").await?, &[env.nfd.namespace, "delete one"]);
+                assert_mentions(
+                    &rival.stalled("Conflict").await?,
+                    &[env.nfd.namespace, "delete this resource"],
+                );
                 env.cluster.delete(&rival.path()).await?;
                 env.cluster.await_gone(&rival.path()).await?;
             }

@@ -8,7 +8,7 @@ use k8s_openapi::api::rbac::v1::ClusterRole;
 use kube::core::ObjectList;
 use nfd_crds::Spec;
 use nfd_crds::definitions::NfdCrd;
-use nfd_operands::release::NEWEST;
+use nfd_operands::release::{NEWEST, default_image};
 use nfd_operands::{
     Component, Context, Identity, Key, Kind, Object, Operand, Revision, Version, changes, retagged,
 };
@@ -17,9 +17,9 @@ use serde_json::json;
 
 use crate::controller::api::{Api, Failure, collection};
 use crate::controller::watched::{Form, Watched, Whole};
-use crate::plan::{rival_master, takeover};
+use crate::plan::{Reason, conflict_of, rival_master, takeover};
 use crate::state::State;
-use crate::world::{Resource, Subject, World};
+use crate::world::{Resource, Settings, Subject, World};
 
 /// What is in the cluster for one resource.
 pub struct Installed {
@@ -37,16 +37,12 @@ impl Installed {
         let stored = world.states.get(&key.namespace);
         let state = stored.and_then(|stored| stored.state.clone().ok()).unwrap_or_default();
         let mut notes = Vec::new();
-        if stored.is_some_and(|stored| stored.owner.as_ref() != existing.map(|resource| &resource.uid)) {
-            let note =
-                "another resource runs NFD in this namespace, and this one would be in conflict with it";
-            notes.push(note.into());
-        }
         if state.change.is_some() {
             notes.push("a rollout is under way; this is compared with its goal".into());
         }
         // The resource as it would be once the file is applied.
-        let mut resource = existing.cloned().unwrap_or_else(|| Resource::named(key));
+        let newest = || Resource { created: jiff::Timestamp::MAX, ..Resource::named(key) };
+        let mut resource = existing.cloned().unwrap_or_else(newest);
         resource.spec = Ok(Arc::new(new.clone()));
         let mut running = match state.current() {
             Some(kept) => Revision::clone(&kept.revision),
@@ -58,9 +54,8 @@ impl Installed {
                 taken
             }
         };
-        if !running.runs(Component::Master) && !new.allow_second_master {
-            notes.extend(other_master_note(api, &world, &new.instance).await?);
-        }
+        let starts_master = !running.runs(Component::Master) && !new.allow_second_master;
+        notes.extend(neighbours_note(api, &resource, starts_master).await?);
         if running.workloads_of(Component::Worker).any(|(_, worker)| worker.loses_labels_with_its_pod()) {
             notes.push("these workers are so old that the master is stopped while they are replaced".into());
         }
@@ -139,20 +134,46 @@ async fn read_world(api: &Api, resource: &Key, new: &Spec) -> anyhow::Result<Wor
     Ok(world)
 }
 
-/// Another NFD is usually in another namespace, where a viewer of this one may not look.
-async fn other_master_note(api: &Api, local: &World, instance: &str) -> anyhow::Result<Option<String>> {
-    let stalled =
-        |world: &World| rival_master(world, instance).map(|why| format!("it would be Stalled: {why}"));
-    let mut everywhere = World::default();
-    match api.get_path(&collection(&Key::global(Kind::Deployment, ""))).await {
-        Err(Failure { code: 403, .. }) => {
-            let unknown =
-                || "you may not list other namespaces' Deployments, where another NFD could run".into();
-            return Ok(Some(stalled(local).unwrap_or_else(unknown)));
+/// Says so if another resource or another NFD would keep this resource from running, in the words of its status.
+async fn neighbours_note(
+    api: &Api,
+    resource: &Resource,
+    starts_master: bool,
+) -> anyhow::Result<Option<String>> {
+    let mut world = World::new(Settings { default_image: default_image(), ..Settings::default() });
+    let mut is_partial = false;
+    for kind in [Kind::NodeFeatureDiscovery, Kind::Deployment, Kind::DaemonSet] {
+        // Another NFD is usually in another namespace, where a viewer of this one may not look.
+        for namespace in ["", &resource.key.namespace] {
+            match api.get_path(&collection(&Key::new(kind, namespace, ""))).await {
+                Err(Failure { code: 403, .. }) => is_partial = true,
+                list => {
+                    observe_list(&mut world, kind, list?)?;
+                    break;
+                }
+            }
         }
-        list => observe_list(&mut everywhere, Kind::Deployment, list?)?,
     }
-    Ok(stalled(&everywhere))
+    world.resources.insert(resource.key.clone(), resource.clone());
+    // Only the operator knows which namespaces it serves.
+    let is_allowed = |resource: &&Resource| {
+        resource
+            .status
+            .condition("Ready")
+            .is_none_or(|ready| ready.reason != Reason::NamespaceNotAllowed.as_str())
+    };
+    let allowed = world.resources.values().filter(is_allowed).chain([resource]);
+    world.settings.watch_namespaces = allowed.map(|resource| resource.key.namespace.to_string()).collect();
+    world.render_specs();
+
+    let instance = &world.resources.get(&resource.key).unwrap_or(resource).desired.instance;
+    let obstacle = conflict_of(&world, &resource.key)
+        .or_else(|| rival_master(&world, instance).filter(|_| starts_master));
+    let unknown = "you may not list other namespaces' workloads and resources, where another NFD could run";
+    Ok(match obstacle {
+        Some(why) => Some(format!("it would be Stalled: {why}")),
+        None => (is_partial && starts_master).then(|| unknown.into()),
+    })
 }
 
 fn observe_list(world: &mut World, kind: Kind, list: Option<String>) -> serde_json::Result<()> {

@@ -2,11 +2,15 @@
 
 use std::cmp::Reverse;
 
-use nfd_operands::{Args, Component};
+use nfd_operands::{Args, Component, Key};
 
 use super::PRUNE_FINALIZER;
 use crate::plan::status::verdict::{Reason, Verdict};
 use crate::world::{ALLOW_LABEL, Resource, World};
+
+/// The way out of a conflict. A second instance is none, since both masters would claim every label.
+pub const USE_THE_OTHER: &str =
+    "Put your settings into the resource that runs NFD, and delete this resource, which removes no label";
 
 pub enum Eligibility {
     Served,
@@ -21,11 +25,21 @@ pub fn of_all(world: &World) -> Vec<(&Resource, Eligibility)> {
     let mut judged: Vec<(&Resource, Eligibility)> = Vec::new();
     for resource in resources {
         let served = judged.iter().filter(|(_, eligibility)| matches!(eligibility, Eligibility::Served));
-        let mut conflicts = served.filter_map(|(winner, _)| conflict(resource, winner));
+        let mut conflicts = served.filter_map(|(winner, _)| conflict(world, resource, winner));
         let refusal = not_allowed(world, resource).or_else(|| conflicts.next());
         judged.push((resource, refusal.map_or(Eligibility::Served, Eligibility::Refused)));
     }
     judged
+}
+
+/// What status says of this resource if another has a better claim to its namespace or instance.
+pub fn conflict_of(world: &World, key: &Key) -> Option<String> {
+    of_all(world).into_iter().find_map(|(resource, eligibility)| match eligibility {
+        Eligibility::Refused(Verdict { reason: Reason::Conflict, message, .. }) if resource.key == *key => {
+            Some(message)
+        }
+        _ => None,
+    })
 }
 
 /// How firmly a resource holds an install. Editing `instance` cannot take another's.
@@ -70,20 +84,22 @@ fn not_allowed(world: &World, resource: &Resource) -> Option<Verdict> {
     Some(Verdict::stalled(Reason::NamespaceNotAllowed, message))
 }
 
-fn conflict(resource: &Resource, winner: &Resource) -> Option<Verdict> {
-    let message = if winner.key.namespace == resource.key.namespace {
-        format!("{} already runs NFD in this namespace; delete one of the two", winner.key)
-    } else if winner.desired.instance == resource.desired.instance
-        && resource.spec.is_ok()
-        && winner.spec.is_ok()
-    {
-        let instance = &winner.desired.instance;
-        format!(
-            "{} already runs NFD with spec.instance {instance:?}; delete one of the two, or give this one another instance",
-            winner.key
-        )
+fn conflict(world: &World, resource: &Resource, winner: &Resource) -> Option<Verdict> {
+    let instance = &winner.desired.instance;
+    let shared = if winner.key.namespace == resource.key.namespace {
+        "in this namespace".into()
+    } else if *instance == resource.desired.instance && resource.spec.is_ok() && winner.spec.is_ok() {
+        format!("with spec.instance {instance:?}")
     } else {
         return None;
     };
-    Some(Verdict::stalled(Reason::Conflict, message))
+    let way_out = if winner.deleted.is_some() {
+        "It is being deleted, and this resource is served once it is gone"
+    } else if claim(world, resource) >= Claim::Workloads {
+        "This resource's NFD keeps running as it was, so undo the edit that led here. Deleting either \
+         resource can remove the labels that only its workers publish"
+    } else {
+        USE_THE_OTHER
+    };
+    Some(Verdict::stalled(Reason::Conflict, format!("{} already runs NFD {shared}. {way_out}", winner.key)))
 }

@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use k8s_openapi::api::core::v1::PodSpec;
 use nfd_operands::{
     Component, Identity, Key, Kind, Object, Operand, Revision, UpdateStrategy, Version, marks, pod_template,
 };
@@ -23,7 +24,25 @@ const BOOKKEEPING: [&str; 4] = [
 ];
 
 /// The components without which there are no labels to keep.
-const LABELLERS: [Component; 2] = [Component::Master, Component::Worker];
+pub(super) const LABELLERS: [Component; 2] = [Component::Master, Component::Worker];
+
+/// How someone else's workload can be taken over, where it is not by any resource in its namespace.
+pub(super) fn advice(key: &Key, live: &LiveObject) -> Option<String> {
+    let namespace = &key.namespace;
+    let Some(owner) = live.foreign_controller() else {
+        let release = live.helm_release()?;
+        return Some(format!(
+            "To take it over, have this resource in namespace {namespace} and set spec.adopt.helmRelease to {release}"
+        ));
+    };
+    let owner = format!("{}.{}/{}", owner.kind.to_lowercase(), owner.group(), owner.name);
+    Some(format!(
+        "It belongs to {owner}. To take it over, have this resource in namespace {namespace}, and first \
+         uninstall that object's operator, which could otherwise remove the labels. Then run \
+         `kubectl -n {namespace} patch {owner} --type=merge -p '{{\"metadata\":{{\"finalizers\":null}}}}'` and \
+         `kubectl -n {namespace} delete {owner} --cascade=orphan`, which leave its pods running"
+    ))
+}
 
 /// Gives an install that has no revision yet the one that runs, if one does.
 pub(super) fn begin(ctx: PlanContext, state: &mut State, goal: &StoredRevision, plan: &mut ResourcePlan) {
@@ -43,7 +62,8 @@ pub(super) fn begin(ctx: PlanContext, state: &mut State, goal: &StoredRevision, 
     }
     plan.basis.extend(running.workloads().map(|(_, operand)| operand.workload.key.clone()));
     let predecessors = running.workloads().filter(|(_, operand)| operand.is_predecessors());
-    state.leftovers = predecessors.flat_map(|(_, operand)| companions(operand)).collect();
+    state.leftovers =
+        predecessors.flat_map(|(_, operand)| companions(&operand.workload.key, operand.pod())).collect();
     // Where only one of them is left, a rollback must not take the other away again.
     for (component, operand) in
         goal.revision.operands.iter().filter(|(component, _)| LABELLERS.contains(component))
@@ -70,7 +90,7 @@ pub(super) fn cannot_tell_what_is_good(ctx: PlanContext, state: &State) -> Optio
             && old >= (pods.len() - old).max(1)
     })?;
     let message = format!(
-        "the operator's state was lost while {key} was half replaced. To go back, run `kubectl -n {} rollout undo daemonset {}`; to replace all its pods unguarded, set its updateStrategy to RollingUpdate",
+        "the operator's state was lost while {key} was half replaced. To go back, run `kubectl -n {} rollout undo daemonset {}`; to replace all its pods unguarded, which can cost labels, set its updateStrategy to RollingUpdate",
         key.namespace, key.name
     );
     Some(Verdict::stalled(Reason::StateLost, message))
@@ -127,6 +147,7 @@ fn manifest(key: &Key, live: &LiveObject) -> Value {
     manifest["apiVersion"] = key.kind.api_version().into();
     manifest["kind"] = key.kind.name().into();
     let metadata = &mut manifest["metadata"];
+    metadata["ownerReferences"].take();
     metadata["name"] = json!(key.name);
     metadata["namespace"] = json!(key.namespace);
     if let Some(annotations) = metadata["annotations"].as_object_mut() {
@@ -139,8 +160,7 @@ fn manifest(key: &Key, live: &LiveObject) -> Value {
 }
 
 /// What a predecessor may have made for a workload. All of them name roles after the account.
-fn companions(operand: &Operand) -> BTreeSet<Key> {
-    let (Key { namespace, name, .. }, pod) = (&operand.workload.key, operand.pod());
+fn companions(Key { namespace, name, .. }: &Key, pod: &PodSpec) -> BTreeSet<Key> {
     let local = |kind, name: &str| Key::new(kind, namespace.clone(), name);
     let mounted = pod.volumes.iter().flatten().filter_map(|volume| volume.config_map.as_ref());
     let mut keys: BTreeSet<_> = mounted.map(|source| local(Kind::ConfigMap, &source.name)).collect();
@@ -179,13 +199,19 @@ pub(super) fn clear_leftovers(
             && !in_use.iter().any(|object| object.key == *key)
     });
 
+    // Two installs of one manifest share their cluster roles.
+    let others = ctx.world.workloads().filter(|(_, live, _)| !live.is_marked);
+    let pods = others.filter_map(|(key, live, _)| Some((key, pod_template(&live.body).spec?)));
+    let shared: BTreeSet<_> = pods.flat_map(|(key, pod)| companions(key, &pod)).collect();
+
     let (mut deletions, mut listed) = (Vec::new(), Vec::new());
-    for (key, leftover) in state.leftovers.iter().filter_map(|key| found.get_key_value(key)) {
+    for (key, leftover) in state.leftovers.difference(&shared).filter_map(|key| found.get_key_value(key)) {
         match &leftover.controller {
             Some(controller) if *controller == ctx.resource.uid => {
                 deletions.push(Action::Delete { key: key.clone(), uid: leftover.uid.clone() })
             }
-            _ => listed.push(format!("{}/{}", key.kind.plural(), key.name)),
+            Some(_) => {}
+            None => listed.push(format!("{}/{}", key.kind.plural(), key.name)),
         }
     }
     if !listed.is_empty() {

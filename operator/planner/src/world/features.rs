@@ -21,7 +21,7 @@ impl NodeFeature {
         let Parts { metadata, .. }: Parts = serde_json::from_str(json)?;
         let is_workers = metadata.annotation("nfd.node.kubernetes.io/worker.version").is_some()
             && metadata.label("nfd.node.kubernetes.io/node-name") == Some(name);
-        let owner = metadata.owner_references.iter().find(|owner| owner.kind == Kind::DaemonSet.name());
+        let owner = metadata.owner_references.iter().find(|owner| owner.is(Kind::DaemonSet));
         Ok(is_workers
             .then(|| Self { workload: owner.map(|owner| names.text(&owner.name)), uid: metadata.uid }))
     }
@@ -57,7 +57,7 @@ impl Topology {
         let attribute = |name| {
             attributes.iter().find(|attribute| attribute.name == name).map_or("", |found| &found.value)
         };
-        let owner = metadata.owner_references.iter().find(|owner| owner.kind == Kind::Namespace.name());
+        let owner = metadata.owner_references.iter().find(|owner| owner.is(Kind::Namespace));
         Ok(Self {
             namespace: names.text(owner.map_or("", |owner| &owner.name)),
             policy: names.text(attribute("topologyManagerPolicy")),

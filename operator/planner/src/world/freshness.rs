@@ -20,6 +20,7 @@ const MAX_DEBOUNCE: Duration = Duration::from_secs(2);
 impl World {
     /// Notes which watches are failing, and whether this process leads.
     pub fn note_watches(&mut self, is_failing: impl Fn(Kind) -> bool, is_leading: bool, now: Timestamp) {
+        self.note_prunes(is_leading, now);
         self.is_blind = GATED_ON.into_iter().any(&is_failing);
         self.is_blind_to_topologies = is_failing(Kind::NodeResourceTopology);
         self.watching_since = self.watching_since.or(Some(now)).filter(|_| is_leading && !self.is_blind);

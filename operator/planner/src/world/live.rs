@@ -9,7 +9,7 @@ use nfd_operands::{Component, Key, Kind, Name, UpdateStrategy, marks};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::meta::{Condition, Parts, Skipped, holds};
+use super::meta::{Condition, OwnerReference, Parts, Skipped, holds};
 use super::pod::PodSpec;
 
 /// An object in the cluster.
@@ -46,7 +46,7 @@ pub struct LiveObject {
 pub struct Controller {
     /// Its uid.
     pub uid: Name,
-    /// Whether it is a NodeFeatureDiscovery.
+    /// Whether it is a NodeFeatureDiscovery of this operator's API group.
     pub is_resource: bool,
 }
 
@@ -126,7 +126,7 @@ impl LiveObject {
             is_deleted: metadata.deletion_timestamp.is_some(),
             controller: metadata.controller().map(|owner| Controller {
                 uid: owner.uid.clone(),
-                is_resource: owner.kind == Kind::NodeFeatureDiscovery.name(),
+                is_resource: owner.is(Kind::NodeFeatureDiscovery),
             }),
             digest,
             is_marked,
@@ -155,6 +155,12 @@ impl LiveObject {
         self.controller.as_ref().is_some_and(|controller| controller.uid == *uid)
     }
 
+    /// What controls it, unless that is one of this operator's resources.
+    pub(crate) fn foreign_controller(&self) -> Option<OwnerReference> {
+        let owners = Vec::<OwnerReference>::deserialize(&self.body["metadata"]["ownerReferences"]).ok()?;
+        owners.into_iter().find(|owner| owner.controller && !owner.is(Kind::NodeFeatureDiscovery))
+    }
+
     /// One of its labels.
     pub fn label(&self, key: &str) -> Option<&str> {
         self.body["metadata"]["labels"][key].as_str()
@@ -178,6 +184,7 @@ struct Body {
 struct BodyMetadata {
     labels: Value,
     annotations: Value,
+    owner_references: Value,
     managed_fields: Vec<Claim>,
 }
 
@@ -204,9 +211,11 @@ impl Body {
     }
 
     fn into_value(self) -> Value {
-        let BodyMetadata { labels, annotations, .. } = self.metadata;
+        let BodyMetadata { labels, annotations, owner_references, .. } = self.metadata;
+        let metadata =
+            [("labels", labels), ("annotations", annotations), ("ownerReferences", owner_references)];
         Value::from_iter([
-            ("metadata", Value::from_iter([("labels", labels), ("annotations", annotations)])),
+            ("metadata", Value::from_iter(metadata)),
             ("spec", self.spec),
             ("rules", self.rules),
             ("roleRef", self.role_ref),

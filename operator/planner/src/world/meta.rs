@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use nfd_operands::Name;
+use nfd_operands::{Kind, Name};
 use serde::{Deserialize, Deserializer};
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -24,12 +24,25 @@ pub struct Meta {
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct OwnerReference {
+    pub api_version: String,
     pub kind: String,
     pub name: String,
     pub uid: Name,
     pub controller: bool,
+}
+
+impl OwnerReference {
+    /// Empty for the core group.
+    pub fn group(&self) -> &str {
+        self.api_version.split_once('/').map_or("", |(group, _)| group)
+    }
+
+    /// A kind's name is unique only within its API group: OpenShift has a NodeFeatureDiscovery too.
+    pub fn is(&self, kind: Kind) -> bool {
+        self.kind == kind.name() && self.group() == kind.group()
+    }
 }
 
 impl Meta {

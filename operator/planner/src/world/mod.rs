@@ -13,6 +13,7 @@ mod observe;
 mod ownership;
 mod pod;
 mod pod_fault;
+mod prunes;
 mod resource;
 mod survey;
 mod watch;
@@ -123,6 +124,8 @@ pub struct World {
     pub watching_since: Option<jiff::Timestamp>,
     /// When the survey that is under way began.
     pub(crate) survey_started: Option<jiff::Timestamp>,
+    /// By the uid of the deleted resource.
+    prunes: BTreeMap<Name, prunes::PruneProgress>,
     surveyed: jiff::Timestamp,
     storing: Option<Arc<State>>,
     names: interner::Interner,

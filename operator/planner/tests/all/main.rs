@@ -1,6 +1,8 @@
 //! Questions to the planner about an install that is facts alone.
 
+mod deletion;
 mod fleet;
 mod guard;
+mod neighbours;
 mod setbacks;
 mod sparing;

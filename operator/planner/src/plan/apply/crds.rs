@@ -17,7 +17,9 @@ pub fn ensure(ctx: PlanContext, needed: &BTreeSet<NfdCrd>, plan: &mut ResourcePl
             Some(Crd::Usable) => continue,
             Some(Crd::Unusable(why)) => {
                 let message = format!(
-                    "CRD {name} cannot be used: {why}; save its objects and delete it, and the operator makes a new one"
+                    "CRD {name} cannot be used: {why}; save its objects and delete it, and the operator makes a new \
+                     one. That deletes the objects too, and a master that runs meanwhile removes the labels that \
+                     came from them"
                 );
                 plan.verdicts.push(Verdict::stalled(Reason::CrdUnusable, message));
             }

@@ -14,6 +14,11 @@ pub fn is_held(resource: &Resource) -> bool {
     resource.finalizers.iter().any(|name| KNOWN.contains(&name.as_str()))
 }
 
+/// Whether it was deleted with `--cascade=orphan`, so that its NFD is to keep running.
+pub fn is_orphaning(resource: &Resource) -> bool {
+    resource.finalizers.iter().any(|name| name == "orphan")
+}
+
 /// Leaves the resource with our finalizer or with none that we know. Others' stay.
 pub(in crate::plan) fn set(resource: &Resource, holds: bool) -> Option<Action> {
     let stays = |name: &&String| !KNOWN.contains(&name.as_str()) || holds && *name == PRUNE_FINALIZER;

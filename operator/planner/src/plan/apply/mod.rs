@@ -14,7 +14,7 @@ use nfd_operands::{Component, Key, Kind, Object, Operand, UpdateStrategy, marks}
 
 use super::fleet::health::Health;
 use super::status::verdict::{Reason, Verdict};
-use super::{Action, Cause, PlanContext, ResourcePlan, WarningReason, after, differences, rollout};
+use super::{Action, Cause, PlanContext, ResourcePlan, WarningReason, after, differences, rollout, takeover};
 use crate::state::State;
 use crate::world::{LiveObject, POD_MONITOR_CRD};
 
@@ -81,14 +81,12 @@ pub fn name_taken(ctx: PlanContext, key: &Key) -> Option<Verdict> {
         ctx.world.objects.get(key).filter(|live| {
             key.kind != Kind::ServiceAccount && !ctx.world.may_manage(ctx.resource, key, live)
         })?;
-    let way_out = match live.helm_release() {
-        Some(release) => format!("to take it over, set spec.adopt.helmRelease to {release}"),
-        None if live.component.is_some() => {
-            "it runs NFD, so deleting it may cost labels; see the migration guide".into()
-        }
-        None => "delete or rename it".into(),
+    let way_out = match live.component {
+        Some(_) => takeover::advice(key, live)
+            .unwrap_or_else(|| "It runs NFD, so deleting it can cost labels; see the migration guide".into()),
+        None => "Rename it, or delete it if nothing needs it".into(),
     };
-    Some(Verdict::stalled(Reason::NameTaken, format!("{key} exists and is not this resource's; {way_out}")))
+    Some(Verdict::stalled(Reason::NameTaken, format!("{key} exists and is not this resource's. {way_out}")))
 }
 
 /// Applies an object, unless the live one already is what it should be: a no-op is still a write.

@@ -37,7 +37,7 @@ pub fn plan(world: &World, resources: &[(&Resource, Eligibility)]) -> (Vec<Actio
 /// stripping the nodes whose NodeFeatures are being collected.
 fn keeps_rights(world: &World, resource: &Resource, eligibility: &Eligibility) -> bool {
     match resource.deleted {
-        Some(_) => resource.finalizers.iter().any(|name| name == "orphan"),
+        Some(_) => finalizers::is_orphaning(resource),
         None => {
             matches!(eligibility, Eligibility::Served)
                 || world.workloads().any(|(_, live, _)| live.is_controlled_by(&resource.uid))

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 
 use nfd_operands::{Args, Component, Key, Kind};
 
+use crate::plan::apply::finalizers;
 use crate::plan::status::verdict::{Reason, Verdict};
-use crate::plan::{PlanContext, ResourcePlan, WarningReason, status};
+use crate::plan::takeover::LABELLERS;
+use crate::plan::{PlanContext, ResourcePlan, WarningReason, eligibility, takeover};
 use crate::state::{State, StoredRevision};
 use crate::text::some_of;
-use crate::world::{LiveObject, World};
+use crate::world::{LiveObject, Resource, World};
 
 /// Two masters with one instance undo each other's labels. Ours never stops for one that comes later.
 pub fn forbids_master(ctx: PlanContext, state: &State, goal: &StoredRevision) -> Option<Verdict> {
@@ -29,16 +31,37 @@ pub fn rival_master(world: &World, instance: &str) -> Option<String> {
             && is_running(key, live)
             && Args::of_workload(&live.body).instance() == instance
     })?;
-    let take_over = match live.helm_release() {
-        Some(release) => format!(
-            "To take it over, put this resource in namespace {} and set spec.adopt.helmRelease to {release}",
-            key.namespace
-        ),
-        None => "Remove it".into(),
+    let way_out = match &live.controller {
+        Some(controller) if controller.is_resource => eligibility::USE_THE_OTHER.into(),
+        _ => takeover::advice(key, live).unwrap_or_else(|| {
+            format!(
+                "To take it over, have this resource in namespace {}; see the migration guide",
+                key.namespace
+            )
+        }),
     };
     Some(format!(
-        "{key} is another nfd-master with the same instance, and two would undo each other's labels. {take_over}; to run beside it, set spec.instance or spec.allowSecondMaster"
+        "{key} is another nfd-master with the same instance, and two would undo each other's labels. \
+         {way_out}. Uninstalling that NFD can remove every label, and running beside it, with spec.instance \
+         or spec.allowSecondMaster, lets each remove the other's"
     ))
+}
+
+/// The workloads that run these components, and will go on when the deleted resources have pruned.
+pub fn survivors<'a>(world: &'a World, components: &[Component]) -> BTreeSet<&'a Key> {
+    let prunes = |resource: &Resource| {
+        resource.deleted.is_some()
+            && resource.desired.policy.prune
+            && finalizers::is_held(resource)
+            && !finalizers::is_orphaning(resource)
+    };
+    let running = world.workloads().filter(|(key, live, component)| {
+        let mut pruning = world.resources.values().filter(|resource| prunes(resource));
+        components.contains(component)
+            && is_running(key, live)
+            && !pruning.any(|resource| live.is_controlled_by(&resource.uid))
+    });
+    running.map(|(key, ..)| key).collect()
 }
 
 /// One that is scaled to nothing does no harm.
@@ -56,7 +79,7 @@ fn others<'a>(
             || ours.revision.workloads_of(*component).any(|(_, operand)| operand.workload.key == **key);
         let is_ours =
             key.namespace == *ctx.namespace() && is_listed && ctx.world.may_manage(ctx.resource, key, live);
-        matches!(component, Component::Master | Component::Worker) && is_running(key, live) && !is_ours
+        LABELLERS.contains(component) && is_running(key, live) && !is_ours
     })
 }
 
@@ -64,36 +87,44 @@ pub fn warn(ctx: PlanContext, state: &State, plan: &mut ResourcePlan) {
     let Some(current) = state.current() else { return };
     let mut found = others(ctx, current).map(|(key, ..)| key).peekable();
     if found.peek().is_some() {
+        let found = some_of(found);
         let message = format!(
-            "another NFD runs here, and each can overwrite or remove the other's labels: {}; keep one NFD",
-            some_of(found)
+            "another NFD runs here, and each can overwrite or remove the other's labels: {found}. Keep one NFD, \
+             but read \"Other NFDs\" in the manual first: removing one takes the labels that only its workers \
+             publish, and its uninstall may prune all"
         );
         plan.warn(WarningReason::OtherNfd, message);
+        if !current.revision.prune.is_empty() {
+            let message = format!(
+                "spec.prunerOnDelete: the prune will be skipped while another NFD runs, since it would remove \
+                 that one's labels too: {found}"
+            );
+            plan.warn(WarningReason::NoEffect, message);
+        }
     }
     leftover_features(ctx, plan);
 }
 
-/// The master merges NodeFeatures of all namespaces, and those of others win over its own.
+/// The master merges NodeFeatures of all namespaces, and those of others win over its own. Their bodies are
+/// never read, so no deletion is known to be safe, and the command that is suggested only compares.
 fn leftover_features(ctx: PlanContext, plan: &mut ResourcePlan) {
+    let features = &ctx.world.features;
     let in_use: BTreeSet<_> =
         ctx.world.workloads().map(|(key, ..)| &key.namespace).chain([ctx.namespace()]).collect();
-    let left: BTreeSet<_> = ctx
-        .world
-        .features
-        .keys()
-        .map(|key| &key.namespace)
-        .filter(|namespace| !in_use.contains(namespace))
-        .collect();
-    if let Some(first) = left.first() {
-        // Third parties' NodeFeatures may be there too, so each is named.
-        let names = ctx.world.features.keys().filter(|key| key.namespace == **first).take(10);
-        let message = format!(
-            "an earlier NFD left NodeFeatures in {}, and their labels override ours; remove them, starting with `kubectl -n {first} delete nodefeatures",
-            some_of(&left)
-        );
-        plan.warn(
-            WarningReason::LeftoverNodeFeatures,
-            status::with_arguments(message, names.map(|key| &key.name)),
-        );
+    let (current, left): (Vec<_>, Vec<_>) = features.keys().partition(|key| in_use.contains(&key.namespace));
+    let Some(first) = left.first() else { return };
+    let covered: BTreeSet<_> = current.iter().map(|key| &key.name).collect();
+    let bare: BTreeSet<_> = left.iter().map(|key| &key.name).filter(|node| !covered.contains(node)).collect();
+    let mut message = format!(
+        "an earlier NFD left NodeFeatures in {}, and their labels override ours. Deleting one takes from its \
+         node each label that our worker does not publish too, even one that pods select on. Compare them \
+         first, as with `kubectl get nodefeatures -A --field-selector metadata.name={} \
+         -o custom-columns=NAMESPACE:.metadata.namespace,LABELS:.spec.labels`",
+        some_of(BTreeSet::from_iter(left.iter().map(|key| &key.namespace))),
+        first.name
+    );
+    if !bare.is_empty() {
+        message += &format!(". With no worker of ours, {} would lose all NFD labels", some_of(bare));
     }
+    plan.warn(WarningReason::LeftoverNodeFeatures, message);
 }
