@@ -58,6 +58,7 @@ kinds! {
     Pod: "v1", "pods";
     Event: "v1", "events";
     Lease: "coordination.k8s.io/v1", "leases";
+    NodeFeatureRule: "nfd.k8s-sigs.io/v1alpha1", "nodefeaturerules";
 }
 
 impl Kind {

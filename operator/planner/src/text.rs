@@ -10,6 +10,12 @@ pub fn clipped(text: &str, most: usize) -> String {
     format!("{}...", &text[..text.floor_char_boundary(most.saturating_sub(3))])
 }
 
+/// As many of the texts as fit into so many bytes of a JSON list.
+pub fn fitting<T: AsRef<str>>(texts: impl Iterator<Item = T>, mut bytes: usize) -> impl Iterator<Item = T> {
+    texts
+        .take_while(move |text| bytes.checked_sub(text.as_ref().len() + 3).map(|left| bytes = left).is_some())
+}
+
 /// `a, b, c, d, e and 40 more`.
 pub fn some_of(names: impl IntoIterator<Item = impl Display>) -> String {
     let mut names = names.into_iter();

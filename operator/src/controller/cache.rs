@@ -134,7 +134,14 @@ impl Cache {
     /// Whether every watch has its first list. One that only feeds warnings may have failed instead.
     pub fn has_synced(&self) -> bool {
         let is_optional = |kind| {
-            matches!(kind, Kind::NodeFeature | Kind::NodeResourceTopology | Kind::PodMonitor | Kind::Event)
+            matches!(
+                kind,
+                Kind::NodeFeature
+                    | Kind::NodeFeatureRule
+                    | Kind::NodeResourceTopology
+                    | Kind::PodMonitor
+                    | Kind::Event
+            )
         };
         let health = self.health.borrow();
         !health.is_empty()

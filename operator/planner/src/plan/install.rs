@@ -31,9 +31,15 @@ pub fn plan(ctx: PlanContext) -> ResourcePlan {
     // Store that, and only then act on it.
     let store = store(ctx, &stored, &state);
     let is_refused = store.as_ref().is_some_and(|store| ctx.history.has_failed(store));
-    plan.actions.extend(store);
-    apply::all(ctx, &state, &mut plan);
-    plan.actions.extend(deletions);
+    if is_refused && ctx.history.hold_back(&mut Vec::from_iter(store.clone()), ctx.now).is_some() {
+        // Until the next try, what is stored still holds, and drift from it is repaired.
+        apply::all(ctx, &stored, &mut plan);
+        plan.actions.extend(store);
+    } else {
+        plan.actions.extend(store);
+        apply::all(ctx, &state, &mut plan);
+        plan.actions.extend(deletions);
+    }
 
     // Describe the result for status. What could not be stored has not happened.
     let state = if is_refused { &*stored } else { &state };

@@ -79,13 +79,14 @@ pub fn plan(world: &World, history: &WriteHistory, now: Timestamp) -> Plan {
     let mut all = Plan::default();
     let resources = eligibility::of_all(world);
     for (resource, eligibility) in &resources {
-        let pods = &PodIndex::of(world, &resource.key.namespace);
+        let pods = &PodIndex::of(world, resource, now);
         let ctx = PlanContext { world, history, now, resource, pods };
         let mut plan = match eligibility {
             Eligibility::Refused(verdict) => finalizers::release(ctx, verdict.clone()),
             Eligibility::Served if resource.deleted.is_some() => deletion::plan(ctx),
             Eligibility::Served => install::plan(ctx),
         };
+        pods.next_stuck.into_iter().for_each(|time| plan.wake_at(time));
         plan.hold_back_failed_writes(ctx);
         all.needs_survey |= plan.needs_survey;
         all.reports.extend(status::report(ctx, &mut plan));

@@ -1,11 +1,13 @@
 //! The labels that were wanted when a rollout began. A pod that selects on a label is evicted soon
 //! after the label goes, so looking afterwards would find nobody who minds.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use nfd_operands::Name;
 use serde::{Deserialize, Serialize};
 
-use crate::world::Labels;
+use crate::world::{Labels, Node};
 
 /// The nodes that had NFD labels, and which of those must stay.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
@@ -17,6 +19,22 @@ pub struct Baseline {
     pub groups: Vec<Group>,
     /// Every NFD label that some node had, to tell afterwards what has gone.
     pub labels: Labels,
+    /// The master instance whose labels are guarded; None for those of every instance.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instance: Option<Name>,
+    /// For each guarded label that NodeFeatureRules may make, a checksum of those rules.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rules: Option<BTreeMap<Name, u32>>,
+}
+
+impl Baseline {
+    /// Those of a node's labels that this install answers for, if it has any.
+    pub fn labels_on<'a>(&self, node: &'a Node) -> Option<&'a Labels> {
+        match &self.instance {
+            Some(instance) => node.labels_of(instance),
+            None => Some(&node.labels).filter(|labels| !labels.is_empty()),
+        }
+    }
 }
 
 /// Nodes that must keep the same labels, and at least one.

@@ -31,6 +31,9 @@ pub struct Change {
     pub since: Timestamp,
     /// Whether it stands still, and why.
     pub stop: Option<Stop>,
+    /// Since when the pods on trial have had a fault that kubelets retry, while none of them is Ready.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failing_since: Option<Timestamp>,
     /// Since when the pods on trial have been well.
     pub soak: Option<Soak>,
     /// The nodes that get the new worker first.
@@ -97,7 +100,7 @@ impl std::fmt::Display for Stage {
 /// Why a rollout stands still.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub enum Stop {
-    /// The spec says so.
+    /// The spec says so, or no node can run the pods that are on trial.
     Paused,
     /// It has failed, and the spec says not to undo it.
     Halted,
@@ -117,7 +120,7 @@ pub struct Soak {
 pub struct Canary {
     /// The node.
     pub node: Name,
-    /// Its NFD labels before, which stand for its kind of hardware.
+    /// Its NFD labels before, or a checksum of them, which stands for its kind of hardware.
     pub labels: Labels,
     /// The pool whose worker it tries; None for the default workers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -139,6 +142,11 @@ impl Change {
     /// The stage that it is in.
     pub fn stage(&self) -> Option<Stage> {
         self.stages.first().copied()
+    }
+
+    /// When it began. An install keeps only when its stage began.
+    pub fn started(&self) -> Timestamp {
+        Some(self.baseline.taken).filter(|taken| *taken != Timestamp::UNIX_EPOCH).unwrap_or(self.since)
     }
 
     /// Makes a stage the one that follows the workers'.

@@ -11,6 +11,8 @@ use super::{Subject, Survey, World};
 /// What the gates and the label guard look at.
 const GATED_ON: [Kind; 4] = [Kind::Node, Kind::Pod, Kind::Deployment, Kind::DaemonSet];
 
+const MAX_BLIND_PERIODS: usize = 1000;
+
 /// Events are debounced for this long after a reconcile, so that a burst causes only one more.
 const DEBOUNCE: Duration = Duration::from_millis(200);
 /// A reconcile takes longer with every node, and a rollout's pod events never stop.
@@ -21,9 +23,22 @@ impl World {
     /// Notes which watches are failing, and whether this process leads.
     pub fn note_watches(&mut self, is_failing: impl Fn(Kind) -> bool, is_leading: bool, now: Timestamp) {
         self.note_prunes(is_leading, now);
-        self.is_blind = GATED_ON.into_iter().any(&is_failing);
+        let was_blind = std::mem::replace(&mut self.is_blind, GATED_ON.into_iter().any(&is_failing));
+        match self.blind_periods.last_mut() {
+            Some(period) if was_blind => period.end = now,
+            _ if self.is_blind => self.blind_periods.push(now..now),
+            _ => {}
+        }
+        self.blind_periods.drain(..self.blind_periods.len().saturating_sub(MAX_BLIND_PERIODS));
         self.is_blind_to_topologies = is_failing(Kind::NodeResourceTopology);
-        self.watching_since = self.watching_since.or(Some(now)).filter(|_| is_leading && !self.is_blind);
+        self.watching_since = self.watching_since.or(Some(now)).filter(|_| is_leading);
+    }
+
+    /// For how long, since `start`, a watch that the gates rely on has been failing.
+    pub fn time_blind_since(&self, start: Timestamp) -> Duration {
+        let lengths =
+            self.blind_periods.iter().map(|period| period.end.duration_since(period.start.max(start)));
+        lengths.filter_map(|length| Duration::try_from(length).ok()).sum()
     }
 
     /// How long after the last reconcile the next may wait, now that this object has changed.

@@ -15,6 +15,7 @@ mod pod;
 mod pod_fault;
 mod prunes;
 mod resource;
+mod rule;
 mod survey;
 mod watch;
 
@@ -28,10 +29,12 @@ pub use self::features::{NodeFeature, Topology};
 #[doc(hidden)]
 pub use self::live::LiveObject as Live;
 pub use self::live::{Controller, LiveObject, Progress};
+pub(crate) use self::node::checksum;
 pub use self::node::{Labels, Node, Taint};
 pub use self::pod::{Pod, PodObject, PodRefusal};
 pub use self::pod_fault::PodFault;
 pub use self::resource::{CONFIRM_ANNOTATION, Desired, RETRY_ANNOTATION, Resource, decode_spec};
+pub use self::rule::Rule;
 pub use self::survey::Survey;
 pub use self::watch::{Subject, Watch};
 use crate::state::{State, Unreadable};
@@ -106,6 +109,8 @@ pub struct World {
     pub nodes: BTreeMap<Name, Node>,
     /// The NodeFeatures that NFD's workers wrote.
     pub features: BTreeMap<Key, NodeFeature>,
+    /// NodeFeatureRules.
+    pub rules: BTreeMap<Key, Rule>,
     /// NodeResourceTopologies, by node.
     pub topologies: BTreeMap<Name, Topology>,
     /// Who holds the masters' Lease, by namespace.
@@ -120,8 +125,10 @@ pub struct World {
     pub is_blind: bool,
     /// Whether the watch of topology objects is failing, so that none can be called missing.
     pub is_blind_to_topologies: bool,
-    /// Since when this process has been leading with working watches. A stage is not to blame for the time before.
+    /// Since when this process has been leading. A stage is not to blame for the time before.
     pub watching_since: Option<jiff::Timestamp>,
+    /// The recent periods in which `is_blind` held.
+    blind_periods: Vec<std::ops::Range<jiff::Timestamp>>,
     /// When the survey that is under way began.
     pub(crate) survey_started: Option<jiff::Timestamp>,
     /// By the uid of the deleted resource.

@@ -8,9 +8,12 @@ use nfd_operands::{DEFAULT_PREFIX, Name};
 use serde::{Deserialize, Serialize};
 
 use super::interner::Interner;
-use super::meta::{Condition, Parts, condition, holds};
+use super::meta::{Condition, Meta, Parts, condition, holds};
 
 const TRACKING: &str = "nfd.node.kubernetes.io/feature-labels";
+
+/// The conditions under which a kubelet that is Ready rejects a DaemonSet's new pod.
+const PRESSURES: [&str; 2] = ["DiskPressure", "PIDPressure"];
 
 /// A node.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -21,12 +24,16 @@ pub struct Node {
     pub is_ready: bool,
     /// When it last came up or went down.
     pub since: Timestamp,
+    /// The condition, such as DiskPressure, for which its kubelet rejects new pods.
+    pub pressure: Option<Name>,
     /// Whether NFD can run on it.
     pub is_linux: bool,
     /// Whether its kubelet is older than 1.33, and so knows no `nodes/configz` right.
     pub has_old_kubelet: bool,
     /// The labels that some NFD has put on it.
     pub labels: Labels,
+    /// The same by master instance. It is empty where only the unnamed instance labels the node.
+    pub instances: BTreeMap<Name, Labels>,
     /// The taints that keep new pods away.
     pub taints: Box<[Taint]>,
     /// A checksum of the names of its allocatable resources.
@@ -90,20 +97,29 @@ struct NodeInfo {
 }
 
 impl Node {
+    /// The labels that the master with this `-instance` has put on it.
+    pub fn labels_of(&self, instance: &str) -> Option<&Labels> {
+        let labels = match self.instances.get(instance) {
+            None if instance.is_empty() && self.instances.is_empty() => Some(&self.labels),
+            labels => labels,
+        };
+        labels.filter(|labels| !labels.is_empty())
+    }
+
+    /// Whether its kubelet would start a new pod.
+    pub fn admits_pods(&self) -> bool {
+        self.is_ready && self.pressure.is_none()
+    }
     pub(super) fn read(json: &str, names: &mut Interner) -> serde_json::Result<Self> {
         let Parts::<Spec, Status> { metadata, spec, status } = serde_json::from_str(json)?;
-        // Each master lists its labels in an annotation, leaving out the default prefix.
-        let lists = metadata.annotations.iter();
-        let keys = lists.filter(|(key, _)| key.ends_with(TRACKING)).flat_map(|(_, list)| list.split(','));
-        let labels = keys.filter_map(|key| {
-            let prefixed = (!key.contains('/')).then(|| format!("{DEFAULT_PREFIX}{key}"));
-            let (key, value) = prefixed
-                .iter()
-                .map(String::as_str)
-                .chain([key])
-                .find_map(|key| metadata.labels.get_key_value(key))?;
-            Some(format!("{key}={value}"))
+        let lists =
+            metadata.annotations.iter().filter_map(|(key, list)| Some((key.strip_suffix(TRACKING)?, list)));
+        let labels = lists.clone().flat_map(|(_, list)| listed_labels(&metadata, list));
+        let has_named_instance = lists.clone().any(|(prefix, _)| !prefix.is_empty());
+        let instances = lists.filter(|_| has_named_instance).map(|(prefix, list)| {
+            (names.text(prefix.trim_end_matches('.')), Labels(names.set(listed_labels(&metadata, list))))
         });
+        let instances = instances.collect();
         let minor =
             status.node_info.kubelet_version.split('.').nth(1).and_then(|minor| minor.parse::<u32>().ok());
         let taints = spec.taints.iter().filter(|taint| &*taint.effect != "PreferNoSchedule");
@@ -116,6 +132,8 @@ impl Node {
             since: condition(&status.conditions, "Ready")
                 .and_then(|ready| ready.last_transition_time)
                 .unwrap_or_default(),
+            pressure: PRESSURES.into_iter().find(|it| holds(&status.conditions, it)).map(|it| names.text(it)),
+            instances,
             is_linux: metadata.label("kubernetes.io/os") == Some("linux"),
             has_old_kubelet: minor.is_none_or(|minor| minor < 33),
             labels: Labels(names.set(labels)),
@@ -132,8 +150,18 @@ impl Node {
     }
 }
 
+/// Each master lists its labels in an annotation, leaving out the default prefix.
+fn listed_labels(metadata: &Meta, list: &str) -> impl Iterator<Item = String> {
+    list.split(',').filter_map(|key| {
+        let prefixed = (!key.contains('/')).then(|| format!("{DEFAULT_PREFIX}{key}"));
+        let mut spellings = prefixed.iter().map(String::as_str).chain([key]);
+        let (key, value) = spellings.find_map(|key| metadata.labels.get_key_value(key))?;
+        Some(format!("{key}={value}"))
+    })
+}
+
 /// FNV-1a. Checksums are stored, so this must not change as the standard library's hash may.
-fn checksum(bytes: impl Iterator<Item = u8>) -> u32 {
+pub(crate) fn checksum(bytes: impl Iterator<Item = u8>) -> u32 {
     bytes.fold(0x811c_9dc5, |sum, byte| (sum ^ u32::from(byte)).wrapping_mul(0x0100_0193))
 }
 
@@ -150,5 +178,10 @@ mod tests {
         let node = Node::read(&json.to_string(), &mut Interner::default()).unwrap();
         let expected = [("bare", "3"), ("feature.node.kubernetes.io/a", "1"), ("x.io/b", "2")];
         assert_eq!(Vec::from_iter(node.labels.iter()), expected);
+        let of = |instance| node.labels_of(instance).map(|labels| Vec::from_iter(labels.iter()));
+        assert_eq!(
+            [of(""), of("fabric.team"), of("other")],
+            [Some(expected[..2].into()), Some(expected[2..].into()), None]
+        );
     }
 }

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::meta::{Meta, Parts};
 use super::{
     ALLOW_LABEL, Crd, Leftover, LiveObject, Namespace, Node, NodeFeature, Pod, PodObject, PodRefusal,
-    Resource, Stored, Subject, Topology, Watch, World,
+    Resource, Rule, Stored, Subject, Topology, Watch, World,
 };
 use crate::state::{self, State};
 
@@ -58,6 +58,7 @@ impl World {
             Kind::NodeFeature => {
                 set(&mut self.features, key, json, |json| NodeFeature::read(&name, json, names))
             }
+            Kind::NodeFeatureRule => set(&mut self.rules, key, json, |json| Rule::read(json).map(Some)),
             Kind::NodeResourceTopology => {
                 set(&mut self.topologies, name, json, |json| Topology::read(json, names).map(Some))
             }
@@ -94,6 +95,7 @@ impl World {
             Kind::Pod => self.pods.keys().cloned().collect(),
             Kind::Event => self.pod_refusals.keys().cloned().collect(),
             Kind::NodeFeature => self.features.keys().cloned().collect(),
+            Kind::NodeFeatureRule => self.rules.keys().cloned().collect(),
             Kind::NodeResourceTopology => self.topologies.keys().map(global).collect(),
             _ => self.objects.keys().cloned().collect(),
         };

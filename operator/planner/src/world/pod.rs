@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Event;
-use nfd_operands::{Component, Name, marks};
+use nfd_operands::{Component, Kind, Name, marks};
 use serde::Deserialize;
 
 use super::affinity::Affinity;
@@ -11,7 +11,7 @@ use super::meta::{Parts, condition, holds};
 use super::pod_fault::{PodFault, Status};
 use crate::text::clipped;
 
-/// A pod that runs NFD and has not ended.
+/// A pod that runs NFD and has not ended, or a DaemonSet's that its kubelet has rejected.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pod {
     /// Its uid.
@@ -26,7 +26,9 @@ pub struct Pod {
     pub config_map: Option<Name>,
     /// When it was created.
     pub created: Timestamp,
-    /// When it last turned Ready or stopped being so.
+    /// Since when it has been waiting for its kubelet to create its containers, or to end them.
+    pub pending_since: Option<Timestamp>,
+    /// When it last turned Ready, was restarted while Ready, or stopped being Ready.
     pub since: Timestamp,
     /// Whether it is Ready. A worker is Ready only once it has published.
     pub is_ready: bool,
@@ -89,13 +91,18 @@ impl Pod {
     pub(super) fn of(object: &PodObject, known: Option<&Self>, names: &mut Interner) -> Option<Self> {
         let Parts { metadata, spec, status } = &object.0;
         let is_nfd = spec.component().is_some() || metadata.label(marks::MANAGED_BY) == Some(marks::OPERATOR);
-        let has_ended = matches!(status.phase.as_str(), "Succeeded" | "Failed");
-        let owner = metadata.controller().filter(|_| is_nfd && !has_ended)?;
+        let owner = metadata.controller().filter(|_| is_nfd)?;
+        if status.phase == "Succeeded" || status.phase == "Failed" && owner.kind != Kind::DaemonSet.name() {
+            return None;
+        }
         let earlier =
             known.filter(|known| known.uid == metadata.uid).and_then(|known| known.fault.as_deref());
         let is_ready = holds(&status.conditions, "Ready");
         let since = condition(&status.conditions, "Ready").and_then(|ready| ready.last_transition_time);
+        let fault = PodFault::steadied(earlier, status.fault()).filter(|_| !is_ready);
+        let creating = (status.is_creating() && fault.is_none()).then_some(metadata.creation_timestamp);
         Some(Self {
+            pending_since: metadata.deletion_timestamp.or(creating),
             workload: names.text(workload_of(&owner.kind, &owner.name)),
             node: spec.affinity.node(&spec.node_name).map(|node| names.text(node)),
             template: names.text(metadata.annotation(marks::TEMPLATE_HASH).unwrap_or_default()),
@@ -104,11 +111,11 @@ impl Pod {
                 .iter()
                 .find_map(|volume| Some(names.text(&volume.config_map.as_ref()?.name))),
             created: metadata.creation_timestamp,
-            since: since.unwrap_or(metadata.creation_timestamp),
+            since: since.max(status.last_start().filter(|_| is_ready)).unwrap_or(metadata.creation_timestamp),
             is_ready,
             is_deleted: metadata.deletion_timestamp.is_some(),
             restarts: status.restarts(),
-            fault: PodFault::steadied(earlier, status.fault()).filter(|_| !is_ready).map(Box::new),
+            fault: fault.map(Box::new),
             uid: metadata.uid.clone(),
         })
     }

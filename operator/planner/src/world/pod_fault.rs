@@ -1,5 +1,6 @@
 //! What a pod's status says keeps it from running.
 
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::meta::{Condition, condition};
@@ -18,12 +19,16 @@ pub enum PodFault {
     CannotStart(String),
     /// No node takes it.
     Unschedulable(String),
+    /// Its kubelet has rejected or evicted it. A DaemonSet replaces it, with a back-off.
+    Rejected(String),
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Status {
     pub phase: String,
+    reason: String,
+    message: String,
     pub conditions: Vec<Condition>,
     init_container_statuses: Vec<ContainerStatus>,
     container_statuses: Vec<ContainerStatus>,
@@ -42,6 +47,7 @@ struct ContainerStatus {
 #[serde(default)]
 struct ContainerState {
     waiting: Option<Cause>,
+    running: Option<Cause>,
     terminated: Option<Cause>,
 }
 
@@ -51,9 +57,15 @@ struct Cause {
     reason: String,
     message: String,
     exit_code: i64,
+    started_at: Option<String>,
 }
 
 impl PodFault {
+    /// Whether the kubelet ended the pod for the node's own sake, and would have ended any other too.
+    pub fn is_the_nodes(&self) -> bool {
+        let reasons = ["Evicted", "NodeShutdown", "Terminated"];
+        matches!(self, Self::Rejected(cause) if reasons.iter().any(|reason| cause.starts_with(reason)))
+    }
     /// A failing pod goes round a cycle of states, and a log line has a time in it. Keeping the words
     /// of the first round spares status a write for every other.
     pub(super) fn steadied(earlier: Option<&Self>, now: Option<Self>) -> Option<Self> {
@@ -78,7 +90,25 @@ impl Status {
         self.containers().fold(0, |sum, container| sum.saturating_add_signed(container.restart_count))
     }
 
+    /// When a container last started. A quick restart may never show in the Ready condition.
+    pub fn last_start(&self) -> Option<Timestamp> {
+        self.containers().filter_map(|it| it.state.running.as_ref()?.started_at.as_ref()?.parse().ok()).max()
+    }
+
+    /// Whether no container has been started yet, as in ContainerCreating.
+    pub fn is_creating(&self) -> bool {
+        let has_started = |state: &ContainerState| state.running.is_some() || state.terminated.is_some();
+        self.phase == "Pending"
+            && !self.containers().any(|it| has_started(&it.state) || has_started(&it.last_state))
+    }
+
     pub fn fault(&self) -> Option<PodFault> {
+        if self.phase == "Failed" {
+            return Some(PodFault::Rejected(clipped(
+                &format!("{}: {}", self.reason, self.message.trim()),
+                400,
+            )));
+        }
         let unscheduled =
             condition(&self.conditions, "PodScheduled").filter(|scheduled| scheduled.status == "False");
         let unscheduled =

@@ -57,6 +57,8 @@ pub struct Desired {
     pub policy: Policy,
     /// The master's `-instance`.
     pub instance: String,
+    /// How many nodes the master updates at once, if the spec says.
+    pub master_parallelism: Option<u64>,
     /// Errors first, then warnings.
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -76,6 +78,10 @@ impl Desired {
             revision: revision.map(StoredRevision::from),
             policy: validation.policy,
             instance: master.map_or(spec.instance.as_str(), |master| master.args.instance()).into(),
+            master_parallelism: master.and_then(|master| match master.args.get("nfd-api-parallelism") {
+                Some(flag) => flag.parse().ok(),
+                None => master.configs.first()?.meaning.effective.get("nfdApiParallelism")?.as_u64(),
+            }),
             diagnostics,
         }
     }

@@ -3,12 +3,18 @@
 
 use std::collections::BTreeMap;
 
+use nfd_config::names::is_label_value;
 use nfd_operands::Name;
 use serde::Deserialize;
 
 use super::World;
 use super::affinity::Affinity;
 use crate::state::{Guarded, WantedBy};
+
+/// Any tenant can write a pod, so what is kept of its selectors is bounded. Past either limit, only the
+/// value that the node has now will do.
+const MAX_VALUES: usize = 8;
+const MAX_SELECTORS_PER_LABEL: usize = 4;
 
 /// By node, each NFD label that a pod there selects on, with the first such pod.
 pub type Survey = BTreeMap<Name, Vec<Guarded>>;
@@ -57,13 +63,17 @@ impl World {
             let Some((name, node)) = node else { continue };
             let by = WantedBy::Pod(format!("{}/{}", metadata.namespace, metadata.name).into());
             for (key, values) in spec.requirements(&node.labels) {
-                let values = values.into_iter().map(|value| self.names.text(value)).collect();
+                let will_do = |value: &&str| values.is_empty() || values.contains(value);
+                let Some(current) = node.labels.get(key).filter(will_do) else { continue };
+                let known = survey.entry(name.clone()).or_default();
+                let is_too_much = values.len() > MAX_VALUES
+                    || known.iter().filter(|known| *known.key == *key).count() >= MAX_SELECTORS_PER_LABEL;
+                let values = if is_too_much { vec![current] } else { values };
+                let values = values.into_iter().filter(|value| is_label_value(value));
+                let values = values.map(|value| self.names.text(value)).collect();
                 let wanted = Guarded { key: self.names.text(key), values, by: by.clone() };
-                if wanted.is_in(&node.labels) {
-                    let known = survey.entry(name.clone()).or_default();
-                    if !known.iter().any(|known| known.is_like(&wanted)) {
-                        known.push(wanted);
-                    }
+                if !known.iter().any(|known| known.is_like(&wanted)) {
+                    known.push(wanted);
                 }
             }
         }

@@ -98,8 +98,11 @@ impl World {
             Kind::Deployment,
             Kind::DaemonSet,
         ];
-        let kinds =
-            always.into_iter().chain(WATCHED_BY_LABEL).chain([Kind::NodeFeature, Kind::NodeResourceTopology]);
+        let kinds = always.into_iter().chain(WATCHED_BY_LABEL).chain([
+            Kind::NodeFeature,
+            Kind::NodeFeatureRule,
+            Kind::NodeResourceTopology,
+        ]);
         let crds = NfdCrd::ALL.map(NfdCrd::name).into_iter().chain([POD_MONITOR_CRD]);
 
         let mut watches: BTreeSet<_> =
@@ -124,6 +127,7 @@ impl World {
     pub fn serves(&self, kind: Kind) -> bool {
         let crd = match kind {
             Kind::NodeFeature => NfdCrd::NodeFeature.name(),
+            Kind::NodeFeatureRule => NfdCrd::NodeFeatureRule.name(),
             Kind::NodeResourceTopology => NfdCrd::NodeResourceTopology.name(),
             Kind::PodMonitor => POD_MONITOR_CRD,
             _ => return true,

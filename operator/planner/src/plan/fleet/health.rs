@@ -1,17 +1,19 @@
 //! How a workload's pods are doing.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use nfd_crds::ComponentStatus;
 use nfd_operands::{Key, Kind, Name, Operand};
 
+use super::excuse::{ChangeExcuses, Excuse};
 use super::pod_index::Entry;
 use crate::plan::status::verdict::{Reason, Verdict};
 use crate::plan::{PlanContext, count};
+use crate::text::{clipped, some_of};
 use crate::world::{LiveObject, Pod, PodFault};
 
-/// One workload's pods. Those on nodes that are down are left out of every count.
+/// One workload's pods. Those that are excused are left out of every count.
 pub struct Health<'a> {
     pub operand: &'a Operand,
     /// The workload, if it is as the operand says and its controller has seen that.
@@ -24,19 +26,20 @@ pub struct Health<'a> {
     pub new: Vec<(&'a Key, &'a Pod)>,
     /// Pods with another template, including those on their way out.
     pub old: Vec<(&'a Key, &'a Pod)>,
-    /// The nodes that are down and have a pod.
-    pub down: BTreeSet<&'a Name>,
-    /// Those of them whose pod is not Ready, which Kubernetes counts against the budget.
+    /// The nodes whose pod is not waited for.
+    pub excused: BTreeMap<&'a Name, Excuse<'a>>,
+    /// The excused pods whose trouble could come from their template, old ones too.
+    pub failing: Vec<(&'a Key, &'a Pod)>,
+    /// The excused pods that will not be Ready soon, which Kubernetes counts against the budget.
     pub stuck: usize,
 }
 
 impl<'a> Health<'a> {
     pub fn of(ctx: PlanContext<'a>, operand: &'a Operand) -> Self {
-        Self::excusing(ctx, operand, None)
+        Self::excusing(ctx, operand, ChangeExcuses::default())
     }
 
-    /// Counts the excused nodes as down.
-    pub fn excusing(ctx: PlanContext<'a>, operand: &'a Operand, excused: Option<&BTreeSet<Name>>) -> Self {
+    pub fn excusing(ctx: PlanContext<'a>, operand: &'a Operand, excuses: ChangeExcuses) -> Self {
         let (workload, template) = (&operand.workload, operand.template_hash());
         let live = ctx.world.objects.get(&workload.key).filter(|live| !live.is_deleted);
         let workload_is_per_node = workload.key.kind == Kind::DaemonSet;
@@ -48,18 +51,18 @@ impl<'a> Health<'a> {
             misscheduled: live.map_or(0, |live| live.progress.misscheduled),
             new: Vec::new(),
             old: Vec::new(),
-            down: BTreeSet::new(),
+            excused: BTreeMap::new(),
+            failing: Vec::new(),
             stuck: 0,
         };
-        for &Entry { key, pod, is_stranded } in ctx.pods.pods_of(&workload.key.name) {
-            if is_stranded
-                || pod.node.as_ref().zip(excused).is_some_and(|(node, excused)| excused.contains(node))
-            {
-                let node = pod.node.as_ref().filter(|node| ctx.world.nodes.contains_key(*node));
-                let is_first = node.is_some_and(|node| health.down.insert(node));
-                // On a node that is only excused, a pod that is being replaced will be back.
-                let is_lasting = pod.fault.is_some() || is_stranded;
+        for &entry @ Entry { key, pod, is_stranded, is_stuck, node } in ctx.pods.pods_of(&workload.key.name) {
+            if let Some(excuse) = Excuse::of(entry, excuses).filter(|_| workload_is_per_node || is_stranded) {
+                let name = pod.node.as_ref().filter(|_| node.is_some());
+                let is_first = name.is_some_and(|name| health.excused.insert(name, excuse).is_none());
+                // On a node that is up, a pod that is being replaced will be back.
+                let is_lasting = pod.fault.is_some() || is_stranded || is_stuck;
                 health.stuck += usize::from(is_first && is_lasting && (!pod.is_ready || pod.is_deleted));
+                health.failing.extend(excuse.may_be_the_templates().then_some((key, pod)));
             } else if *pod.template != *template || pod.is_deleted && !workload_is_per_node {
                 // A master on its way out may still be writing, whatever its template.
                 health.old.push((key, pod));
@@ -73,7 +76,7 @@ impl<'a> Health<'a> {
     /// Pods that can run now. A Deployment moves its pods off a dead node; a DaemonSet cannot.
     pub fn expected(&self) -> usize {
         let is_per_node = self.operand.workload.key.kind == Kind::DaemonSet;
-        (self.desired + self.misscheduled).saturating_sub(if is_per_node { self.down.len() } else { 0 })
+        (self.desired + self.misscheduled).saturating_sub(if is_per_node { self.excused.len() } else { 0 })
     }
 
     pub fn ready_new(&self) -> usize {
@@ -89,6 +92,15 @@ impl<'a> Health<'a> {
         self.observed.is_some_and(|live| live.progress.updated + self.misscheduled >= self.expected())
             && self.old.is_empty()
             && self.ready_new() >= self.expected()
+    }
+
+    /// Whether the template is still untried, since every node that it is meant for is excused.
+    pub fn is_untried(&self) -> bool {
+        self.ready_new() == 0 && !self.excused.is_empty()
+    }
+
+    pub fn is_new(&self, pod: &Pod) -> bool {
+        *pod.template == *self.operand.template_hash() && !pod.is_deleted
     }
 
     pub fn has_no_pods(&self) -> bool {
@@ -153,12 +165,26 @@ pub fn fault_of(key: &Key, pod: &Pod) -> Option<Verdict> {
             Reason::PodCannotStart,
             format!("cannot start ({cause}); check its environment and security context"),
         ),
+        PodFault::Rejected(cause) => (
+            Reason::PodCannotStart,
+            format!(
+                "was rejected by its kubelet ({cause}); check the node, and the pod's resources and security context"
+            ),
+        ),
         PodFault::Unschedulable(cause) => (
             Reason::PodUnschedulable,
             format!("fits on no node ({cause}); check its resources, nodeSelector, affinity and tolerations"),
         ),
     };
     Some(Verdict::degraded(reason, format!("{} {what}", describe(key, pod))))
+}
+
+/// `gpu-1 (DiskPressure)`, for each of the first few.
+pub fn describe_excused<'a>(excused: impl IntoIterator<Item = (&'a Name, Excuse<'a>)>) -> String {
+    some_of(excused.into_iter().map(|(node, excuse)| match excuse {
+        Excuse::NodeDown => node.to_string(),
+        excuse => format!("{node} ({})", clipped(&excuse.to_string(), 120)),
+    }))
 }
 
 /// The latest refusal of a workload's pods, if there was one at or after `since`.

@@ -1,71 +1,95 @@
 //! Takes the baseline of a change: which labels each node must keep. It is part of a ConfigMap, which
-//! holds 1 MiB, so nodes that are guarded alike share a group.
+//! holds 1 MiB, so nodes that are guarded alike share a group, and all of it is counted in bytes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use nfd_crds::Warning;
-use nfd_operands::Name;
+use nfd_operands::{Component, Name};
 
+use super::blame;
 use super::exposure::Exposure;
 use super::guard::{self, all_labels, members};
 use crate::plan::{PlanContext, WarningReason};
-use crate::state::{Baseline, Group, Guarded, WantedBy};
-use crate::text::some_of;
-use crate::world::{Labels, Node, Survey};
+use crate::state::{Baseline, Group, Guarded, Mode, State, StoredRevision, WantedBy};
+use crate::text::{fitting, some_of};
+use crate::world::{Labels, Survey};
 
-/// In all groups together.
-const MAX_GUARDED: usize = 2500;
+/// For the groups, less what the state holds about topology updaters. Labels may take half of it.
+const MAX_GROUP_BYTES: usize = 600_000;
+const MAX_LISTED_BYTES: usize = 50_000;
 const MAX_NAMED_NODES: usize = 300;
-const MAX_LISTED_LABELS: usize = 1000;
 
-#[derive(Default)]
 pub struct NewBaseline {
     pub baseline: Baseline,
     /// Names the nodes for whose labels there was no room.
     pub warning: Option<Warning>,
 }
 
-/// `earlier` is the baseline of the change that is being replaced. What that has taken is still owed,
-/// and so is what it may yet take from a node that is exposed to its pods.
+/// What the change that is being replaced has taken is still owed, and so is what it may yet take from
+/// a node that is exposed to its pods.
 pub fn take(
     ctx: PlanContext,
     survey: &Survey,
-    earlier: Option<&Baseline>,
+    state: &State,
+    good: &StoredRevision,
     exposure: &Exposure,
 ) -> NewBaseline {
-    let earlier = earlier.into_iter().flat_map(|earlier| members(ctx.world, earlier));
-    let owed = earlier.filter(|(group, name, node)| is_short(ctx, group, node) || exposure.covers(name));
-    let wants = Wants { ctx, survey, owed: owed.map(|(group, name, _)| (name, group)).collect() };
+    let earlier = state.change.iter().map(|change| &*change.baseline);
+    let owed = earlier.flat_map(|earlier| {
+        members(ctx.world, earlier)
+            .filter(|(group, name, node)| guard::is_short(ctx, earlier, group, node) || exposure.covers(name))
+    });
+    let mut owed: BTreeMap<_, _> = owed.map(|(group, name, _)| (name, group)).collect();
+    // An install that has not finished has no baseline, and may yet take labels like any other change.
+    let nothing = Group { nodes: Vec::new(), guarded: Vec::new(), is_owed: true };
+    if state.change.as_ref().is_some_and(|change| change.mode == Mode::Install) {
+        let exposed =
+            ctx.world.nodes.iter().filter(|(name, node)| !node.labels.is_empty() && exposure.covers(name));
+        owed.extend(exposed.map(|(name, _)| (name, &nothing)));
+    }
+    let master = good.revision.workloads_of(Component::Master).next();
+    let instance = master.map(|(_, master)| master.args().instance().into());
+    let baseline = Baseline { taken: ctx.now, instance, ..Baseline::default() };
+    let wants = Wants { ctx, survey, baseline: &baseline, owed };
 
-    let (mut groups, room, unguarded) = group_nodes(&wants);
-    name_pods(&wants, &mut groups, room);
-    let labels = Labels(all_labels(ctx.world).into_iter().take(MAX_LISTED_LABELS).cloned().collect());
+    let updaters = state.updaters.resources.keys().chain(state.updaters.restarts.keys());
+    let bytes = MAX_GROUP_BYTES.saturating_sub(updaters.map(|node| node.len() + 20).sum()) / 2;
+    let mut room = Room { names: bytes, labels: bytes };
+    let (mut groups, unguarded) = group_nodes(&wants, &mut room);
+    name_pods(&wants, &mut groups, room.labels);
+
+    let keys: BTreeSet<_> = groups.iter().flat_map(|group| &group.guarded).map(|label| &label.key).collect();
+    let rules =
+        keys.into_iter().filter_map(|key| Some((key.clone(), blame::rules_checksum(ctx.world, key)?)));
+    let rules = Some(rules.collect());
+    let labels =
+        Labels(fitting(all_labels(ctx.world, &baseline).into_iter().cloned(), MAX_LISTED_BYTES).collect());
     let warning = (!unguarded.is_empty()).then(|| {
         WarningReason::LabelsUnguarded.about(format!(
-            "there are too many different labels to guard, so {} are guarded only against losing all; narrow spec.rollout.protectedLabels",
+            "the state has no room to guard every label, so {} are guarded at most against losing all; narrow spec.rollout.protectedLabels",
             some_of(unguarded)
         ))
     });
-    NewBaseline { baseline: Baseline { taken: ctx.now, groups, labels }, warning }
-}
-
-fn is_short(ctx: PlanContext, group: &Group, node: &Node) -> bool {
-    let is_missed = |label: &Guarded| !label.is_in(&node.labels) && guard::must_stay(ctx, label);
-    node.labels.is_empty() || group.guarded.iter().any(is_missed)
+    NewBaseline { baseline: Baseline { groups, labels, rules, ..baseline }, warning }
 }
 
 /// Who wants which label where.
 struct Wants<'a> {
     ctx: PlanContext<'a>,
     survey: &'a Survey,
+    baseline: &'a Baseline,
     owed: BTreeMap<&'a Name, &'a Group>,
 }
 
 impl Wants<'_> {
     fn on(&self, name: &Name) -> Vec<Guarded> {
-        let node = self.ctx.world.nodes.get(name);
-        let mut wanted =
-            node.map(|node| guard::wanted(self.ctx, self.survey, name, node)).unwrap_or_default();
+        let mut wanted = Vec::new();
+        if let Some(node) = self.ctx.world.nodes.get(name)
+            && let Some(ours) = self.baseline.labels_on(node)
+        {
+            wanted = guard::wanted(self.ctx, self.survey, name, node);
+            wanted.retain(|label| ours.get(&label.key).is_some());
+        }
         for owed in self.owed.get(name).into_iter().flat_map(|group| &group.guarded) {
             if !wanted.iter().any(|label| label.is_like(owed)) {
                 wanted.push(owed.clone());
@@ -76,13 +100,43 @@ impl Wants<'_> {
     }
 }
 
-/// One pod stands for all that select on a label. Also returns for how many more labels there is room,
-/// and the nodes for which there was none.
-fn group_nodes<'a>(wants: &Wants<'a>) -> (Vec<Group>, usize, Vec<&'a Name>) {
-    let mut groups: BTreeMap<(bool, Vec<Guarded>), Vec<Name>> = BTreeMap::new();
-    let (mut examples, mut room, mut unguarded) = (BTreeMap::new(), MAX_GUARDED, Vec::new());
+/// The bytes that are left.
+struct Room {
+    names: usize,
+    labels: usize,
+}
+
+fn spend(room: &mut usize, bytes: usize) -> bool {
+    room.checked_sub(bytes).map(|left| *room = left).is_some()
+}
+
+/// At least the size of a group's JSON without its nodes, and of its labels' entries in `rules`.
+fn size_of_group(guarded: &[Guarded]) -> usize {
+    let size = |Guarded { key, values, by }: &Guarded| {
+        let pod = match by {
+            WantedBy::Pod(pod) | WantedBy::PodLike(pod) => pod.len(),
+            WantedBy::Spec => 0,
+        };
+        2 * key.len() + values.iter().map(|value| value.len() + 3).sum::<usize>() + pod + 60
+    };
+    50 + guarded.iter().map(size).sum::<usize>()
+}
+
+/// One pod stands for all that select on a label. Also returns the nodes for which there was no room.
+fn group_nodes<'a>(wants: &Wants<'a>, room: &mut Room) -> (Vec<Group>, Vec<&'a Name>) {
     let nodes = wants.ctx.world.nodes.iter();
-    for (name, _) in nodes.filter(|(name, node)| !node.labels.is_empty() || wants.owed.contains_key(name)) {
+    let nodes = nodes
+        .filter(|(name, node)| wants.baseline.labels_on(node).is_some() || wants.owed.contains_key(name));
+    // Those whose labels are in use come first.
+    let (used, others): (Vec<_>, Vec<_>) =
+        nodes.map(|(name, _)| name).partition(|name| wants.survey.contains_key(*name));
+    let mut groups: BTreeMap<(bool, Vec<Guarded>), Vec<Name>> = BTreeMap::new();
+    let (mut examples, mut unguarded) = (BTreeMap::new(), Vec::new());
+    for name in used.into_iter().chain(others) {
+        if !spend(&mut room.names, name.len() + 3) {
+            unguarded.push(name);
+            continue;
+        }
         let mut guarded = wants.on(name);
         for label in &mut guarded {
             if let WantedBy::Pod(pod) | WantedBy::PodLike(pod) = &label.by {
@@ -91,31 +145,34 @@ fn group_nodes<'a>(wants: &Wants<'a>) -> (Vec<Group>, usize, Vec<&'a Name>) {
             }
         }
         let mut alike = (wants.owed.contains_key(name), guarded);
-        if !groups.contains_key(&alike) {
-            match room.checked_sub(alike.1.len()) {
-                Some(left) => room = left,
-                None => {
-                    alike.1.clear();
-                    unguarded.push(name);
-                }
-            }
+        if !alike.1.is_empty()
+            && !groups.contains_key(&alike)
+            && !spend(&mut room.labels, size_of_group(&alike.1))
+        {
+            alike.1.clear();
+            unguarded.push(name);
         }
         groups.entry(alike).or_default().push(name.clone());
     }
     let groups = groups.into_iter().map(|((is_owed, guarded), nodes)| Group { nodes, guarded, is_owed });
-    (groups.collect(), room, unguarded)
+    (groups.collect(), unguarded)
 }
 
 /// With the room that is left, nodes get groups of their own that name their very pods.
 fn name_pods(wants: &Wants, groups: &mut Vec<Group>, mut room: usize) {
     let mut named = Vec::new();
-    let has_pods = |group: &&mut Group| group.guarded.iter().any(|label| label.by != WantedBy::Spec);
-    for group in groups.iter_mut().filter(has_pods) {
-        let fitting = (room / group.guarded.len()).min(MAX_NAMED_NODES - named.len()).min(group.nodes.len());
-        room -= fitting * group.guarded.len();
-        let own_group =
-            |node: Name| Group { guarded: wants.on(&node), nodes: vec![node], is_owed: group.is_owed };
-        named.extend(group.nodes.drain(..fitting).map(own_group));
+    for group in
+        groups.iter_mut().filter(|group| group.guarded.iter().any(|label| label.by != WantedBy::Spec))
+    {
+        let own_groups = group.nodes.iter().take(MAX_NAMED_NODES - named.len()).map(|node| Group {
+            guarded: wants.on(node),
+            nodes: vec![node.clone()],
+            is_owed: group.is_owed,
+        });
+        let own_groups: Vec<_> =
+            own_groups.take_while(|own| spend(&mut room, size_of_group(&own.guarded))).collect();
+        group.nodes.drain(..own_groups.len());
+        named.extend(own_groups);
     }
     groups.retain(|group| !group.nodes.is_empty());
     groups.extend(named);

@@ -8,7 +8,7 @@ use nfd_operands::{Component, Name, Operand, UpdateStrategy, WorkloadId};
 use super::update_strategy_of;
 use crate::plan::PlanContext;
 use crate::plan::fleet::health::Health;
-use crate::state::{Stage, State, StoredRevision};
+use crate::state::{Mode, Stage, State, StoredRevision};
 
 pub enum Exposure {
     Everywhere,
@@ -20,6 +20,7 @@ impl Exposure {
     pub fn of(ctx: PlanContext, state: &State, kept: [&StoredRevision; 2]) -> Self {
         let is_master_on_trial =
             state.change.as_ref().is_some_and(|change| change.stages.contains(&Stage::Master));
+        let is_installing = state.change.as_ref().is_some_and(|change| change.mode == Mode::Install);
         let mut nodes = BTreeSet::new();
         for (id, set) in state.workloads() {
             let kept = kept.map(|kept| kept.revision.workload(&id).map(|operand| operand.template_hash()));
@@ -29,6 +30,10 @@ impl Exposure {
             let makes_more = is_abandoned(set.template_hash());
             match id.component {
                 Component::Master if is_master_on_trial && (makes_more || pods.peek().is_some()) => {
+                    return Self::Everywhere;
+                }
+                // An install has no canaries, so its workers are still on their way to any node.
+                Component::Worker if is_installing && !Health::of(ctx, set).is_complete() => {
                     return Self::Everywhere;
                 }
                 Component::Worker if makes_more && is_spreading(ctx, state, &id, set) => {

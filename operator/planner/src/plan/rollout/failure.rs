@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use nfd_operands::{Component, Key, Version};
+use jiff::Timestamp;
+use nfd_operands::{Component, Version};
 
-use super::{Rollout, gate, guard};
+use super::canaries::MAX_INCONCLUSIVE;
+use super::{Rollout, gate, guard, timing};
 use crate::plan::ResourcePlan;
 use crate::plan::fleet::health::{self, Health, fault_of};
 use crate::plan::status::verdict::{Reason, Severity, Verdict};
@@ -13,6 +15,9 @@ use crate::world::{Pod, PodFault};
 
 /// By then a kubelet has started a container again after its first exit.
 const SECOND_START: Duration = Duration::from_secs(15);
+
+/// By then a kubelet has tried three times to create a container.
+const THIRD_CREATE: Duration = Duration::from_secs(30);
 
 /// The cause, if it has. A pause stops the clock, but not the guard.
 pub fn find(rollout: Rollout, plan: &mut ResourcePlan) -> Option<Verdict> {
@@ -34,50 +39,90 @@ fn drops_all_labels(Rollout { change, .. }: Rollout) -> bool {
     !change.goal.revision.runs(Component::Worker) && running.any(|version| !version.has_node_owner())
 }
 
+/// A pod's status does not say since when it has had a fault, so the change remembers that.
+pub fn failing_since(rollout: Rollout) -> Option<Timestamp> {
+    let untried: Vec<_> = rollout.current().filter(|health| health.ready_new() == 0).collect();
+    let is_failing = |health: &Health| {
+        let mut pods = health.new.iter().chain(&health.failing).filter(|(_, pod)| health.is_new(pod));
+        pods.any(|(_, pod)| {
+            matches!(pod.fault.as_deref(), Some(PodFault::ImagePull(_) | PodFault::CannotStart(_)))
+        })
+    };
+    let since = rollout.change.failing_since.filter(|_| !untried.is_empty());
+    since.or_else(|| untried.iter().any(is_failing).then_some(rollout.ctx.now))
+}
+
 fn failing_pod(rollout: Rollout, health: &Health, plan: &mut ResourcePlan) -> Option<Verdict> {
     let ctx = rollout.ctx;
+    // Kubelets retry a pull or a create. Where some node has succeeded, only the deadline counts.
+    let retried_since = rollout.change.failing_since.filter(|_| health.ready_new() == 0);
     let mut is_fatal = |pod: &Pod| match pod.fault.as_deref() {
-        Some(PodFault::OutOfMemory | PodFault::CannotStart(_)) => true,
+        Some(PodFault::OutOfMemory | PodFault::Rejected(_)) => true,
         // A sound worker exits once if the collector updates its NodeFeature at the same moment.
         Some(PodFault::Crash(_)) => pod.restarts > 1 || plan.has_passed(ctx, pod.since, SECOND_START),
-        // A registry may stumble once. Where some node has pulled the image, only the deadline counts.
         Some(PodFault::ImagePull(_)) => {
-            health.ready_new() == 0 && plan.has_passed(ctx, pod.created, ctx.policy().soak)
+            retried_since.is_some_and(|since| plan.has_passed(ctx, since, ctx.policy().soak))
+        }
+        Some(PodFault::CannotStart(_)) => {
+            retried_since.is_some_and(|since| plan.has_passed(ctx, since, THIRD_CREATE))
         }
         Some(PodFault::Unschedulable(_)) | None => false,
     };
-    let failing = health.new.iter().find(|(_, pod)| is_fatal(pod)).and_then(|(key, pod)| fault_of(key, pod));
+    // An excused pod counts once the new template has failed on every node that was left to try it.
+    let (tried, untried): (Vec<_>, Vec<_>) = health.failing.iter().partition(|(_, pod)| health.is_new(pod));
+    let are_all_tried = untried.is_empty() && health.expected() == 0 || tried.len() >= MAX_INCONCLUSIVE;
+    let fails_everywhere =
+        health.new.is_empty() && are_all_tried && tried.iter().all(|(_, pod)| is_fatal(pod));
+    let failing =
+        health.new.iter().find(|(_, pod)| is_fatal(pod)).or(tried.first().filter(|_| fails_everywhere));
+    let failing = failing.and_then(|(key, pod)| fault_of(key, pod));
     failing.or_else(|| {
         health.refusal(ctx, rollout.change.since).filter(|refusal| refusal.severity == Severity::Stalled)
     })
 }
 
-/// Whether the stage has gone without a new Ready pod for longer than the deadline.
+/// Whether the stage has gone without a new Ready pod for longer than the deadline. Pods on nodes that
+/// join are no progress, and time in which the operator could not see does not count.
 pub fn is_overdue(rollout: Rollout, plan: &mut ResourcePlan) -> bool {
     let Rollout { ctx, change, .. } = rollout;
-    let ready = rollout.current_pods().filter(|(_, pod)| pod.is_ready).map(|(_, pod)| pod.created);
+    let pods = rollout.current().flat_map(|health| health.new).map(|(_, pod)| pod);
+    let ready = pods.filter(|pod| pod.is_ready && rollout.was_there(pod)).map(|pod| pod.created);
     // An install or a rollback that is already Stalled gains nothing by a restart of the operator.
     let is_stalled = change.mode != Mode::Rollout && ctx.resource.status.condition("Stalled").is_some();
     let progress = ready.chain(ctx.world.watching_since.filter(|_| !is_stalled)).fold(change.since, Ord::max);
-    let policy = ctx.policy();
-    let soaks = change.mode == Mode::Rollout && matches!(change.stage(), Some(Stage::Master | Stage::Canary));
-    let allowed = policy.progress_deadline
-        + if soaks && change.soak.is_some() { policy.soak } else { Default::default() };
+    let is_soaking = change.soak.is_some() || change.stage() == Some(Stage::TopologyUpdater);
+    let soak =
+        if change.mode == Mode::Rollout && is_soaking { timing::soak(rollout) } else { Duration::ZERO };
+    let allowed = ctx.policy().progress_deadline + soak + ctx.world.time_blind_since(progress);
     change.stage() != Some(Stage::Settle) && !ctx.world.is_blind && plan.has_passed(ctx, progress, allowed)
 }
 
+/// Names the pod or the nodes that the stage waits for, after a colon.
+pub fn culprit(rollout: Rollout) -> String {
+    let culprit = rollout.current().find_map(|health| {
+        let failing = health.failing.iter().filter(|(_, pod)| health.is_untried() && health.is_new(pod));
+        let Some((key, pod)) = health.new.iter().chain(failing).find(|(_, pod)| !pod.is_ready) else {
+            let old = health
+                .old
+                .first()
+                .map(|(key, pod)| format!("{} has not been replaced", health::describe(key, pod)));
+            let untried = health.is_untried().then(|| health::describe_excused(health.excused));
+            return old.or(untried.map(|nodes| format!("no pod is Ready on {nodes}")));
+        };
+        Some(
+            fault_of(key, pod)
+                .map_or_else(|| format!("{} is not Ready", health::describe(key, pod)), |it| it.message),
+        )
+    });
+    culprit.map_or(String::new(), |culprit| format!(": {culprit}"))
+}
+
 fn overdue(rollout: Rollout) -> Verdict {
-    let stage = rollout.change.stage().unwrap_or(Stage::Settle);
-    let culprit = |(key, pod): &(&Key, &Pod)| {
-        fault_of(key, pod)
-            .map_or_else(|| format!("{} is not Ready", health::describe(key, pod)), |fault| fault.message)
-    };
-    let unready = rollout.current_pods().find(|(_, pod)| !pod.is_ready);
     let message = format!(
         "there was no progress for {:?} while {}{}",
         rollout.ctx.policy().progress_deadline,
-        gate::describe(stage, Mode::Rollout),
-        unready.map_or(String::new(), |pod| format!(": {}", culprit(&pod))),
+        gate::describe(rollout.change.stage().unwrap_or(Stage::Settle), Mode::Rollout),
+        culprit(rollout),
     );
     Verdict::stalled(Reason::ProgressDeadlineExceeded, message)
 }

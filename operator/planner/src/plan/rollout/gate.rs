@@ -1,18 +1,15 @@
 //! When a stage is over. [`check`] has one gate for each [`Stage`].
 
-use std::time::Duration;
-
-use nfd_operands::{Component, Key, Name};
+use nfd_operands::grants::MASTER_LEASE;
+use nfd_operands::{Component, Key, Kind, Name};
 
 use super::canaries::{self, CanaryProgress};
-use super::{Rollout, guard};
+use super::timing::{self, MASTER_DELAY};
+use super::{Rollout, guard, is_proven};
 use crate::plan::fleet::health::Health;
 use crate::plan::{Action, ResourcePlan};
 use crate::state::{Canary, Change, Mode, Soak, Stage};
 use crate::world::Pod;
-
-/// The master debounces NodeFeature changes for a second before it labels.
-const MASTER_DELAY: Duration = Duration::from_secs(3);
 
 /// Whether a stage is over, and what the change must remember to tell next time.
 pub struct Gate {
@@ -38,7 +35,7 @@ impl Gate {
 
     /// One that opens when the same pods have been well for long enough. `pods` is None while one is not.
     fn soaking(
-        Rollout { ctx, change, .. }: Rollout,
+        rollout @ Rollout { ctx, change, .. }: Rollout,
         pods: Option<&[(&Key, &Pod)]>,
         plan: &mut ResourcePlan,
     ) -> Self {
@@ -46,28 +43,38 @@ impl Gate {
             let running = change.soak.as_ref().filter(|soak| soak.pods == pods);
             Soak { since: running.map_or(ctx.now, |soak| soak.since), pods }
         });
-        let is_over = soak.as_ref().is_some_and(|soak| plan.has_passed(ctx, soak.since, ctx.policy().soak));
+        let is_over =
+            soak.as_ref().is_some_and(|soak| plan.has_passed(ctx, soak.since, timing::soak(rollout)));
         Self { soak, ..Self::open_if(is_over, change) }
     }
 }
 
 pub fn check(rollout: Rollout, stage: Stage, plan: &mut ResourcePlan) -> Gate {
     let open_if = |is_open| Gate::open_if(is_open, rollout.change);
-    // With a watch down, the guard cannot see.
+    // With a watch down, the guard cannot see. A soak goes on, since any lapse shows in the pods afterwards.
     if rollout.ctx.world.is_blind && rollout.change.mode == Mode::Rollout {
-        return Gate { soak: None, ..open_if(false) };
+        return open_if(false);
     }
     match (stage, stage.component()) {
         (Stage::StopMaster, _) => open_if(rollout.master().is_none_or(|master| master.is_stopped())),
         (Stage::Master, _) if rollout.is_on_trial(Component::Master) => master(rollout, plan),
         (Stage::Canary, _) => canary(rollout, plan),
+        (Stage::TopologyUpdater, Some(updater)) => {
+            open_if(is_complete(rollout, updater) && have_scanned(rollout, plan))
+        }
         (_, Some(component)) => open_if(is_complete(rollout, component)),
         (_, None) => open_if(has_settled(rollout, plan)),
     }
 }
 
 fn is_complete(rollout: Rollout, component: Component) -> bool {
-    let is_done = |(_, health): (_, Health)| {
+    let is_done = |(id, health): (_, Health)| {
+        if health.is_untried()
+            && rollout.change.mode != Mode::Rollback
+            && !is_proven(rollout.good, &id, health.operand)
+        {
+            return false;
+        }
         // A worker that reports over gRPC cannot be well before its master is back.
         let needs_master = component == Component::Worker
             && rollout.change.mode == Mode::Rollback
@@ -84,11 +91,23 @@ fn is_complete(rollout: Rollout, component: Component) -> bool {
         })
 }
 
+/// Whether each new topology updater has stayed Ready past its first scan. Nodes that keep joining must not
+/// put that off, so theirs count only if there are no others.
+fn have_scanned(rollout: Rollout, plan: &mut ResourcePlan) -> bool {
+    rollout.on_trial(Component::TopologyUpdater).all(|(_, updaters)| {
+        let pods = updaters.new.iter().map(|(_, pod)| *pod);
+        let last = pods.clone().filter(|pod| rollout.was_there(pod)).map(|pod| pod.since).max();
+        let since = last.or(pods.map(|pod| pod.since).min());
+        since.is_none_or(|since| plan.has_passed(rollout.ctx, since, timing::soak(rollout)))
+    })
+}
+
 /// A new master is Ready before it leads, so it is on trial only once the old ones cannot act.
 fn master(rollout: Rollout, plan: &mut ResourcePlan) -> Gate {
     let Rollout { ctx, change, .. } = rollout;
     let Some(health) = rollout.master() else { return Gate::open_if(true, change) };
     let holder = ctx.world.leaders.get(ctx.namespace());
+    plan.basis.push(Key::new(Kind::Lease, ctx.namespace().clone(), MASTER_LEASE));
     // A holder is `<node>_<uuid>`.
     let runs_among = |pods: &[(&Key, &Pod)]| {
         let node = holder.and_then(|holder| holder.split('_').next());
@@ -99,7 +118,7 @@ fn master(rollout: Rollout, plan: &mut ResourcePlan) -> Gate {
     // Where a new pod shares the holder's node, a late pod event may have made it look old.
     let may_be_new = |plan: &mut ResourcePlan| {
         runs_among(&health.new)
-            && health.new.iter().all(|(_, pod)| plan.has_passed(ctx, pod.since, guard::LABEL_RETURN))
+            && health.new.iter().all(|(_, pod)| plan.has_passed(ctx, pod.since, timing::TAKE_OVER))
     };
     let has_taken_over = old_leader.is_none()
         || holder.is_some() && holder != old_leader.as_ref()
@@ -119,19 +138,15 @@ fn canary(rollout: Rollout, plan: &mut ResourcePlan) -> Gate {
     if workers.iter().any(|(_, workers)| workers.observed.is_none()) {
         return Gate::open_if(false, change);
     }
-    let CanaryProgress { canaries, ready, deletions } = canaries::advance(rollout, &workers, plan);
+    let CanaryProgress { canaries, ready, is_waiting, deletions } =
+        canaries::advance(rollout, &workers, plan);
     if canaries.is_empty() {
-        // With every node down, nothing has been tried.
-        let is_up = |node: &&Name| ctx.world.nodes.get(*node).is_some_and(|node| node.is_ready);
-        let are_all_down = workers.iter().any(|(_, workers)| {
-            workers.has_no_pods() && !workers.down.is_empty() && !workers.down.iter().any(is_up)
-        });
-        return Gate { canaries, ..Gate::open_if(!are_all_down, change) };
+        return Gate { canaries, ..Gate::open_if(!is_waiting, change) };
     }
     // A label can only be seen to go while a master runs.
     let is_watched = change.waiting.contains_key(&Component::Master)
         || rollout.master().is_none_or(|master| master.ready() > 0);
-    let are_well = is_watched && ready.len() == canaries.len();
+    let are_well = is_watched && !is_waiting;
     let gate = Gate::soaking(rollout, are_well.then_some(&ready), plan);
     let is_canary = |node: &Name| canaries.iter().any(|canary| canary.node == *node);
     // A label that an earlier change took cannot come back while the master is stopped.
@@ -146,10 +161,13 @@ fn has_settled(rollout: Rollout, plan: &mut ResourcePlan) -> bool {
     match change.mode {
         Mode::Install => {
             let workers = rollout.workloads(Component::Worker).map(|(_, workers)| workers.expected()).sum();
-            let labelled = ctx.world.nodes.values().filter(|node| !node.labels.is_empty()).count();
+            let instance = &ctx.resource.desired.instance;
+            let labelled = ctx.world.nodes.values().filter_map(|node| node.labels_of(instance)).count();
             labelled >= workers || has_waited(MASTER_DELAY)
         }
-        Mode::Rollback => guard::loss(ctx, change, |_| true).is_none() || has_waited(guard::LABEL_RETURN),
+        Mode::Rollback => {
+            guard::loss(ctx, change, |_| true).is_none() || has_waited(timing::label_return(ctx))
+        }
         Mode::Rollout
             if rollout.is_on_trial(Component::Worker) && !has_waited(MASTER_DELAY.min(ctx.policy().soak)) =>
         {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use nfd_operands::{Component, DEFAULT_PREFIX, Key, Kind, Name};
 
-use super::Rollout;
+use super::{Rollout, blame, timing};
 use crate::plan::status::verdict::{Reason, Verdict};
 use crate::plan::{PlanContext, ResourcePlan, after};
 use crate::state::{Baseline, Change, Group, Guarded, Stage, WantedBy};
@@ -14,8 +14,6 @@ use crate::text::some_of;
 use crate::world::{Node, Survey, World};
 
 const MAX_SAMPLES: usize = 10;
-/// How long a label may take to come back. A new master first waits for the Lease to expire.
-pub const LABEL_RETURN: Duration = Duration::from_secs(30);
 const SURVEY_RETRY: Duration = Duration::from_secs(10);
 
 /// Which labels the cluster's pods select on, once they have been listed.
@@ -65,6 +63,17 @@ pub(super) fn members<'a>(
     nodes.filter(|(_, _, node)| node.is_ready && node.created <= baseline.taken)
 }
 
+/// Whether a node lacks a label that must stay, or has none left.
+pub(super) fn is_short(ctx: PlanContext, baseline: &Baseline, group: &Group, node: &Node) -> bool {
+    has_lost_all(ctx, baseline, node)
+        || group.guarded.iter().any(|it| !it.is_in(&node.labels) && must_stay(ctx, it))
+}
+
+/// A change of `spec.instance` moves the labels from one master's list to the other's.
+fn has_lost_all(ctx: PlanContext, baseline: &Baseline, node: &Node) -> bool {
+    baseline.labels_on(node).or_else(|| node.labels_of(&ctx.resource.desired.instance)).is_none()
+}
+
 /// A few nodes that stand for all: one for each set of guarded labels.
 pub fn samples(world: &World, baseline: &Baseline) -> Vec<Key> {
     let mut kinds = BTreeMap::new();
@@ -93,8 +102,9 @@ pub(super) fn renewed<'a>(rollout: Rollout<'a>) -> BTreeMap<&'a Name, Timestamp>
 pub(super) fn overdue_loss(rollout: Rollout, plan: &mut ResourcePlan) -> Option<Verdict> {
     let (Rollout { ctx, change, .. }, renewed) = (rollout, renewed(rollout));
     let (node, verdict) = loss(ctx, change, |node| {
-        renewed.get(node).is_some_and(|since| plan.has_passed(ctx, *since, LABEL_RETURN))
+        renewed.get(node).is_some_and(|since| plan.has_passed(ctx, *since, timing::label_return(ctx)))
     })?;
+    plan.basis.extend(blame::rules_to_confirm(ctx.world, &change.baseline, &node));
     plan.basis.push(Key::global(Kind::Node, node));
     Some(verdict)
 }
@@ -111,7 +121,7 @@ pub fn loss(
         let lost = group.guarded.iter().find(|label| !label.is_in(&node.labels) && must_stay(ctx, label));
         let what = match lost {
             Some(label) => explain(label),
-            None if node.labels.is_empty() && must_have_some => {
+            None if has_lost_all(ctx, &change.baseline, node) && must_have_some => {
                 "all its NFD labels; if that is meant, put \"*\" in spec.rollout.allowLabelLoss".into()
             }
             None => return None,
@@ -143,14 +153,18 @@ fn explain(Guarded { key, by, .. }: &Guarded) -> String {
 
 /// Says which labels no node has any longer, or not with their old value.
 pub fn unwanted_losses(world: &World, baseline: &Baseline) -> Option<String> {
-    let now = all_labels(world);
+    let now = all_labels(world, &Baseline::default());
     let gone: Vec<_> = baseline.labels.0.iter().filter(|label| !now.contains(label)).collect();
     (!gone.is_empty()).then(|| format!("these labels went during the last rollout: {}", some_of(gone)))
 }
 
-pub(super) fn all_labels(world: &World) -> BTreeSet<&Name> {
+pub(super) fn all_labels<'a>(world: &'a World, baseline: &Baseline) -> BTreeSet<&'a Name> {
     // Nodes with the same labels share them, so comparing addresses spares comparing texts.
-    let distinct: BTreeMap<_, _> =
-        world.nodes.values().map(|node| (node.labels.0.as_ptr(), &node.labels.0)).collect();
+    let distinct: BTreeMap<_, _> = world
+        .nodes
+        .values()
+        .filter_map(|node| baseline.labels_on(node))
+        .map(|it| (it.0.as_ptr(), &it.0))
+        .collect();
     distinct.into_values().flat_map(|labels| labels.iter()).collect()
 }

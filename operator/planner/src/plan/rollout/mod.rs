@@ -4,9 +4,10 @@
 //! the cluster on every reconcile, so nothing is lost when the operator restarts.
 //!
 //! `start.rs` lists a change's stages, `gate.rs` says when a stage is over, and `failure.rs` says when
-//! the change has failed.
+//! the change has failed. `guard.rs` watches the labels, and `blame.rs` tells whose doing a loss is.
 
 mod baseline;
+mod blame;
 mod canaries;
 mod exposure;
 mod failure;
@@ -14,16 +15,19 @@ mod gate;
 pub mod guard;
 mod progress;
 mod start;
+mod timing;
 mod update_strategy;
 
 use nfd_crds::PastRollout;
-use nfd_operands::{Component, Key, Operand, Revision, WorkloadId};
+use nfd_operands::{Component, Kind, Operand, Revision, WorkloadId};
 use strum::{IntoStaticStr, VariantArray};
 
 pub use self::progress::describe;
 pub use self::update_strategy::update_strategy_of;
 use super::{Action, PlanContext, ResourcePlan, WarningReason};
+use crate::plan::fleet::excuse::ChangeExcuses;
 use crate::plan::fleet::health::Health;
+use crate::plan::fleet::pod_index::Entry;
 use crate::plan::status::verdict::Verdict;
 use crate::state::{Change, Mode, Rejected, Stage, State, Stop, StoredRevision};
 use crate::text::clipped;
@@ -63,6 +67,7 @@ pub fn advance(
         start_change(ctx, state, goal, plan);
     }
     follow_pause(ctx, state);
+    note_setbacks(ctx, state, plan);
     let mut deletions = Vec::new();
     match Rollout::of(ctx, state).and_then(|rollout| failure::find(rollout, plan)) {
         Some(cause) => fail(ctx, state, cause),
@@ -97,11 +102,23 @@ fn start_change(ctx: PlanContext, state: &mut State, goal: &StoredRevision, plan
 }
 
 fn follow_pause(ctx: PlanContext, state: &mut State) {
+    let must_wait =
+        ctx.policy().paused || Rollout::of(ctx, state).is_some_and(|it| it.lacking_nodes().is_some());
     let Some(change) = state.change.as_mut().filter(|change| change.mode == Mode::Rollout) else { return };
-    match (change.stop, ctx.policy().paused) {
+    match (change.stop, must_wait) {
         (None, true) => change.stop = Some(Stop::Paused),
         (Some(Stop::Paused), false) => (change.stop, change.since) = (None, ctx.now),
         _ => {}
+    }
+}
+
+/// Updates what a failure is judged against: the labels still owed, and since when pods have been failing.
+fn note_setbacks(ctx: PlanContext, state: &mut State, plan: &mut ResourcePlan) {
+    let Some(rollout) = Rollout::of(ctx, state).filter(|it| it.change.mode == Mode::Rollout) else { return };
+    let (baseline, since) = (blame::without_unrelated_losses(rollout, plan), failure::failing_since(rollout));
+    if let Some(change) = &mut state.change {
+        change.failing_since = since;
+        change.baseline = baseline.map_or_else(|| change.baseline.clone(), Into::into);
     }
 }
 
@@ -121,7 +138,7 @@ fn pass_gates(ctx: PlanContext, state: &mut State, deletions: &mut Vec<Action>, 
         // A cache of nodes that lags would show no loss.
         plan.basis.extend(guard::samples(ctx.world, &change.baseline));
         change.stages.remove(0);
-        (change.since, change.soak, change.old_leader) = (ctx.now, None, None);
+        (change.since, change.soak, change.old_leader, change.failing_since) = (ctx.now, None, None, None);
     }
     finish(ctx, state);
 }
@@ -190,10 +207,17 @@ impl<'a> Rollout<'a> {
 
     /// The pods of each workload of a component as it is set now, less those that are excused.
     fn workloads(self, component: Component) -> impl Iterator<Item = (WorkloadId, Health<'a>)> {
-        let excused = self.change.excused.get(&component);
-        self.change
-            .workloads_of(component)
-            .map(move |(id, set)| (id, Health::excusing(self.ctx, set, excused)))
+        let Self { ctx, change, .. } = self;
+        change.workloads_of(component).map(move |(id, set)| {
+            let is_ready = |entry: &Entry| entry.pod.is_ready && *entry.pod.template == *set.template_hash();
+            let excuses = ChangeExcuses {
+                nodes: change.excused.get(&component),
+                started: Some(change.started()),
+                all_faults: change.mode == Mode::Rollback
+                    && ctx.pods.pods_of(&set.workload.key.name).iter().any(is_ready),
+            };
+            (id, Health::excusing(ctx, set, excuses))
+        })
     }
 
     /// The same, for the workloads whose pods have yet to prove themselves.
@@ -212,13 +236,32 @@ impl<'a> Rollout<'a> {
         self.workloads(Component::Master).next().map(|(_, health)| health)
     }
 
-    /// The pods of the component whose stage it is.
-    fn current_pods(self) -> impl Iterator<Item = (&'a Key, &'a Pod)> {
+    /// The workloads of the component whose stage it is.
+    fn current(self) -> impl Iterator<Item = Health<'a>> {
         let component = self.change.stage().and_then(Stage::component);
-        component
-            .into_iter()
-            .flat_map(move |component| self.workloads(component))
-            .flat_map(|(_, health)| health.new)
+        component.into_iter().flat_map(move |component| self.workloads(component)).map(|(_, health)| health)
+    }
+
+    /// A DaemonSet on trial that no node can try, since all that it is meant for are down or under pressure.
+    /// The rollout then neither passes nor fails.
+    fn lacking_nodes(self) -> Option<(WorkloadId, &'a [Entry<'a>])> {
+        let component = self.change.stage()?.component().filter(|it| it.kind() == Kind::DaemonSet)?;
+        let untried = self.change.workloads_of(component).filter(|(id, set)| !is_proven(self.good, id, set));
+        untried.filter(|_| self.change.mode == Mode::Rollout).find_map(|(id, set)| {
+            let pods = self.ctx.pods.pods_of(&set.workload.key.name);
+            let can_try = |Entry { pod, node, is_stranded, .. }: &Entry| {
+                let is_evicted = pod.fault.as_ref().is_some_and(|fault| fault.is_the_nodes());
+                node.is_some_and(|node| node.admits_pods()) && !is_evicted
+                    || pod.is_ready && !is_stranded && *pod.template == *set.template_hash()
+            };
+            (pods.iter().any(|it| it.node.is_some()) && !pods.iter().any(can_try)).then_some((id, pods))
+        })
+    }
+
+    /// Whether a pod's node was there when the change began.
+    fn was_there(self, pod: &Pod) -> bool {
+        let node = pod.node.as_ref().and_then(|node| self.ctx.world.nodes.get(node));
+        node.is_none_or(|node| node.created <= self.change.started())
     }
 }
 

@@ -7,22 +7,25 @@ use super::{Rollout, failure, gate};
 use crate::plan::status::verdict::{Reason, Verdict};
 use crate::plan::{PlanContext, ResourcePlan, WarningReason};
 use crate::state::{Change, Mode, Rejected, Stage, State};
+use crate::text::some_of;
 use crate::world::RETRY_ANNOTATION;
 
 pub fn describe(ctx: PlanContext, state: &State, plan: &mut ResourcePlan) {
     let change = state.change.as_ref();
-    let is_overdue = Rollout::of(ctx, state)
-        .is_some_and(|rollout| rollout.change.mode != Mode::Rollout && failure::is_overdue(rollout, plan));
+    let overdue = Rollout::of(ctx, state)
+        .filter(|rollout| rollout.change.mode != Mode::Rollout && failure::is_overdue(*rollout, plan))
+        .map(failure::culprit);
+    let is_overdue = overdue.is_some();
     let desired = ctx.resource.desired.revision.as_ref();
     match state.rejected.as_ref().filter(|rejected| desired.is_some_and(|desired| desired.id == rejected.id))
     {
         // A failed change explains the pods that it broke, where a slow one is explained by them.
-        Some(rejected) => plan.verdicts.insert(0, failed(rejected, change, is_overdue)),
+        Some(rejected) => plan.verdicts.insert(0, failed(rejected, change, overdue)),
         None if plan.needs_survey && desired != state.current() => {
             plan.verdicts
                 .push(Verdict::working(Reason::RollingOut, "listing pods to learn which labels are in use"));
         }
-        None => plan.verdicts.push(under_way(ctx, state, is_overdue)),
+        None => plan.verdicts.push(under_way(ctx, state, overdue)),
     }
     if Rollout::of(ctx, state).is_some_and(is_strategy_overruled) {
         let message = "a webhook keeps the workers' updateStrategy from being OnDelete, so a new worker reaches \
@@ -44,7 +47,11 @@ pub fn describe(ctx: PlanContext, state: &State, plan: &mut ResourcePlan) {
     });
 }
 
-fn failed(Rejected { message: cause, .. }: &Rejected, change: Option<&Change>, is_overdue: bool) -> Verdict {
+fn failed(
+    Rejected { message: cause, .. }: &Rejected,
+    change: Option<&Change>,
+    overdue: Option<String>,
+) -> Verdict {
     let way_out =
         format!("Correct the spec, or set the annotation {RETRY_ANNOTATION} to a new value to try it again");
     match change.map(|change| change.mode) {
@@ -53,14 +60,20 @@ fn failed(Rejected { message: cause, .. }: &Rejected, change: Option<&Change>, i
             format!("the spec was rolled back, since {cause}. {way_out}"),
         ),
         Some(Mode::Rollback) => {
-            Verdict::degraded(Reason::RollingBack, format!("the spec is being rolled back, since {cause}"))
-                .stalled_if(is_overdue)
+            let stuck = overdue
+                .as_ref()
+                .map_or(String::new(), |culprit| format!(". The rollback makes no progress{culprit}"));
+            Verdict::degraded(
+                Reason::RollingBack,
+                format!("the spec is being rolled back, since {cause}{stuck}"),
+            )
+            .stalled_if(overdue.is_some())
         }
         Some(_) => Verdict::stalled(Reason::Halted, format!("the spec was halted, since {cause}. {way_out}")),
     }
 }
 
-fn under_way(ctx: PlanContext, state: &State, is_overdue: bool) -> Verdict {
+fn under_way(ctx: PlanContext, state: &State, overdue: Option<String>) -> Verdict {
     let Some(change) = &state.change else {
         let version = state.current().and_then(|good| good.revision.version());
         return Verdict::ready(version.map_or("every component is switched off".into(), |version| {
@@ -69,12 +82,10 @@ fn under_way(ctx: PlanContext, state: &State, is_overdue: bool) -> Verdict {
     };
     let waiting = gate::describe(change.stage().unwrap_or(Stage::Settle), change.mode);
     match change.mode {
-        _ if change.stop.is_some() => paused(),
-        _ if is_overdue => {
-            let message = format!(
-                "no progress for {:?} while {waiting}; see NFD's pods",
-                ctx.policy().progress_deadline
-            );
+        _ if change.stop.is_some() => no_healthy_node(ctx, state).unwrap_or_else(paused),
+        _ if let Some(culprit) = overdue => {
+            let message =
+                format!("no progress for {:?} while {waiting}{culprit}", ctx.policy().progress_deadline);
             Verdict::stalled(Reason::ProgressDeadlineExceeded, message)
         }
         Mode::Rollout if ctx.world.is_blind => Verdict::degraded(
@@ -84,6 +95,15 @@ fn under_way(ctx: PlanContext, state: &State, is_overdue: bool) -> Verdict {
         Mode::Install => Verdict::working(Reason::Installing, waiting),
         Mode::Rollout | Mode::Rollback => Verdict::working(Reason::RollingOut, waiting),
     }
+}
+
+fn no_healthy_node(ctx: PlanContext, state: &State) -> Option<Verdict> {
+    let (id, pods) = Rollout::of(ctx, state)?.lacking_nodes().filter(|_| !ctx.policy().paused)?;
+    let nodes = some_of(pods.iter().filter_map(|entry| entry.pod.node.as_ref()));
+    let message = format!(
+        "the new {id} cannot be tried, since its nodes are all down or reject pods: {nodes}; the rollout goes on when one recovers or is deleted"
+    );
+    Some(Verdict::degraded(Reason::NoHealthyNode, message))
 }
 
 fn is_strategy_overruled(rollout: Rollout) -> bool {

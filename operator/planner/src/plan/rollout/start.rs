@@ -6,14 +6,17 @@ use std::sync::Arc;
 use nfd_operands::{Component, Kind, Name, Operand, WorkloadId, changes};
 
 use super::baseline::{self, NewBaseline};
+use super::canaries::START_UP;
 use super::exposure::Exposure;
 use super::{guard, is_proven};
 use crate::plan::fleet::health::Health;
-use crate::plan::{PlanContext, ResourcePlan};
+use crate::plan::{PlanContext, ResourcePlan, after};
 use crate::state::{Baseline, Change, Mode, Stage, State, StoredRevision};
+use crate::text::fitting;
+use crate::world::Pod;
 
-/// Bounds the state. With more failing nodes than this, a rollout cannot tell good from bad anyway.
-const MAX_EXCUSED: usize = 200;
+/// Bounds the state. With more failing nodes than fit, a rollout cannot tell good from bad anyway.
+const MAX_EXCUSED_BYTES: usize = 20_000;
 
 /// Replaces whatever change is under way. Returns false if it cannot start yet.
 pub fn begin(ctx: PlanContext, state: &mut State, goal: &StoredRevision, plan: &mut ResourcePlan) -> bool {
@@ -52,11 +55,12 @@ fn baseline_for(
     let earlier = state.change.as_ref().map(|change| &*change.baseline);
     // What an earlier change is about to take must stay guarded, although this one is harmless.
     if !is_risky && earlier.is_none_or(|earlier| earlier.groups.is_empty()) {
-        return Some(NewBaseline::default());
+        let baseline = Baseline { taken: ctx.now, ..Baseline::default() };
+        return Some(NewBaseline { baseline, warning: None });
     }
     let survey = guard::survey(ctx, plan)?;
     plan.basis.extend(earlier.into_iter().flat_map(|earlier| guard::samples(ctx.world, earlier)));
-    Some(baseline::take(ctx, survey, earlier, &Exposure::of(ctx, state, [good, goal])))
+    Some(baseline::take(ctx, survey, state, good, &Exposure::of(ctx, state, [good, goal])))
 }
 
 fn is_serving(ctx: PlanContext, state: &State) -> bool {
@@ -104,7 +108,7 @@ fn roll_out(ctx: PlanContext, state: &mut State, goal: &StoredRevision, baseline
             change.hold(component, state);
         }
         let failing = was().flat_map(|(_, was)| failing_nodes(ctx, was));
-        let failing: BTreeSet<_> = failing.take(MAX_EXCUSED).collect();
+        let failing: BTreeSet<_> = fitting(failing, MAX_EXCUSED_BYTES).collect();
         change.excused.extend((!failing.is_empty()).then_some((component, failing)));
     }
     if change.waiting.contains_key(&Component::Worker) && goal.revision.runs(Component::Worker) {
@@ -120,8 +124,13 @@ fn digests<'a>(workloads: impl Iterator<Item = (WorkloadId, &'a Arc<Operand>)>) 
 }
 
 fn failing_nodes(ctx: PlanContext, good: &Operand) -> Vec<Name> {
-    let pods = Health::of(ctx, good).new.into_iter().filter(|_| good.workload.key.kind == Kind::DaemonSet);
-    pods.filter(|(_, pod)| pod.fault.is_some()).filter_map(|(_, pod)| pod.node.clone()).collect()
+    let health = Health::of(ctx, good);
+    let is_failing = |pod: &Pod| {
+        let is_slow = !pod.is_ready && after(ctx.world.unchanged_since(pod), START_UP) <= ctx.now;
+        good.workload.key.kind == Kind::DaemonSet && health.is_new(pod) && (pod.fault.is_some() || is_slow)
+    };
+    let pods = health.new.iter().chain(&health.failing);
+    pods.filter(|(_, pod)| is_failing(pod)).filter_map(|(_, pod)| pod.node.clone()).collect()
 }
 
 /// Before NFD 0.16.2 a worker's NodeFeature goes with its pod, and over gRPC there is none. A master
@@ -165,6 +174,7 @@ fn new(ctx: PlanContext, state: &State, goal: &StoredRevision, mode: Mode) -> Ch
         needs: changes::needs_of_both(still_needed, &goal.revision),
         since: ctx.now,
         stop: None,
+        failing_since: None,
         soak: None,
         canaries: Vec::new(),
         old_leader: None,

@@ -67,6 +67,8 @@ pub enum Reason {
     PodUnschedulable,
     /// Something has made no progress within the deadline.
     ProgressDeadlineExceeded,
+    /// No node that a workload is meant for can run its pod.
+    NoHealthyNode,
 }
 
 impl Reason {

@@ -1,21 +1,20 @@
 //! What each workload's pods say about the resource.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use nfd_operands::{Component, WorkloadId};
 
-use crate::plan::fleet::health::{Health, describe};
+use crate::plan::fleet::health::{Health, describe, describe_excused, fault_of};
 use crate::plan::status::verdict::{Reason, Verdict};
 use crate::plan::{PlanContext, ResourcePlan, WarningReason};
 use crate::state::{Mode, Stage, State};
-use crate::text::some_of;
 
 pub fn judge(ctx: PlanContext, state: &State, plan: &mut ResourcePlan) {
     let change = state.change.as_ref();
     // A rollout that is moving has its own deadline, and is undone rather than Stalled.
     let may_stall = change.is_none_or(|change| change.mode == Mode::Install || change.stop.is_some());
-    let mut down = BTreeSet::new();
+    let mut excused = BTreeMap::new();
     for (id, operand) in state.workloads() {
         let health = Health::of(ctx, operand);
         plan.components.insert(id.field(), health.status());
@@ -23,12 +22,13 @@ pub fn judge(ctx: PlanContext, state: &State, plan: &mut ResourcePlan) {
         plan.verdicts.extend(health.refusal(ctx, since));
         failing_pods(ctx, &health, may_stall, plan);
         plan.verdicts.extend(absence(state, &id, &health));
-        down.extend(health.down);
+        excused.extend(health.excused);
     }
-    if !down.is_empty() {
+    if !excused.is_empty() {
+        let nodes = describe_excused(excused);
         plan.warn(
             WarningReason::NodesDown,
-            format!("NFD's pods are not waited for on nodes that are down: {}", some_of(down)),
+            format!("NFD's pods are not waited for on nodes that are down or unhealthy: {nodes}"),
         );
     }
     plan.warnings.extend(state.notices.iter().cloned());
@@ -38,11 +38,14 @@ pub fn judge(ctx: PlanContext, state: &State, plan: &mut ResourcePlan) {
 /// A pod that is only starting, as on a new node, leaves the resource Ready.
 fn failing_pods(ctx: PlanContext, health: &Health, may_stall: bool, plan: &mut ResourcePlan) {
     let deadline = ctx.policy().progress_deadline;
-    if let Some((fault, pod)) = health.fault() {
+    // A pod is excused only while another shows that the fault is its node's.
+    let failing = if health.ready() == 0 { health.failing.as_slice() } else { &[] };
+    let excused_fault = || failing.iter().find_map(|(key, pod)| Some((fault_of(key, pod)?, *pod)));
+    if let Some((fault, pod)) = health.fault().or_else(excused_fault) {
         let is_overdue = may_stall && plan.has_passed(ctx, ctx.world.unchanged_since(pod), deadline);
         plan.verdicts.push(fault.stalled_if(is_overdue));
     }
-    let unready = health.new.iter().filter(|(_, pod)| may_stall && !pod.is_ready);
+    let unready = health.new.iter().chain(failing).filter(|(_, pod)| may_stall && !pod.is_ready);
     if let Some((key, pod)) = unready.min_by_key(|(_, pod)| ctx.world.unchanged_since(pod))
         && plan.has_passed(ctx, ctx.world.unchanged_since(pod), deadline)
     {
@@ -54,7 +57,7 @@ fn failing_pods(ctx: PlanContext, health: &Health, may_stall: bool, plan: &mut R
 
 /// Says so if a workload has no Ready pod, and no change explains that.
 fn absence(state: &State, id: &WorkloadId, health: &Health) -> Option<Verdict> {
-    let has_none = health.ready() == 0 && health.expected() > 0;
+    let has_none = health.ready() == 0 && (health.expected() > 0 || !health.failing.is_empty());
     match &state.change {
         None if has_none || health.observed.is_none() => {
             Some(Verdict::working(Reason::Recovering, format!("waiting for a Ready pod of {id}")))

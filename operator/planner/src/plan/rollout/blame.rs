@@ -1,0 +1,130 @@
+//! Labels also go for reasons of their own: a kernel is patched, a card is pulled, a rule is deleted.
+//! A loss that the rollout cannot have caused is taken out of its baseline, so that it fails nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use nfd_operands::{Component, Key, Name};
+
+use super::{Rollout, guard};
+use crate::plan::ResourcePlan;
+use crate::state::{Baseline, Group, Guarded, Stage};
+use crate::world::{Node, Rule, World, checksum};
+
+/// So many of the objects that a verdict rests on are read live. A cache that lags shows in any of them.
+const MAX_CONFIRMED: usize = 20;
+
+/// The baseline without such losses, if there are any.
+pub fn without_unrelated_losses(rollout: Rollout, plan: &mut ResourcePlan) -> Option<Baseline> {
+    let (Rollout { ctx, change, .. }, baseline) = (rollout, &*rollout.change.baseline);
+    let members = guard::members(ctx.world, baseline);
+    let short: Vec<_> =
+        members.filter(|(group, _, node)| guard::is_short(ctx, baseline, group, node)).collect();
+    if short.is_empty() {
+        return None;
+    }
+    let lost =
+        short.iter().flat_map(|(group, _, node)| group.guarded.iter().filter(|it| !it.is_in(&node.labels)));
+    let mut lost_to_rules: BTreeSet<_> = lost.map(|label| &label.key).collect();
+    lost_to_rules.retain(|key| {
+        baseline
+            .rules
+            .as_ref()
+            .is_some_and(|rules| rules.get(*key).copied() != rules_checksum(ctx.world, key))
+    });
+
+    let reach = Reach::of(rollout);
+    let (mut rebased, mut old_pods) = (BTreeMap::new(), Vec::new());
+    for (group, name, node) in short {
+        let is_untouched = !group.is_owed && !reach.has_touched(name);
+        let is_unrelated = |label: &Guarded| {
+            lost_to_rules.contains(&label.key)
+                || !label.is_in(&node.labels) && (is_untouched || is_patched(node, label, change.started()))
+        };
+        let kept: Vec<_> = group.guarded.iter().filter(|label| !is_unrelated(label)).cloned().collect();
+        if is_untouched && baseline.labels_on(node).is_none() {
+            rebased.insert(name, None);
+        } else if kept.len() < group.guarded.len() {
+            rebased.insert(name, Some((kept, group.is_owed)));
+        }
+        old_pods.extend(reach.old_workers.get(name).filter(|_| is_untouched).copied());
+    }
+    plan.basis.extend(old_pods.into_iter().take(MAX_CONFIRMED).cloned());
+    (!rebased.is_empty()).then(|| regrouped(baseline, rebased))
+}
+
+/// A node that has rebooted may report another value, such as its kernel's version, under any worker.
+fn is_patched(node: &Node, label: &Guarded, started: jiff::Timestamp) -> bool {
+    node.since > started && node.labels.get(&label.key).is_some()
+}
+
+/// The nodes whose labels a rollout can have changed so far.
+struct Reach<'a> {
+    /// A master that has passed its stage has visited every node, and has done there all that it will.
+    is_master_on_trial: bool,
+    has_reached_workers: bool,
+    /// The pods of the last good revision that still run, by node.
+    old_workers: BTreeMap<&'a Name, &'a Key>,
+}
+
+impl<'a> Reach<'a> {
+    fn of(rollout @ Rollout { ctx, good, change }: Rollout<'a>) -> Self {
+        let was: Vec<_> = good.into_iter().flat_map(|good| good.workloads_of(Component::Worker)).collect();
+        let is_any_removed = was.iter().any(|(id, _)| change.goal.revision.workload(id).is_none());
+        let old_workers = was.iter().flat_map(|(_, good)| {
+            let pods = ctx.pods.pods_of(&good.workload.key.name).iter();
+            pods.filter(|it| !it.pod.is_deleted && *it.pod.template == *good.template_hash())
+        });
+        let has_started = |component| !change.waiting.contains_key(&component);
+        Self {
+            is_master_on_trial: has_started(Component::Master)
+                && change.stages.contains(&Stage::Master)
+                && rollout.is_on_trial(Component::Master),
+            has_reached_workers: has_started(Component::Worker)
+                && (is_any_removed || rollout.is_on_trial(Component::Worker)),
+            old_workers: old_workers.filter_map(|it| Some((it.pod.node.as_ref()?, it.key))).collect(),
+        }
+    }
+
+    fn has_touched(&self, node: &Name) -> bool {
+        self.is_master_on_trial || self.has_reached_workers && !self.old_workers.contains_key(node)
+    }
+}
+
+/// Moves each node to the group that has these labels, or with None out of the baseline.
+fn regrouped(baseline: &Baseline, rebased: BTreeMap<&Name, Option<(Vec<Guarded>, bool)>>) -> Baseline {
+    let mut groups = baseline.groups.clone();
+    groups.iter_mut().for_each(|group| group.nodes.retain(|node| !rebased.contains_key(node)));
+    for (node, (guarded, is_owed)) in rebased.into_iter().filter_map(|(node, new)| Some((node.clone(), new?)))
+    {
+        match groups.iter_mut().find(|group| group.guarded == guarded && group.is_owed == is_owed) {
+            Some(group) => group.nodes.push(node),
+            None => groups.push(Group { nodes: vec![node], guarded, is_owed }),
+        }
+    }
+    groups.retain(|group| !group.nodes.is_empty());
+    Baseline { groups, ..baseline.clone() }
+}
+
+/// The rules that a label may depend on.
+fn rules_behind<'a>(world: &'a World, label: &'a str) -> impl Iterator<Item = (&'a Key, &'a Rule)> {
+    let needs_all = world.rules.values().any(|rule| rule.has_back_reference && rule.labels.matches(label));
+    world.rules.iter().filter(move |(_, rule)| needs_all || rule.labels.matches(label))
+}
+
+/// Differs once one of those rules is edited, added or deleted. None if there is none.
+pub fn rules_checksum(world: &World, label: &str) -> Option<u32> {
+    let mut versions = rules_behind(world, label).flat_map(|(_, rule)| rule.version.bytes()).peekable();
+    versions.peek().is_some().then(|| checksum(versions))
+}
+
+/// The rules to read live before a node's loss is blamed on the rollout.
+pub fn rules_to_confirm(world: &World, baseline: &Baseline, node: &Name) -> Vec<Key> {
+    let group = guard::members(world, baseline).find(|(_, name, _)| *name == node);
+    let lost = group
+        .into_iter()
+        .flat_map(|(group, _, node)| group.guarded.iter().filter(|it| !it.is_in(&node.labels)));
+    lost.flat_map(|label| rules_behind(world, &label.key))
+        .take(MAX_CONFIRMED)
+        .map(|(key, _)| key.clone())
+        .collect()
+}
