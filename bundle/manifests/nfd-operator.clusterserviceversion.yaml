@@ -62,7 +62,7 @@ spec:
             path: enableTaints
             x-descriptors:
               - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
-          - description: "Removes NFD's labels, annotations, taints and extended resources from all nodes when this resource is deleted. Default: false, which leaves them."
+          - description: "Removes NFD's labels, annotations, taints and extended resources from all nodes when this resource is deleted, unless another NFD runs. Default: false, which leaves them."
             displayName: "Remove labels on deletion"
             path: prunerOnDelete
             x-descriptors:
@@ -147,7 +147,8 @@ spec:
 
     ### Before you uninstall
 
-    Delete the resource first. With `prunerOnDelete` it has a finalizer, which only the operator removes.
+    Delete the resource first. With `prunerOnDelete` it has a finalizer, which only the operator removes,
+    and deleting it takes NFD's labels off every node.
   displayName: "Node Feature Discovery Operator"
   icon:
     - base64data: "PHN2ZyB4bWxucz0iaHR0cDovL3d3dy53My5vcmcvMjAwMC9zdmciIHZpZXdCb3g9IjAgMCA2NCA2NCI+CiAgPHJlY3Qgd2lkdGg9IjY0IiBoZWlnaHQ9IjY0IiByeD0iMTIiIGZpbGw9IiMxNzQ1NmIiLz4KICA8cGF0aCBkPSJNMjAgOXYzME0yOCA5djMwTTkgMjBoMzBNOSAyOGgzMCIgc3Ryb2tlPSIjZmZmIiBzdHJva2Utd2lkdGg9IjMiIHN0cm9rZS1saW5lY2FwPSJyb3VuZCIvPgogIDxyZWN0IHg9IjE0IiB5PSIxNCIgd2lkdGg9IjIwIiBoZWlnaHQ9IjIwIiByeD0iMyIgZmlsbD0iI2ZmZiIvPgogIDxwYXRoIGQ9Ik0yOCAyOGgxNGwxNSAxNS0xNCAxNC0xNS0xNXoiIGZpbGw9IiNmZmI4MzAiIHN0cm9rZT0iIzE3NDU2YiIgc3Ryb2tlLXdpZHRoPSIzIiBzdHJva2UtbGluZWpvaW49InJvdW5kIi8+CiAgPGNpcmNsZSBjeD0iMzYiIGN5PSIzNiIgcj0iMyIgZmlsbD0iIzE3NDU2YiIvPgo8L3N2Zz4K"

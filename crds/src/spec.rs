@@ -77,7 +77,7 @@ pub struct Spec {
     /// Lets NodeFeatureRule objects taint nodes. Default: false.
     pub enable_taints: bool,
     /// Removes NFD's labels, annotations, taints and extended resources from all nodes when this
-    /// resource is deleted. Default: false, which leaves them.
+    /// resource is deleted, unless another NFD runs. Default: false, which leaves them.
     pub pruner_on_delete: bool,
     /// A Prometheus Operator PodMonitor for all components.
     pub pod_monitor: PodMonitor,

@@ -70,7 +70,7 @@ fn renamed_by_master(old: &Args, new: &Args) -> Vec<Warning> {
     if was != is {
         let message = format!(
             "spec.instance went from {was:?} to {is:?}, so labels made under the old name are never removed; \
-             change it back, or remove them by hand"
+             change it back, or remove by hand those that the new instance does not list and no pod selects on"
         );
         warnings.push(warning(LabelsAbandoned, message));
     }

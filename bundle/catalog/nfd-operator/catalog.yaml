@@ -83,7 +83,7 @@ properties:
                 path: enableTaints
                 x-descriptors:
                   - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
-              - description: "Removes NFD's labels, annotations, taints and extended resources from all nodes when this resource is deleted. Default: false, which leaves them."
+              - description: "Removes NFD's labels, annotations, taints and extended resources from all nodes when this resource is deleted, unless another NFD runs. Default: false, which leaves them."
                 displayName: "Remove labels on deletion"
                 path: prunerOnDelete
                 x-descriptors:
@@ -168,7 +168,8 @@ properties:
 
         ### Before you uninstall
 
-        Delete the resource first. With `prunerOnDelete` it has a finalizer, which only the operator removes.
+        Delete the resource first. With `prunerOnDelete` it has a finalizer, which only the operator removes,
+        and deleting it takes NFD's labels off every node.
       displayName: "Node Feature Discovery Operator"
       installModes:
         - supported: true

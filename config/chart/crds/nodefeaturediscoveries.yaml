@@ -5342,7 +5342,7 @@ spec:
                       type: object
                   type: object
                 prunerOnDelete:
-                  description: "Removes NFD's labels, annotations, taints and extended resources from all nodes when this resource is deleted. Default: false, which leaves them."
+                  description: "Removes NFD's labels, annotations, taints and extended resources from all nodes when this resource is deleted, unless another NFD runs. Default: false, which leaves them."
                   type: boolean
                 resourceLabels:
                   description: "Labels to publish as extended resources. NFD 0.16 only: later releases use NodeFeatureRule."

@@ -5,8 +5,13 @@ use std::time::Duration;
 use http::{Method, Request, Response, StatusCode, header};
 use kube::Client;
 use kube::client::Body;
+use tokio::time::timeout;
+
+use super::api::Failure;
 
 const RETRIES: u32 = 4;
+/// For the answer to begin. kube has no such limit, and a list that hangs would never be tried again.
+const TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
 
 /// The same client, which sends a paged list's request again after a 429 or a 5xx.
@@ -20,7 +25,8 @@ async fn send(client: Client, request: Request<Body>) -> kube::Result<Response<B
         request.uri().query().is_some_and(|query| query.split('&').any(|it| it.starts_with("limit=")));
     let (head, body) = request.into_parts();
     for retry in (1..=RETRIES).filter(|_| is_page && head.method == Method::GET) {
-        let response = client.send(Request::from_parts(head.clone(), Body::empty())).await?;
+        let response = timeout(TIMEOUT, client.send(Request::from_parts(head.clone(), Body::empty()))).await;
+        let response = response.map_err(|_| kube::Error::Service(Failure::unanswered(TIMEOUT).into()))??;
         if response.status() != StatusCode::TOO_MANY_REQUESTS && !response.status().is_server_error() {
             return Ok(response);
         }

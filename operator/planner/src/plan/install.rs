@@ -71,7 +71,7 @@ fn stored_state(ctx: PlanContext, plan: &mut ResourcePlan) -> Option<Arc<State>>
         }
         Some(Err(Unreadable::Newer(format))) => {
             let message = format!(
-                "{} has format {format}, which a later operator wrote; upgrade the operator again, or delete that ConfigMap",
+                "{} has format {format}, which a later operator wrote; upgrade the operator again, or delete that ConfigMap, which forgets the last good revision",
                 State::key(namespace)
             );
             plan.verdicts.push(Verdict::stalled(Reason::StateTooNew, message));

@@ -91,8 +91,9 @@ impl Pod {
     pub(super) fn of(object: &PodObject, known: Option<&Self>, names: &mut Interner) -> Option<Self> {
         let Parts { metadata, spec, status } = &object.0;
         let is_nfd = spec.component().is_some() || metadata.label(marks::MANAGED_BY) == Some(marks::OPERATOR);
-        let owner = metadata.controller().filter(|_| is_nfd)?;
-        if status.phase == "Succeeded" || status.phase == "Failed" && owner.kind != Kind::DaemonSet.name() {
+        let owner =
+            metadata.controller().filter(|owner| is_nfd && ["apps", "batch"].contains(&owner.group()))?;
+        if status.phase == "Succeeded" || status.phase == "Failed" && !owner.is(Kind::DaemonSet) {
             return None;
         }
         let earlier =
@@ -165,7 +166,8 @@ mod tests {
     /// One pod that could not be decoded would fail the list of all.
     #[test]
     fn the_oddest_status_that_the_api_server_stores_is_read() {
-        let owner = json!({"kind": "DaemonSet", "name": "nfd-worker", "controller": true});
+        let owner =
+            json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "nfd-worker", "controller": true});
         let at = |type_, time| json!({"type": type_, "status": "True", "lastTransitionTime": time});
         let object = json!({
             "metadata": {"ownerReferences": [owner], "labels": {marks::MANAGED_BY: marks::OPERATOR}},

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use nfd_planner::state::{Guarded, WantedBy};
-use nfd_planner::world::{Labels, Node};
+use nfd_planner::world::{Labels, Node, Survey};
 use serde_json::{Value, json};
 
 use crate::fleet::{Fleet, LABEL};
@@ -61,5 +61,32 @@ fn a_label_that_is_no_longer_protected_may_go_unless_the_spec_is_invalid() -> Re
         let rollout = fleet.status()?.rollout.unwrap_or_default();
         assert_eq!(rollout.history.first().map_or("RollingOut", |ended| &ended.result), verdict);
     }
+    Ok(())
+}
+
+#[test]
+fn the_state_fits_in_a_config_map_whatever_pods_select_on() -> Result<()> {
+    let mut fleet = Fleet::new(json!({}))?;
+    let (mut survey, long) = (Survey::new(), "x".repeat(55));
+    for index in 0..5000 {
+        let name = format!("{long}.{long}-{index}");
+        let labels = Labels([format!("{LABEL}=true").into()].into());
+        *fleet.node(&name) = Node { is_ready: true, labels, ..Node::default() };
+        let others = (0..if index < 300 { 70 } else { 7 }).map(|value| format!("{long}{index}-{value}"));
+        let required =
+            json!({"key": LABEL, "operator": "In", "values": Vec::from_iter(others.chain(["true".into()]))});
+        let terms = json!({"nodeSelectorTerms": [{"matchExpressions": [required]}]});
+        let affinity = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}});
+        let pod = json!({"metadata": {"namespace": long, "name": name}, "spec": {"nodeName": name, "affinity": affinity}});
+        fleet.world.survey_page(&mut survey, &json!({"items": [pod]}).to_string())?;
+    }
+    fleet.world.survey = Some(Ok(survey));
+    fleet.edit(risky_edit(json!({})))?;
+    assert!(
+        fleet.world.state("nfd").is_some_and(|state| state.change.is_some() && state.text().len() < 800_000)
+    );
+
+    lose_last_label(&mut fleet, &format!("{long}.{long}-0"));
+    assert_eq!(fleet.verdict()?.0, "RollingBack");
     Ok(())
 }
