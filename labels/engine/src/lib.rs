@@ -1,0 +1,1 @@
+//! What NFD puts on a node, and why. No I/O.
