@@ -24,5 +24,6 @@ mod rollouts;
 mod setup;
 mod takeover;
 mod test_env;
+mod unhealthy_fleet;
 
 const OPERATOR_BINARY: &str = env!("CARGO_BIN_EXE_nfd-operator-under-test");

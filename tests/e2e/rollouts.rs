@@ -18,7 +18,7 @@ fn every_upgrade_and_downgrade_keeps_every_label() -> Result<()> {
         let cluster = env.cluster;
         cluster.add_node("node-2", Hardware::default()).await?;
         let releases = releases()?;
-        let at = |version: &str| json!({"operand": {"version": version}, "topologyUpdater": true, "rollout": {"soak": "0s", "maxUnavailable": "100%"}});
+        let at = |version: &str| json!({"operand": {"version": version}, "topologyUpdater": true, "components": {"topologyUpdater": {"updateInterval": "1s"}}, "rollout": {"soak": "0s", "maxUnavailable": "100%"}});
         env.run(at(&releases[0])).await?;
         let labels = cluster.watch_labels().await?;
         for version in every_move(&releases) {

@@ -19,8 +19,8 @@ use crate::control_plane::{self, ControlPlane, Service};
 use crate::json::Json;
 use crate::nodes::Simulation;
 use crate::{
-    AuditEntry, Hardware, LabelWatch, Process, audit, collector, eventually, hardware, nfd, process, tool,
-    tools, wait,
+    AuditEntry, Hardware, LabelWatch, NodeFault, Process, audit, collector, eventually, hardware, nfd,
+    node_fault, process, tool, tools, wait,
 };
 
 /// A running cluster. Dropping it ends its processes and removes its files.
@@ -96,6 +96,22 @@ impl Cluster {
     pub async fn set_node_down(&self, name: &str, down: bool) -> Result<()> {
         let patch = json!({"status": {"conditions": [hardware::ready_condition(!down)]}});
         self.api().patch_status(&format!("/api/v1/nodes/{name}"), &patch).await.map(drop)
+    }
+
+    /// Gives a node this fault in place of any other, or ends its fault.
+    pub async fn set_node_fault(&self, name: &str, fault: Option<NodeFault>) -> Result<()> {
+        let path = format!("/api/v1/nodes/{name}");
+        let node = self.api().patch_status(&path, &node_fault::status_patch(fault)).await?;
+        self.patch(&path, json!({"spec": {"taints": node_fault::taints(&node)}})).await.map(drop)
+    }
+
+    /// Reboots a node into this kernel, so quickly that it never counts as down. Its pods stay, and
+    /// their containers restart.
+    pub async fn reboot_node(&self, name: &str, kernel: &str) -> Result<()> {
+        let path = format!("/api/v1/nodes/{name}");
+        let node = self.get(&path).await?.with_context(|| format!("there is no node {name}"))?;
+        let hardware = Hardware { kernel: kernel.into(), ..Hardware::of(&node) };
+        self.api().patch_status(&path, &hardware.boot_patch()).await.map(drop)
     }
 
     /// The directory of logs and credentials. `pods.log` says why simulated pods failed.

@@ -77,12 +77,24 @@ impl Hardware {
                 "conditions": [ready_condition(true)],
                 "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
                 "nodeInfo": {
-                    "kubeletVersion": kubelet_version, "kernelVersion": self.kernel,
+                    "kubeletVersion": kubelet_version, "kernelVersion": self.kernel, "bootID": new_boot_id(),
                     "operatingSystem": "linux", "architecture": "amd64",
                 },
             },
         })
     }
+
+    /// The patch of a Node's status after it has booted with this hardware.
+    pub(crate) fn boot_patch(&self) -> Value {
+        json!({
+            "metadata": {"annotations": {ANNOTATION: json!(self).to_string()}},
+            "status": {"nodeInfo": {"kernelVersion": self.kernel, "bootID": new_boot_id()}},
+        })
+    }
+}
+
+fn new_boot_id() -> String {
+    format!("{:032x}", fastrand::u128(..))
 }
 
 /// A node's Ready condition while its kubelet is up, or silent.

@@ -6,10 +6,15 @@
 //! |---|---|
 //! | image contains `missing` | `ImagePullBackOff` |
 //! | image contains `crash`; args or config contain `crash-me` | `CrashLoopBackOff` |
+//! | args or config contain `crash-on-<kernel version>` | the same, on nodes with that kernel |
+//! | args or config contain `hang-on-<node name>` | runs on that node, but never turns Ready |
+//! | a topology updater's `-watch-namespace` is `fail-scan` | Ready, and exits after one interval |
 //! | memory limit under 16Mi | `OOMKilled` |
 //! | a mounted ConfigMap is absent | `ContainerCreating` until it appears |
 //! | command is `nfd-*` | judged by `tests/data/contract.json`, then acts as a model of that program |
 //! | anything else | Ready at once; a Job's pod succeeds |
+//!
+//! A node can also be down, be rebooted, or have a [`NodeFault`].
 //!
 //! `KUBERNETES_VERSION` picks the control plane's version. `KEEP_LOGS=1` keeps [`Cluster::dir`].
 
@@ -24,6 +29,7 @@ mod json;
 mod label_watch;
 mod mirror;
 mod nfd;
+mod node_fault;
 mod nodes;
 mod operator;
 mod ports;
@@ -41,7 +47,8 @@ pub use hardware::{AVX2, GPU, Hardware, PciDevice};
 pub use json::Json;
 pub use label_watch::LabelWatch;
 pub use nfd::contract::{newest_release, releases};
-pub use nfd::{ALL_FEATURES, TOPOLOGIES};
+pub use nfd::{ALL_FEATURES, RULES, TOPOLOGIES};
+pub use node_fault::NodeFault;
 pub use operator::Operator;
 pub use ports::free_port;
 pub use process::Process;

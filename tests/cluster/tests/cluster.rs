@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use nfd_test_cluster::{Cluster, GPU, TOPOLOGIES, eventually};
+use nfd_test_cluster::{Cluster, GPU, Json, NodeFault, TOPOLOGIES, eventually};
 use serde_json::{Value, json};
 
 const PODS: &str = "/api/v1/namespaces/default/pods";
@@ -20,6 +20,7 @@ async fn the_cluster_behaves_like_one_that_runs_nfd() -> Result<()> {
     broken_pods_fail_and_recover(&cluster).await?;
     the_watch_sees_losses_and_only_those(&cluster).await?;
     a_down_node_holds_up_deletions(&cluster).await?;
+    node_faults_show_in_pods_until_they_end(&cluster).await?;
     gc_and_prune_clean_up(&cluster).await?;
     requests_are_audited(&cluster).await?;
 
@@ -105,6 +106,32 @@ async fn a_down_node_holds_up_deletions(cluster: &Cluster) -> Result<()> {
     await_status(cluster, "stuck", r#""status":"False","type":"Ready""#).await?;
     cluster.set_node_down("node-1", false).await?;
     cluster.await_empty(&format!("{PODS}?fieldSelector=metadata.name=stuck")).await
+}
+
+async fn node_faults_show_in_pods_until_they_end(cluster: &Cluster) -> Result<()> {
+    let (path, mut spec) = (format!("{PODS}/victim"), pod_spec("v1", "app"));
+    spec["nodeName"] = "node-1".into();
+    let pod = json!({"metadata": {"name": "victim"}, "spec": spec});
+    for (fault, symptom) in [
+        (NodeFault::CannotCreateSandbox, "ContainerCreating"),
+        (NodeFault::CannotCreateContainer, "CreateContainerError"),
+    ] {
+        cluster.set_node_fault("node-1", Some(fault)).await?;
+        cluster.create(PODS, pod.clone()).await?;
+        await_status(cluster, "victim", symptom).await?;
+        cluster.set_node_fault("node-1", None).await?;
+        cluster.await_object(&path, |pod| pod.is("Ready")).await?;
+        cluster.reboot_node("node-1", "6.8.1").await?;
+        await_status(cluster, "victim", r#""ready":true,"restartCount":1"#).await?;
+        cluster.delete(&path).await?;
+        cluster.await_gone(&path).await?;
+    }
+
+    cluster.set_node_fault("node-1", Some(NodeFault::PidPressure)).await?;
+    cluster.create(PODS, pod).await?;
+    await_status(cluster, "victim", "Pod was rejected: The node had condition: [PIDPressure]").await?;
+    cluster.delete(&path).await?;
+    cluster.set_node_fault("node-1", None).await
 }
 
 async fn gc_and_prune_clean_up(cluster: &Cluster) -> Result<()> {

@@ -36,12 +36,15 @@ pub fn labels(program: &Program, hardware: &Hardware) -> Labels {
     }
     if enabled("custom") {
         let rules = program.config.get("sources.custom").map_or(&[][..], Json::items);
-        labels.extend(
-            rules.iter().filter(|rule| is_unconditional(rule)).flat_map(|rule| rule["labels"].strings()),
-        );
+        labels.extend(rule_labels(rules));
     }
     labels.retain(|name, _| is_whitelisted(program, name));
     labels
+}
+
+/// The labels of those rules that have no condition, and so match every node.
+pub fn rule_labels(rules: &[Value]) -> Labels {
+    rules.iter().filter(|rule| is_unconditional(rule)).flat_map(|rule| rule["labels"].strings()).collect()
 }
 
 fn is_unconditional(rule: &Value) -> bool {

@@ -1,4 +1,4 @@
-//! nfd-master: keeps node labels in step with NodeFeatures, or prunes them.
+//! nfd-master: keeps node labels in step with NodeFeatures and NodeFeatureRules, or prunes them.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::node_labels::{self, Labels};
 use super::program::Program;
-use super::{ALL_FEATURES, NODE_NAME_LABEL, RETRY, lease, persist};
+use super::{ALL_FEATURES, NODE_NAME_LABEL, RETRY, discovery, lease, persist};
 use crate::api::{Api, status_code};
 use crate::json::Json;
 use crate::mirror::{Change, Mirror};
@@ -64,7 +64,7 @@ impl Index {
 
 async fn label_nodes(world: &World, api: &Api, program: &Program<'_>, features: &Mirror) -> Infallible {
     features.listed().await;
-    let mut changes = features.changes();
+    let (mut changes, mut rule_changes) = (features.changes(), world.rules.changes());
     let mut index = Index::default();
     for feature in features.all() {
         index.apply(Change { old: None, new: Some(feature) });
@@ -77,7 +77,7 @@ async fn label_nodes(world: &World, api: &Api, program: &Program<'_>, features: 
         let features = index.of(node.name());
         // From 0.19 the first pass spares a node without NodeFeatures.
         if !features.is_empty() || program.version < (19, 0) {
-            due.insert(node.name().to_owned(), vec![node_labels::merge(program, features)]);
+            due.insert(node.name().to_owned(), vec![labels_of(world, program, features)]);
         }
     }
     let mut batch = Vec::new();
@@ -95,17 +95,30 @@ async fn label_nodes(world: &World, api: &Api, program: &Program<'_>, features: 
                 }
             })
             .await;
-        changes.recv_many(&mut batch, usize::MAX).await;
-        for change in batch.drain(..) {
-            for node in index.apply(change) {
-                let labels = node_labels::merge(program, index.of(&node));
-                let steps = due.entry(node).or_default();
-                if steps.last() != Some(&labels) {
-                    steps.push(labels);
-                }
+        let mut queue = |index: &Index, node: String| {
+            let labels = labels_of(world, program, index.of(&node));
+            let steps = due.entry(node).or_default();
+            if steps.last() != Some(&labels) {
+                steps.push(labels);
             }
+        };
+        tokio::select! {
+            _ = changes.recv_many(&mut batch, usize::MAX) => {}
+            _ = rule_changes.recv() => index.0.keys().for_each(|node| queue(&index, node.clone())),
+        }
+        for change in batch.drain(..) {
+            index.apply(change).into_iter().for_each(|node| queue(&index, node));
         }
     }
+}
+
+/// The labels of a node with these NodeFeatures. The rules' labels pass the same filters as theirs.
+fn labels_of(world: &World, program: &Program, features: Vec<&Value>) -> Labels {
+    let rules = world.rules.all();
+    let ruled: Labels =
+        rules.iter().flat_map(|rule| discovery::rule_labels(rule["spec"]["rules"].items())).collect();
+    let ruled = (!features.is_empty()).then(|| json!({"spec": {"labels": ruled}}));
+    node_labels::merge(program, features.into_iter().chain(&ruled).collect())
 }
 
 async fn set_labels(api: &Api, program: &Program<'_>, node: &str, labels: &Labels) -> Result<()> {

@@ -1,6 +1,6 @@
 //! A small model of NFD's programs. Each acts as its pod's service account, so RBAC and admission apply.
 //!
-//! Not modelled: NodeFeatureRules and groups, rules with conditions, `custom.d`, `features.d`, taints,
+//! Not modelled: NodeFeatureGroups, rules with conditions, `custom.d`, `features.d`, taints,
 //! extended resources, the master's `restrictions`, periodic resyncs and gRPC mode.
 
 mod config;
@@ -34,6 +34,8 @@ use program::Program;
 
 /// The path of the NodeFeatures of all namespaces.
 pub const ALL_FEATURES: &str = "/apis/nfd.k8s-sigs.io/v1alpha1/nodefeatures";
+/// The path of the NodeFeatureRules.
+pub const RULES: &str = "/apis/nfd.k8s-sigs.io/v1alpha1/nodefeaturerules";
 /// The path of the NodeResourceTopologies.
 pub const TOPOLOGIES: &str = "/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies";
 const NODE_NAME_LABEL: &str = "nfd.node.kubernetes.io/node-name";

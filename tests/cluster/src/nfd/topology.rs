@@ -1,5 +1,6 @@
 //! nfd-topology-updater: publishes its node's NodeResourceTopology, as it was when the pod started.
 
+use jiff::SignedDuration;
 use serde_json::json;
 
 use super::program::Program;
@@ -9,7 +10,14 @@ use crate::json::Json;
 use crate::nodes::World;
 use crate::nodes::status::Exit;
 
+/// A real updater first scans after one interval, and is Ready meanwhile. The model waits that long only
+/// for a scan that fails, so that other tests need not.
 pub async fn publish(world: &World, api: &Api, program: &Program<'_>) -> Result<(), Exit> {
+    if program.flags.get("watch-namespace") == Some("fail-scan") {
+        let interval = program.flags.get("sleep-interval").and_then(|interval| interval.parse().ok());
+        tokio::time::sleep(interval.unwrap_or(SignedDuration::from_mins(1)).unsigned_abs()).await;
+        return Err(Exit::new(1, "failed to update NodeResourceTopology: simulated failure"));
+    }
     let name = program.node();
     let node = world.nodes.get("", name).unwrap_or_default();
     let excluded = |resource: &str| {

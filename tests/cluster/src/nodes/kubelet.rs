@@ -13,7 +13,7 @@ use super::World;
 use super::container::{Container, Files};
 use super::status::{self, CRASH_WORD, Exit, Reporter, State};
 use crate::json::Json;
-use crate::nfd;
+use crate::{Hardware, NodeFault, nfd, node_fault};
 
 /// How often a failed container tries again. Far more often than a real one, so that tests need not wait.
 const RETRY: Duration = Duration::from_secs(1);
@@ -34,22 +34,45 @@ async fn follow_node(world: &World, pod: &Value) -> Infallible {
     let node = pod["spec"]["nodeName"].text();
     let up = |node: Option<&Value>| node.is_some_and(|node| node.is("Ready"));
     let mut reporter = Reporter::new(world, pod);
+    world.nodes.until("", node, up).await;
+    if let Some(condition) = node_fault::rejecting_condition(&node_of(world, pod), pod) {
+        reporter.set(State::Rejected(condition)).await;
+    }
+    let boot_id = |node: &Value| node["status"]["nodeInfo"]["bootID"].clone();
+    let mut booted = boot_id(&node_of(world, pod));
     loop {
-        world.nodes.until("", node, up).await;
         tokio::select! {
-            () = world.nodes.until("", node, |node| !up(node)) => {}
+            () = world.nodes.until("", node, |node| !up(node)) => reporter.node_lost().await,
+            () = world.nodes.until("", node, |node| node.is_some_and(|node| boot_id(node) != booted)) => {}
             _ = run_and_remove(world, pod, &mut reporter) => {}
         }
-        reporter.node_lost().await;
+        world.nodes.until("", node, up).await;
+        let before = std::mem::replace(&mut booted, boot_id(&node_of(world, pod)));
+        if before != booted {
+            reporter.node_rebooted().await;
+        }
     }
+}
+
+fn node_of(world: &World, pod: &Value) -> Rc<Value> {
+    world.nodes.get("", pod["spec"]["nodeName"].text()).unwrap_or_default()
+}
+
+/// Waits until the pod's node does not have this fault.
+async fn outlast(world: &World, pod: &Value, fault: NodeFault) {
+    world.nodes.until("", pod["spec"]["nodeName"].text(), |node| NodeFault::of(node) != Some(fault)).await;
 }
 
 async fn run_and_remove(world: &World, pod: &Value, reporter: &mut Reporter<'_>) -> Infallible {
     let deleting =
         |pod: Option<&Value>| pod.is_none_or(|pod| pod["metadata"]["deletionTimestamp"].is_string());
+    let killed = async {
+        world.pods.until(pod.namespace(), pod.name(), deleting).await;
+        outlast(world, pod, NodeFault::CannotKill).await;
+    };
     tokio::select! {
         biased;
-        () = world.pods.until(pod.namespace(), pod.name(), deleting) => {}
+        () = killed => {}
         _ = run(world, Container::of(pod), reporter) => {}
     }
     while !matches!(remove(world, pod, reporter).await, Ok(true)) {
@@ -65,7 +88,7 @@ async fn remove(world: &World, pod: &Value, reporter: &mut Reporter<'_>) -> Resu
     if !node.is_some_and(|node| node.is("Ready")) {
         return Ok(false);
     }
-    if !matches!(reporter.state(), Some(State::Ended(_))) {
+    if !reporter.state().is_some_and(State::is_terminal) {
         reporter.set(State::Ended(Exit::new(143, ""))).await;
     }
     let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": pod.uid()}});
@@ -77,7 +100,12 @@ async fn remove(world: &World, pod: &Value, reporter: &mut Reporter<'_>) -> Resu
 async fn run(world: &World, container: Container<'_>, reporter: &mut Reporter<'_>) -> Infallible {
     let policy = container.pod["spec"]["restartPolicy"].text();
     let (mut back_off, mut next_report) = (RETRY, Instant::now());
-    while !matches!(reporter.state(), Some(State::Ended(_))) {
+    while !reporter.state().is_some_and(State::is_terminal) {
+        if let Some((fault, state)) = obstacle(&node_of(world, container.pod)) {
+            reporter.set(state).await;
+            outlast(world, container.pod, fault).await;
+            continue;
+        }
         let Some(files) = container.files(&world.config_maps) else {
             reporter.set(State::Creating).await;
             container.edited_files(&world.config_maps, None).await;
@@ -107,6 +135,15 @@ async fn run(world: &World, container: Container<'_>, reporter: &mut Reporter<'_
     pending().await
 }
 
+/// The fault that keeps a node from starting containers, and the state in which they wait.
+fn obstacle(node: &Value) -> Option<(NodeFault, State)> {
+    match NodeFault::of(Some(node))? {
+        fault @ NodeFault::CannotCreateSandbox => Some((fault, State::Creating)),
+        fault @ NodeFault::CannotCreateContainer => Some((fault, State::CannotCreate)),
+        NodeFault::DiskPressure | NodeFault::PidPressure | NodeFault::CannotKill => None,
+    }
+}
+
 /// One run of the container's process.
 async fn execute(world: &World, container: Container<'_>, files: Files, reporter: &mut Reporter<'_>) -> Exit {
     if container.memory_limit().is_some_and(|limit| limit < SMALLEST_LIMIT) {
@@ -115,6 +152,15 @@ async fn execute(world: &World, container: Container<'_>, files: Files, reporter
     let argv = container.argv();
     if container.image().contains("crash") || argv.iter().any(|word| word.contains(CRASH_WORD)) {
         return Exit::crash();
+    }
+    let node = node_of(world, container.pod);
+    let mentions = |word: String| argv.iter().chain(files.values()).any(|text| text.contains(&word));
+    if mentions(format!("crash-on-{}", Hardware::of(&node).kernel)) {
+        return Exit::crash();
+    }
+    if mentions(format!("hang-on-{}", node.name())) {
+        reporter.set(State::Running { ready: false }).await;
+        return pending().await;
     }
     if let Some(component) = argv.first().and_then(|command| nfd::contract::Component::of(command)) {
         return nfd::run(world, component, container, files, reporter).await;

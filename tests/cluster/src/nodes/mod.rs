@@ -34,6 +34,7 @@ pub struct World {
     pub config_maps: Mirror,
     pub crds: Mirror,
     pub features: Mirror,
+    pub rules: Mirror,
     /// Masters that stand for election, by identity. An entry is dead once its master has stopped.
     pub candidates: RefCell<HashMap<String, Weak<()>>>,
     log: File,
@@ -91,6 +92,7 @@ async fn run(endpoint: &Endpoint, contract: Contract, log: File) -> Result<()> {
         config_maps: Mirror::default(),
         crds: Mirror::default(),
         features: Mirror::default(),
+        rules: Mirror::default(),
         candidates: RefCell::default(),
         log,
     });
@@ -112,6 +114,7 @@ async fn run(endpoint: &Endpoint, contract: Contract, log: File) -> Result<()> {
         world.config_maps.follow(&api, "/api/v1/configmaps"),
         world.crds.follow(&api, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"),
         world.features.follow(&api, nfd::ALL_FEATURES),
+        world.rules.follow(&api, nfd::RULES),
     );
     Ok(())
 }

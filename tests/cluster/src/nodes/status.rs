@@ -21,6 +21,8 @@ pub struct Exit {
 
 impl Exit {
     pub const OUT_OF_MEMORY: i32 = 137;
+    /// What the runtime reports of a container that a reboot has ended.
+    const UNKNOWN: i32 = 255;
 
     pub fn new(code: i32, message: impl Into<String>) -> Self {
         Self { code, message: message.into() }
@@ -34,11 +36,23 @@ impl Exit {
 /// The state of a pod's first container.
 #[derive(Clone, Debug, PartialEq)]
 pub enum State {
+    /// The kubelet has not admitted the pod, because of this node condition.
+    Rejected(&'static str),
     Creating,
     CannotPull,
-    Running { ready: bool },
+    CannotCreate,
+    Running {
+        ready: bool,
+    },
     BackingOff(Exit),
     Ended(Exit),
+}
+
+impl State {
+    /// Whether the pod's phase is Succeeded or Failed.
+    pub fn is_terminal(&self) -> bool {
+        matches!(self, Self::Rejected(_) | Self::Ended(_))
+    }
 }
 
 pub struct Reporter<'a> {
@@ -100,6 +114,16 @@ impl<'a> Reporter<'a> {
         }
     }
 
+    /// Reports that a reboot has restarted the container, if it was running.
+    pub async fn node_rebooted(&mut self) {
+        if self.started_at.is_some() && !self.state().is_some_and(State::is_terminal) {
+            self.last_state = self.terminated(&Exit::new(Exit::UNKNOWN, ""));
+            self.restarts += 1;
+            self.state = None;
+            self.report(State::Running { ready: false }).await;
+        }
+    }
+
     async fn write(&self, status: Value) {
         // The uid keeps the status from landing on a later pod of the same name.
         let patch = json!({"metadata": {"uid": self.pod.uid()}, "status": status});
@@ -121,6 +145,13 @@ impl<'a> Reporter<'a> {
         let running =
             json!({"running": {"startedAt": self.started_at.as_ref().unwrap_or(&self.admitted_at)}});
         let (phase, detail) = match state {
+            State::Rejected(condition) => {
+                let message = format!("Pod was rejected: The node had condition: [{condition}]. ");
+                return json!({"phase": "Failed", "reason": "Evicted", "message": message, "startTime": self.admitted_at});
+            }
+            State::CannotCreate => {
+                ("Pending", waiting("CreateContainerError", "context deadline exceeded".into()))
+            }
             State::Creating => ("Pending", waiting("ContainerCreating", String::new())),
             State::CannotPull => {
                 ("Pending", waiting("ImagePullBackOff", format!("Back-off pulling image \"{image}\"")))
@@ -173,6 +204,7 @@ impl<'a> Reporter<'a> {
         let reason = match exit.code {
             0 => "Completed",
             Exit::OUT_OF_MEMORY => "OOMKilled",
+            Exit::UNKNOWN => "Unknown",
             _ => "Error",
         };
         let started = self.started_at.clone().unwrap_or_else(now);
