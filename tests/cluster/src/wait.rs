@@ -7,6 +7,8 @@ use anyhow::{Result, bail};
 use tokio::time::{Instant, sleep, timeout_at};
 
 const DEADLINE: Duration = Duration::from_secs(60);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 static TIMED_OUT: AtomicBool = AtomicBool::new(false);
 
@@ -22,7 +24,8 @@ pub async fn eventually_within<T>(
     what: &str,
     mut check: impl AsyncFnMut() -> Result<Option<T>>,
 ) -> Result<T> {
-    let deadline = Instant::now() + patience;
+    let started = Instant::now();
+    let deadline = started + patience;
     let mut last_error = String::new();
     while Instant::now() < deadline {
         match timeout_at(deadline, check()).await {
@@ -30,7 +33,8 @@ pub async fn eventually_within<T>(
             Ok(Err(error)) => last_error = format!("; last error: {error:#}"),
             Ok(Ok(None)) | Err(_) => {}
         }
-        sleep(Duration::from_millis(50)).await;
+        // Each poll costs the API server CPU time, so a long wait polls less often.
+        sleep((started.elapsed() / 5).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
     }
     TIMED_OUT.store(true, Ordering::Relaxed);
     bail!("not within {patience:?}: {what}{last_error}")
