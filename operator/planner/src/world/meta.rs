@@ -17,6 +17,7 @@ pub struct Meta {
     pub generation: i64,
     pub creation_timestamp: Timestamp,
     pub deletion_timestamp: Option<Timestamp>,
+    pub deletion_grace_period_seconds: Option<i64>,
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
     pub owner_references: Vec<OwnerReference>,

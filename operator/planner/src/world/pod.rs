@@ -1,6 +1,6 @@
 //! NFD's pods, and those that could not be created.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Event;
 use nfd_operands::{Component, Kind, Name, marks};
 use serde::Deserialize;
@@ -99,11 +99,14 @@ impl Pod {
         let earlier =
             known.filter(|known| known.uid == metadata.uid).and_then(|known| known.fault.as_deref());
         let is_ready = holds(&status.conditions, "Ready");
+        // The deletion timestamp is the end of the grace period, not its start.
+        let grace = SignedDuration::from_secs(metadata.deletion_grace_period_seconds.unwrap_or(0));
+        let deleted = metadata.deletion_timestamp.map(|end| end.checked_sub(grace).unwrap_or(end));
         let since = condition(&status.conditions, "Ready").and_then(|ready| ready.last_transition_time);
         let fault = PodFault::steadied(earlier, status.fault()).filter(|_| !is_ready);
         let creating = (status.is_creating() && fault.is_none()).then_some(metadata.creation_timestamp);
         Some(Self {
-            pending_since: metadata.deletion_timestamp.or(creating),
+            pending_since: deleted.or(creating),
             workload: names.text(workload_of(&owner.kind, &owner.name)),
             node: spec.affinity.node(&spec.node_name).map(|node| names.text(node)),
             template: names.text(metadata.annotation(marks::TEMPLATE_HASH).unwrap_or_default()),
