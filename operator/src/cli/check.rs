@@ -42,9 +42,11 @@ pub fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
             let report = json!({
                 "valid": passes,
                 "resources": resources,
+                "rules": input.rules().count(),
                 "errors": errors,
                 "warnings": warnings,
                 "findings": findings,
+                "skipped": input.skipped,
             });
             writeln!(out, "{report:#}")?;
         }

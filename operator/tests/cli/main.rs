@@ -2,6 +2,7 @@
 #![expect(clippy::unwrap_used, reason = "a helper fails its test as an assertion would")]
 
 mod check;
+mod check_directories;
 mod common;
 mod convert;
 mod plan;

@@ -1,6 +1,7 @@
 //! Reads users' files: several documents, a `List`, CRLF, a byte order mark. kubectl and Helm read them with
 //! go-yaml, and a YAML 1.2 parser would give other values, so this uses our go-yaml reader too.
 
+mod directory;
 mod document;
 
 use std::fs::File;
@@ -10,9 +11,14 @@ use std::rc::Rc;
 
 use nfd_config::yaml::{self, Limits, Node, SyntaxError};
 use nfd_operands::Kind;
+use serde::Serialize;
 
 pub use self::document::Document;
 use super::UsageError;
+
+/// The only API in which NFD looks for rules.
+pub const RULE_API_VERSION: &str = "nfd.k8s-sigs.io/v1alpha1";
+pub const RULE_KIND: &str = "NodeFeatureRule";
 
 /// One file's text.
 pub struct Source {
@@ -20,15 +26,24 @@ pub struct Source {
     pub text: String,
 }
 
+/// A file, directory or object that was passed over.
+#[derive(Clone, Serialize)]
+pub struct Skipped {
+    pub what: String,
+    pub why: &'static str,
+}
+
 /// The documents of all files, and the files that are not valid YAML.
 #[derive(Default)]
 pub struct Input {
     pub documents: Vec<Document>,
     pub unreadable: Vec<(Rc<Source>, SyntaxError)>,
+    /// What the directories hold besides manifests.
+    pub skipped: Vec<Skipped>,
 }
 
 impl Input {
-    /// Reads files; `-`, or none at all, stands for standard input.
+    /// Reads files and directories; `-`, or none at all, stands for standard input.
     pub fn read(paths: &[PathBuf]) -> Result<Self, UsageError> {
         let standard_input = [PathBuf::from("-")];
         if paths.is_empty() && std::io::stdin().is_terminal() {
@@ -36,9 +51,30 @@ impl Input {
         }
         let mut input = Self::default();
         for path in if paths.is_empty() { &standard_input } else { paths } {
-            input.add(Source::read(path)?);
+            if path.is_dir() && path != Path::new("-") {
+                input.add_directory(path)?;
+            } else {
+                input.add(Source::read(path)?);
+            }
         }
         Ok(input)
+    }
+
+    /// A file that cannot be parsed is a mistake only if it concerns NFD. Others may be anybody's templates.
+    fn add_directory(&mut self, directory: &Path) -> Result<(), UsageError> {
+        for path in directory::manifests(directory, &mut self.skipped)? {
+            let earlier = self.unreadable.len();
+            self.add(Source::read(&path)?);
+            let is_foreign = |(source, _): &mut (Rc<Source>, _)| {
+                !["NodeFeature", "nfd-worker.conf", "nfd-master.conf"]
+                    .iter()
+                    .any(|word| source.text.contains(word))
+            };
+            let why = "cannot be read as YAML, and names none of NFD's kinds or config files";
+            let foreign = self.unreadable.extract_if(earlier.., is_foreign);
+            self.skipped.extend(foreign.map(|(source, _)| Skipped { what: source.name.clone(), why }));
+        }
+        Ok(())
     }
 
     pub fn add(&mut self, mut source: Source) {
@@ -69,6 +105,11 @@ impl Input {
             nfd_config::did_you_mean(&document.kind, [kind.name()]).is_some()
                 || document.kind.is_empty() && document.api_version == kind.api_version()
         })
+    }
+
+    /// The NodeFeatureRules that NFD would read. `json("")` gives each as kubectl would send it.
+    pub fn rules(&self) -> impl Iterator<Item = &Document> {
+        self.documents.iter().filter(|found| found.kind == RULE_KIND && found.api_version == RULE_API_VERSION)
     }
 
     pub fn ensure_resource(&self) -> anyhow::Result<()> {
