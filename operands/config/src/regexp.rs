@@ -1,4 +1,6 @@
-//! Tells whether Go's `regexp` package compiles a pattern, without compiling it.
+//! Go's regular expressions, translated for the `regex` crate, whose syntax differs in many details.
+
+use regex::{Regex, RegexBuilder};
 
 /// What Go makes of a pattern.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -11,287 +13,276 @@ pub enum Verdict {
     Invalid(String),
 }
 
-/// The most copies that counted repeats may make, also when nested.
-const MAX_REPEAT: usize = 1000;
-
-/// Bounds well within Go's own on nesting and on the size of the compiled program.
-const SURE_DEPTH: usize = 200;
-const SURE_LENGTH: usize = 50_000;
-const SURE_EXPANDED_LENGTH: usize = 1_000_000;
-
 const POSIX_CLASSES: &str =
     "alnum alpha ascii blank cntrl digit graph lower print punct space upper word xdigit";
 const UNICODE_CLASSES: &str = "Any C Cc Cf Co Cs L Ll Lm Lo Lt Lu M Mc Me Mn N Nd Nl No P Pc Pd Pe Pf Pi Po \
     Ps S Sc Sk Sm So Z Zl Zp Zs Arabic Common Cyrillic Greek Han Hangul Hebrew Hiragana Katakana Latin Thai";
 
-/// Checks a pattern against Go's syntax.
+/// Checks a pattern against Go's syntax, without the cost of compiling it.
 pub fn check(pattern: &str) -> Verdict {
-    let mut checker = Checker {
-        rest: pattern,
-        last_posix_end: pattern.rfind(":]").map(|at| pattern.len() - at),
-        unsure: pattern.len() > SURE_LENGTH,
-    };
-    match checker.pattern() {
-        Err(why) => Verdict::Invalid(why.into()),
-        Ok(copies) if checker.unsure || pattern.len() * copies > SURE_EXPANDED_LENGTH => Verdict::Unsure,
-        Ok(_) => Verdict::Valid,
+    translate(pattern).err().unwrap_or(Verdict::Valid)
+}
+
+/// A compiled pattern that matches what it matches in Go.
+#[derive(Clone, Debug)]
+pub struct Regexp(Regex);
+
+impl Regexp {
+    /// Compiles a pattern. One that would take much time or memory is [`Verdict::Unsure`].
+    pub fn new(pattern: &str) -> Result<Self, Verdict> {
+        let Translator { out, wide_classes, .. } = translate(pattern)?;
+        // The size limit applies only after the crate has parsed the pattern and expanded its classes.
+        if out.len() > 16 << 10 || wide_classes > 32 {
+            return Err(Verdict::Unsure);
+        }
+        RegexBuilder::new(&out).size_limit(512 << 10).build().map(Self).or(Err(Verdict::Unsure))
+    }
+
+    /// Whether the pattern matches anywhere in the text.
+    pub fn is_match(&self, text: &str) -> bool {
+        self.0.is_match(text)
+    }
+
+    /// The translation, to find and replace with. Only its first nine groups capture, and none has a name.
+    pub fn as_regex(&self) -> &Regex {
+        &self.0
+    }
+}
+
+fn translate(pattern: &str) -> Result<Translator<'_>, Verdict> {
+    let mut translator = Translator { rest: pattern, unsure: pattern.len() > 50_000, ..Default::default() };
+    translator.last_posix_end = pattern.rfind(":]").map(|at| pattern.len() - at);
+    let copies = translator.pattern().map_err(|why| Verdict::Invalid(why.into()))?;
+    // These bounds are well within Go's own on the size of the compiled program.
+    if translator.unsure || pattern.len() * copies > 1_000_000 {
+        Err(Verdict::Unsure)
+    } else {
+        Ok(translator)
     }
 }
 
 type Checked<T> = Result<T, &'static str>;
 
-/// An open group, or the pattern itself. Both fields count the copies that counted repeats make of a part.
-#[derive(Default)]
+/// An open group, or the pattern itself. Go limits the copies that nested counted repeats make of a part.
+#[derive(Clone, Default)]
 struct Group {
-    /// The part that a repeat would apply to, if there is one.
+    flags: String,
+    /// The copies of the part that a repeat would apply to, if there is one.
     last: Option<usize>,
-    /// The most of any part before that.
+    /// The most copies of any part before that.
     most: usize,
 }
 
 impl Group {
-    fn advance(&mut self, next: Option<usize>) {
-        self.most = self.copies();
-        self.last = next;
-    }
-
-    fn copies(&self) -> usize {
-        self.most.max(self.last.unwrap_or(1))
+    fn advance(&mut self, next: Option<usize>) -> usize {
+        self.most = self.most.max(std::mem::replace(&mut self.last, next).unwrap_or(1));
+        self.most
     }
 }
 
-struct Checker<'a> {
+#[derive(Default)]
+struct Translator<'a> {
     rest: &'a str,
+    out: String,
     /// How far from the end the last `:]` starts, which saves searching for one in vain.
     last_posix_end: Option<usize>,
+    captures: usize,
+    /// Classes that reach beyond ASCII, which are slow to compile.
+    wide_classes: usize,
     unsure: bool,
 }
 
-impl<'a> Checker<'a> {
+impl<'a> Translator<'a> {
     fn next(&mut self) -> Option<char> {
-        let mut chars = self.rest.chars();
-        let next = chars.next();
-        self.rest = chars.as_str();
-        next
+        self.rest.chars().next().inspect(|c| self.rest = &self.rest[c.len_utf8()..])
     }
 
     fn eat(&mut self, prefix: &str) -> bool {
         self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
     }
 
-    /// Consumes through `end`, and returns what came before it.
     fn until(&mut self, end: &str) -> Option<&'a str> {
-        let (before, after) = self.rest.split_once(end)?;
-        self.rest = after;
-        Some(before)
+        self.rest.split_once(end).inspect(|(_, after)| self.rest = after).map(|(before, _)| before)
     }
 
-    fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
-        let (taken, rest) = self.rest.split_at(self.rest.find(|c| !wanted(c)).unwrap_or(self.rest.len()));
-        self.rest = rest;
+    /// Consumes up to `most` ASCII characters of a kind.
+    fn take(&mut self, most: usize, wanted: impl Fn(&u8) -> bool) -> &'a str {
+        let taken;
+        (taken, self.rest) = self.rest.split_at(self.rest.bytes().take(most).take_while(wanted).count());
         taken
     }
 
     fn pattern(&mut self) -> Checked<usize> {
-        let (mut group, mut outer) = (Group::default(), Vec::new());
-        let mut after_repeat = false;
-        while let Some(c) = self.next() {
-            let repeat = match c {
-                '*' | '+' | '?' => Some(1),
-                '{' => self.counted_repeat()?,
-                _ => None,
-            };
+        let (mut group, mut outer, mut after_repeat) = (Group::default(), Vec::new(), false);
+        while !self.rest.is_empty() {
+            let (start, repeat) = (self.rest, self.repeat()?);
             if let Some(count) = repeat {
-                self.eat("?");
-                group.last = Some(repeated(group.last, count, after_repeat)?);
+                let part = group.last.ok_or("a repeat has nothing before it; for any text write `.*`")?;
+                ensure(!after_repeat, "one repeat follows another")?;
+                ensure(part.saturating_mul(count) <= 1000, "repeats make more than 1000 copies")?;
+                group.last = Some((part * count).max(1));
+                // A `?` that follows another repeat, with only flags between them, must not make that lazy.
+                self.out += &start[..start.len() - self.rest.len()].replace('?', "{0,1}");
+                let is_lazy = self.eat("?") != group.flags.contains('U');
+                self.out.extend(is_lazy.then_some('?'));
+            } else if self.eat("(") {
+                let mut flags = group.flags.clone();
+                if self.opens_group(&mut flags)? {
+                    outer.push(std::mem::take(&mut group));
+                    self.unsure |= outer.len() > 200;
+                }
+                group.flags = flags;
+            } else if self.eat(")") {
+                let copies = group.advance(None);
+                group = outer.pop().ok_or("a `)` closes no group")?;
+                group.advance(Some(copies));
+                self.out.push(')');
+            } else if self.eat("|") {
+                group.advance(None);
+                self.out.push('|');
+            } else if self.eat("\\Q") {
+                let text = self.until("\\E").unwrap_or_else(|| std::mem::take(&mut self.rest));
+                text.chars().for_each(|c| self.push(&mut group, &literal(c.into())));
+            } else {
+                self.atom().map(|atom| self.push(&mut group, &atom))?;
             }
             after_repeat = repeat.is_some();
-            match c {
-                _ if after_repeat => {}
-                '(' if self.opens_group()? => {
-                    outer.push(std::mem::take(&mut group));
-                    self.unsure |= outer.len() > SURE_DEPTH;
-                }
-                '(' => {}
-                ')' => {
-                    let copies = group.copies();
-                    group = outer.pop().ok_or("a `)` closes no group")?;
-                    group.advance(Some(copies));
-                }
-                '|' => group.advance(None),
-                '\\' if self.eat("Q") => {
-                    if !self.until("\\E").unwrap_or_else(|| std::mem::take(&mut self.rest)).is_empty() {
-                        group.advance(Some(1));
-                    }
-                }
-                _ => {
-                    self.atom(c)?;
-                    group.advance(Some(1));
-                }
-            }
         }
-        if outer.is_empty() { Ok(group.copies()) } else { Err("a `(` is never closed") }
+        ensure(outer.is_empty(), "a `(` is never closed").map(|()| group.advance(None))
     }
 
-    fn atom(&mut self, first: char) -> Checked<()> {
-        match first {
-            '[' => self.class(),
-            '\\' if ["A", "b", "B", "z"].iter().any(|anchor| self.eat(anchor)) || self.class_escape()? => {
-                Ok(())
-            }
-            '\\' => self.escape().map(drop),
-            _ => Ok(()),
-        }
+    /// Each atom carries its own flags, since Go lets flags stand between an atom and its repeat.
+    fn push(&mut self, group: &mut Group, atom: &str) {
+        group.advance(Some(1));
+        self.out += &if group.flags.is_empty() { atom.into() } else { format!("(?{}:{atom})", group.flags) };
     }
 
-    /// After `{`: the most copies that it makes, or `None` if the brace is just text.
-    fn counted_repeat(&mut self) -> Checked<Option<usize>> {
+    /// Consumes a repeat, and returns the most copies that it makes. Any other `{` is text.
+    fn repeat(&mut self) -> Checked<Option<usize>> {
         let start = self.rest;
-        let Some((min, max)) = self.bounds() else {
-            self.rest = start;
-            return Ok(None);
-        };
-        match max {
-            Some(max) if max < min => Err("a repeat's first count is above its second"),
-            _ => Ok(Some(max.unwrap_or(min.max(1)))),
+        if self.eat("{") {
+            let counts = self.take(usize::MAX, |c| b"0123456789,".contains(c));
+            let (min, max) = counts.split_once(',').unwrap_or((counts, counts));
+            let is_count = |text: &str| text == "0" || text.starts_with(|c| c != '0') && !text.contains(',');
+            if is_count(min) && (max.is_empty() || is_count(max)) && self.eat("}") {
+                let [low, high] = [min, max].map(|count| count.parse().unwrap_or(usize::MAX));
+                ensure(low <= high, "a repeat's first count is above its second")?;
+                return Ok(Some(if max.is_empty() { low.max(1) } else { high }));
+            }
         }
-    }
-
-    fn bounds(&mut self) -> Option<(usize, Option<usize>)> {
-        let min = self.count()?;
-        if self.eat(",}") {
-            return Some((min, None));
-        }
-        let max = if self.eat(",") { self.count()? } else { min };
-        self.eat("}").then_some((min, Some(max)))
-    }
-
-    fn count(&mut self) -> Option<usize> {
-        let digits = self.take_while(|c| c.is_ascii_digit());
-        (digits == "0" || digits.starts_with(|c| c != '0')).then(|| digits.parse().unwrap_or(usize::MAX))
+        self.rest = start;
+        Ok(self.take(1, |c| b"*+?".contains(c)).chars().next().map(|_| 1))
     }
 
     /// After `(`: whether a group begins, as opposed to only flags being set.
-    fn opens_group(&mut self) -> Checked<bool> {
-        const UNSUPPORTED: &str =
-            "after `(?` Go has only names and the flags i, m, s and U, and no look-around";
-        if !self.eat("?") {
-            return Ok(true);
+    fn opens_group(&mut self, flags: &mut String) -> Checked<bool> {
+        const WHY: &str = "after `(?` Go has only names and the flags i, m, s and U, and no look-around";
+        if self.eat("?P<") || self.eat("?<") {
+            let name = self.take(usize::MAX, |c| c.is_ascii_alphanumeric() || *c == b'_');
+            ensure(!name.is_empty() && self.eat(">"), WHY)?;
+        } else if self.eat("?") {
+            let written = self.take(usize::MAX, |c| b"imsU-".contains(c));
+            let (on, off) = written.split_once('-').unwrap_or((written, ""));
+            *flags = "imsU".replace(|c| off.contains(c) || !(on.contains(c) || flags.contains(c)), "");
+            let opens = self.eat(":");
+            self.out += if opens { "(?:" } else { "" };
+            let is_valid = !written.ends_with('-') && !off.contains('-') && (opens || self.eat(")"));
+            return ensure(is_valid, WHY).map(|()| opens);
         }
-        if self.eat("P<") || self.eat("<") {
-            let name = self.take_while(|c| c.is_ascii_alphanumeric() || c == '_');
-            return if !name.is_empty() && self.eat(">") { Ok(true) } else { Err(UNSUPPORTED) };
-        }
-        let is_flag = |c| "imsU".contains(c);
-        self.take_while(is_flag);
-        if self.eat("-") && self.take_while(is_flag).is_empty() {
-            return Err(UNSUPPORTED);
-        }
-        match self.next() {
-            Some(':') => Ok(true),
-            Some(')') => Ok(false),
-            _ => Err(UNSUPPORTED),
-        }
-    }
-
-    /// After `[`. The first member may be `]`.
-    fn class(&mut self) -> Checked<()> {
-        self.eat("^");
-        loop {
-            self.class_member()?;
-            if self.eat("]") {
-                return Ok(());
-            }
-        }
-    }
-
-    fn class_member(&mut self) -> Checked<()> {
-        if self.last_posix_end.is_some_and(|end| end + 2 <= self.rest.len()) && self.eat("[:") {
-            self.eat("^");
-            let name = self.until(":]").unwrap_or_default();
-            return if is_among(name, POSIX_CLASSES) {
-                Ok(())
-            } else {
-                Err("a `[:name:]` class is not known")
-            };
-        }
-        let start = self.rest;
-        if self.eat("\\") && self.class_escape()? {
-            return Ok(());
-        }
-        self.rest = start;
-        let low = self.class_char()?;
-        if !self.rest.starts_with("-]") && self.eat("-") && self.class_char()? < low {
-            return Err("a range in `[ ]` runs backwards");
-        }
-        Ok(())
-    }
-
-    fn class_char(&mut self) -> Checked<u32> {
-        match self.next().ok_or("a `[` is never closed")? {
-            '\\' => self.escape(),
-            c => Ok(c.into()),
-        }
-    }
-
-    /// After a backslash: consumes a class such as `d` or `p{Greek}`, if there is one.
-    fn class_escape(&mut self) -> Checked<bool> {
-        if !(self.eat("p") || self.eat("P")) {
-            return Ok(["d", "D", "s", "S", "w", "W"].iter().any(|class| self.eat(class)));
-        }
-        let name: String = if self.eat("{") {
-            self.until("}").unwrap_or_default().into()
-        } else {
-            self.next().into_iter().collect()
-        };
-        let name = name.strip_prefix('^').unwrap_or(&name);
-        // Newer versions of Go know more names, and take them in any case.
-        if name.len() < 2 && !is_among(&name.to_uppercase(), UNICODE_CLASSES) {
-            return Err("`\\p` is not followed by a Unicode class");
-        }
-        self.unsure |= !is_among(name, UNICODE_CLASSES);
+        self.captures += 1;
+        self.out += if self.captures <= 9 { "(" } else { "(?:" };
         Ok(true)
     }
 
-    /// After a backslash: the character that the escape stands for.
-    fn escape(&mut self) -> Checked<u32> {
-        let is_octal = |c: char| c.is_digit(8);
-        let code = match self.next().ok_or("it ends in a backslash")? {
-            c @ '0'..='7' if c == '0' || self.rest.starts_with(is_octal) => {
-                let more = self.rest.chars().take(2).take_while(|&c| is_octal(c)).count();
-                self.digits(more, 8, u32::from(c) - u32::from('0'))
+    fn atom(&mut self) -> Checked<String> {
+        if let Some(same) = [".", "^", "$", r"\A", r"\z"].into_iter().find(|same| self.eat(same)) {
+            Ok(same.into())
+        } else if let Some(boundary) = [r"\b", r"\B"].into_iter().find(|boundary| self.eat(boundary)) {
+            Ok(format!("(?-u:{boundary})"))
+        } else if self.eat("[") {
+            // The first member may be `]`.
+            let mut class = String::from(if self.eat("^") { "[^" } else { "[" }) + &self.class_member()?;
+            while !self.eat("]") {
+                class += &self.class_member()?;
             }
-            '1'..='9' => return Err("Go has no back-references"),
-            'x' if self.eat("{") => u32::from_str_radix(self.take_while(|c| c.is_ascii_hexdigit()), 16)
-                .ok()
-                .filter(|&code| code <= char::MAX.into() && self.eat("}")),
-            'x' => self.digits(2, 16, 0),
-            'a' => Some(7),
-            't' => Some(9),
-            'n' => Some(10),
-            'v' => Some(11),
-            'f' => Some(12),
-            'r' => Some(13),
-            c => (c.is_ascii() && !c.is_ascii_alphanumeric()).then_some(c.into()),
+            Ok(class + "]")
+        } else {
+            self.class_escape()?.map_or_else(|| self.character().map(literal), Ok)
+        }
+    }
+
+    fn class_member(&mut self) -> Checked<String> {
+        self.wide_classes +=
+            usize::from([r"\D", r"\S", r"\W", "[:^"].iter().any(|c| self.rest.starts_with(c)));
+        if self.last_posix_end.is_some_and(|end| end + 2 <= self.rest.len()) && self.eat("[:") {
+            let name = self.until(":]").unwrap_or_default();
+            let is_known = is_among(name.strip_prefix('^').unwrap_or(name), POSIX_CLASSES);
+            return ensure(is_known, "a `[:name:]` class is not known").map(|()| format!("[:{name}:]"));
+        }
+        if let Some(class) = self.class_escape()? {
+            return Ok(class);
+        }
+        let low = self.character()?;
+        let high = if !self.rest.starts_with("-]") && self.eat("-") { self.character()? } else { low };
+        ensure(low <= high, "a range in `[ ]` runs backwards")?;
+        self.wide_classes += usize::from(high - low > 0xff);
+        Ok(format!("{}-{}", literal(low), literal(high)))
+    }
+
+    /// Consumes a class such as `\p{Greek}` or `\d`, which in Go is ASCII.
+    fn class_escape(&mut self) -> Checked<Option<String>> {
+        for (yes, no, members) in
+            [(r"\d", r"\D", "0-9"), (r"\s", r"\S", r"\t\n\f\r "), (r"\w", r"\W", "0-9A-Z_a-z")]
+        {
+            if let Some(class) = [yes, no].into_iter().find(|class| self.eat(class)) {
+                return Ok(Some(format!("[{}{members}]", if class == no { "^" } else { "" })));
+            }
+        }
+        let Some(class) = [r"\p", r"\P"].into_iter().find(|class| self.eat(class)) else { return Ok(None) };
+        let name =
+            if self.eat("{") { self.until("}").unwrap_or_default() } else { self.take(1, u8::is_ascii) };
+        let (name, is_negated) = name.strip_prefix('^').map_or((name, false), |name| (name, true));
+        // Newer versions of Go know more names, and take them in any case.
+        let may_be_known = name.len() > 1 || is_among(&name.to_uppercase(), UNICODE_CLASSES);
+        ensure(may_be_known, "`\\p` is not followed by a Unicode class")?;
+        self.unsure |= !is_among(name, UNICODE_CLASSES);
+        self.wide_classes += 1;
+        Ok(Some(format!("\\{}{{{name}}}", if is_negated == (class == r"\P") { 'p' } else { 'P' })))
+    }
+
+    /// Consumes a character, or an escape that stands for one.
+    fn character(&mut self) -> Checked<u32> {
+        if !self.eat("\\") {
+            return self.next().map(u32::from).ok_or("a `[` is never closed");
+        }
+        let octal = self.take(3, |c| (b'0'..=b'7').contains(c));
+        let code = if octal.len() > 1 || octal == "0" {
+            u32::from_str_radix(octal, 8).ok()
+        } else if !octal.is_empty() || self.rest.starts_with(['8', '9']) {
+            return Err("Go has no back-references");
+        } else if self.eat("x{") {
+            let code = u32::from_str_radix(self.take(usize::MAX, u8::is_ascii_hexdigit), 16).ok();
+            code.filter(|&code| code <= char::MAX.into() && self.eat("}"))
+        } else if self.eat("x") {
+            let digits = self.take(2, u8::is_ascii_hexdigit);
+            u32::from_str_radix(digits, 16).ok().filter(|_| digits.len() == 2)
+        } else {
+            let c = self.next().ok_or("it ends in a backslash")?;
+            let control = "atnvfr".find(c).map(|at| [7, 9, 10, 11, 12, 13][at]);
+            control.or((c.is_ascii() && !c.is_ascii_alphanumeric()).then_some(c.into()))
         };
         code.ok_or("it has an escape that Go does not know")
     }
-
-    fn digits(&mut self, count: usize, radix: u32, start: u32) -> Option<u32> {
-        (0..count).try_fold(start, |code, _| Some(code * radix + self.next()?.to_digit(radix)?))
-    }
 }
 
-/// The copies of a part once it is repeated.
-fn repeated(part: Option<usize>, count: usize, after_repeat: bool) -> Checked<usize> {
-    let part = part.ok_or("a repeat has nothing before it; for any text write `.*`")?;
-    if after_repeat {
-        return Err("one repeat follows another");
-    }
-    match part.saturating_mul(count) {
-        copies @ ..=MAX_REPEAT => Ok(copies.max(1)),
-        _ => Err("repeats make more than 1000 copies"),
-    }
+fn literal(code: u32) -> String {
+    char::from_u32(code)
+        .filter(|c| c.is_alphanumeric())
+        .map_or_else(|| format!("\\x{{{code:x}}}"), String::from)
+}
+
+fn ensure(holds: bool, why: &'static str) -> Checked<()> {
+    if holds { Ok(()) } else { Err(why) }
 }
 
 fn is_among(name: &str, names: &str) -> bool {
