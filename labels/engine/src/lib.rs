@@ -1,1 +1,3 @@
 //! What NFD puts on a node, and why. No I/O.
+
+pub mod template;

@@ -1,0 +1,69 @@
+//! Parses a template, and refuses the block structures that `gotmpl` lets pass and Go does not.
+
+use std::collections::BTreeMap;
+
+use gotmpl::parse::{DefineNode, ListNode, Node, Parser};
+
+use super::{Result, fails, limits, unknown};
+
+#[derive(Debug)]
+pub struct Trees {
+    pub text: String,
+    pub main: ListNode,
+    pub defined: BTreeMap<String, ListNode>,
+}
+
+pub fn parse(text: &str) -> Result<Trees> {
+    let (main, defines) = balanced(text)?;
+    check_top_level(text, &defines)?;
+    let mut defined = BTreeMap::<String, ListNode>::new();
+    for DefineNode { name, body, .. } in defines {
+        match defined.get(name.as_str()) {
+            _ if name.is_empty() => return unknown("a template without a name is not evaluated; name it"),
+            Some(old) if !old.is_empty_tree() && body.is_empty_tree() => {}
+            Some(old) if !old.is_empty_tree() => {
+                return fails(format!("multiple definition of template {name:?}"));
+            }
+            _ => drop(defined.insert(name.into(), body)),
+        }
+    }
+    Ok(Trees { text: text.into(), main, defined })
+}
+
+/// The parser stops silently at a stray `end`, and closes open blocks at the end of the text. So an action is
+/// appended, which comes out as the last node at the top level only if the blocks are balanced.
+fn balanced(text: &str) -> Result<(ListNode, Vec<DefineNode>)> {
+    let parse = |text: &str| Parser::new(text, "{{", "}}").and_then(Parser::parse);
+    if let Err(error) = parse(text) {
+        let why = error.to_string();
+        return if why.contains("nesting depth") { limits::too_deep() } else { fails(why) };
+    }
+    if let Ok((mut main, defines)) = parse(&format!("{text} {{{{.}}}}"))
+        && matches!(main.nodes.pop(), Some(Node::Action(last)) if last.pos.offset > text.len())
+    {
+        if let Some(Node::Text(last)) = main.nodes.last_mut() {
+            last.text = last.text.strip_suffix(' ').unwrap_or(&last.text).into();
+        }
+        return Ok((main, defines));
+    }
+    fails("each `if`, `range`, `with`, `define` and `block` needs exactly one `{{end}}`")
+}
+
+/// A `define` leaves no node where it stood, but a `block` does.
+fn check_top_level(text: &str, defines: &[DefineNode]) -> Result<()> {
+    let is_define = |at: &usize| text.get(*at..).is_some_and(|rest| rest.starts_with("define"));
+    let mut offsets: Vec<_> = defines.iter().map(|define| define.pos.offset).filter(is_define).collect();
+    if offsets.is_empty() {
+        return Ok(());
+    }
+    let mut as_blocks = text.to_owned();
+    offsets.iter().for_each(|&at| as_blocks.replace_range(at..at + "define".len(), "block "));
+    for node in balanced(&as_blocks)?.0.nodes {
+        offsets.retain(|&at| !matches!(&node, Node::Template(call) if call.pos.offset == at));
+    }
+    if offsets.is_empty() {
+        Ok(())
+    } else {
+        fails("a `define` is inside another block; move it to the top level")
+    }
+}
