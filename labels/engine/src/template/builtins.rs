@@ -1,9 +1,9 @@
 //! The functions of Go's `text/template`.
 
 use std::cmp::Ordering;
-use std::sync::Arc;
 
 use super::limits::check_size;
+use super::printf::printf;
 use super::value::{Callable, IntType, Value, at_least_one, exactly, sublist, substring};
 use super::{Result, fails, unknown};
 
@@ -35,7 +35,9 @@ pub fn function(name: &str) -> Option<Callable> {
         "slice" => slice,
         "print" => |args| Ok(print(args)?.into()),
         "println" => |args| Ok((join(args, " ")? + "\n").into()),
-        "printf" => |args| at_least_one(args).and_then(|(format, args)| printf(format.as_str()?, args)),
+        "printf" => {
+            |args| at_least_one(args).and_then(|(format, args)| Ok(printf(format.as_str()?, args)?.into()))
+        }
         "html" => |args| escape(args, gotmpl::html_escape),
         "js" => |args| escape(args, gotmpl::js_escape),
         "urlquery" => |args| escape(args, gotmpl::url_encode),
@@ -127,54 +129,4 @@ fn print(args: &[Value]) -> Result<String> {
 fn escape(args: &[Value], escape: fn(&str) -> String) -> Result<Value> {
     let printable = |arg: &Value| if *arg == Value::Nil { "<no value>".into() } else { arg.clone() };
     Ok(escape(&print(&args.iter().map(printable).collect::<Vec<_>>())?).into())
-}
-
-pub fn printf(format: &str, args: &[Value]) -> Result<Value> {
-    // Each verb with its flags, width and precision.
-    let verbs = format
-        .split('%')
-        .skip(1)
-        .map(|rest| rest.split_inclusive(|c| !"+-# .*[]0123456789".contains(c)).next().unwrap_or_default());
-    let largest = args.iter().map(Value::size).max().unwrap_or(0);
-    let mut size = args.iter().map(Value::size).sum::<usize>();
-    let mut is_plain = true;
-    for verb in verbs {
-        if verb.contains(['*', '[']) {
-            size = size.saturating_add(largest + verb.matches('*').count() * usize::from(u16::MAX));
-        }
-        for number in verb.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty()) {
-            size = size.saturating_add(number.parse::<u16>().map_or(usize::MAX, usize::from));
-        }
-        if verb.ends_with(['T', 'p', 'w']) || verb.contains('#') && !verb.ends_with(['x', 'X', 'o', 'b']) {
-            return unknown(format!("the verb %{verb} is not evaluated"));
-        }
-        is_plain &= verb == "v";
-    }
-    check_size(size)?;
-    let text = sprintf(format, args.iter().map(|arg| formattable(arg, is_plain)).collect::<Result<_>>()?)?;
-    // Go's complaints about a verb or an argument name the argument's type.
-    if text.contains("%!")
-        && !args.iter().all(|arg| matches!(arg, Value::Str(_) | Value::Int(_, IntType::Int)))
-    {
-        return unknown("the format does not fit its arguments");
-    }
-    Ok(text.into())
-}
-
-fn formattable(value: &Value, is_plain: bool) -> Result<gotmpl::Value> {
-    Ok(match value {
-        Value::Bool(truth) => gotmpl::Value::Bool(*truth),
-        Value::Int(number, _) => gotmpl::Value::Int(*number),
-        Value::Float(number) if !is_plain => gotmpl::Value::Float(*number),
-        _ if is_plain || matches!(value, Value::Str(_)) => gotmpl::Value::String(value.to_string().into()),
-        _ => return unknown(format!("a {} is only evaluated with the verb %v", value.type_name())),
-    })
-}
-
-/// `gotmpl` offers Go's `Sprintf` only inside a template.
-fn sprintf(format: &str, args: Vec<gotmpl::Value>) -> Result<String> {
-    let operands: String = (0..=args.len()).map(|at| format!(" (index . {at})")).collect();
-    let data: Arc<[_]> = [gotmpl::Value::String(format.into())].into_iter().chain(args).collect();
-    let text = gotmpl::execute(&format!("{{{{printf{operands}}}}}"), &gotmpl::Value::List(data));
-    text.or_else(|error| unknown(error.to_string()))
 }

@@ -6,9 +6,13 @@
 mod builtins;
 mod exec;
 mod limits;
+mod literals;
 mod outline;
+mod printf;
 mod sprig;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod value;
 
 use std::sync::Arc;

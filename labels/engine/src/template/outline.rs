@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use gotmpl::parse::{BranchNode, CommandNode, Expr, ListNode, Node, PipeNode, SmolStr};
 
 use super::syntax::Trees;
-use super::{Result, builtins, fails, sprig};
+use super::{Result, builtins, fails, literals, sprig};
 
 /// A function that a template names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -151,6 +151,10 @@ impl<'a> Outline<'a> {
 
     fn command(&mut self, command: &'a CommandNode, dot: &Path<'a>) -> Result<Path<'a>> {
         let mut paths = command.args.iter().map(|arg| self.expr(arg, dot)).collect::<Result<Vec<_>>>()?;
+        let before = |arg: &Expr| self.text.get(..arg.pos().offset).unwrap_or_default();
+        if !command.args.iter().skip(1).all(|arg| before(arg).ends_with(char::is_whitespace)) {
+            return fails(format!("line {}: a space is missing before an argument", command.pos.line));
+        }
         Ok(match &command.args[..] {
             [_] => paths.pop().flatten(),
             [Expr::Identifier(_, name), _, keys @ ..] if name == "index" => {
@@ -165,7 +169,10 @@ impl<'a> Outline<'a> {
     }
 
     fn expr(&mut self, expr: &'a Expr, dot: &Path<'a>) -> Result<Path<'a>> {
+        let source = self.text.get(expr.pos().offset..).unwrap_or_default();
         let (path, keys): (_, &[SmolStr]) = match expr {
+            Expr::String(..) => return literals::check_string(source).map(|()| None),
+            Expr::Number(..) => return literals::check_number(source).map(|()| None),
             Expr::Dot(_) => return Ok(dot.clone()),
             Expr::Pipe(_, pipe) => return self.pipeline(pipe, dot),
             Expr::Field(_, keys) => (dot.clone(), keys),

@@ -35,8 +35,7 @@ pub fn parse(text: &str) -> Result<Trees> {
 fn balanced(text: &str) -> Result<(ListNode, Vec<DefineNode>)> {
     let parse = |text: &str| Parser::new(text, "{{", "}}").and_then(Parser::parse);
     if let Err(error) = parse(text) {
-        let why = error.to_string();
-        return if why.contains("nesting depth") { limits::too_deep() } else { fails(why) };
+        return refusal(text, error.to_string());
     }
     if let Ok((mut main, defines)) = parse(&format!("{text} {{{{.}}}}"))
         && matches!(main.nodes.pop(), Some(Node::Action(last)) if last.pos.offset > text.len())
@@ -47,6 +46,21 @@ fn balanced(text: &str) -> Result<(ListNode, Vec<DefineNode>)> {
         return Ok((main, defines));
     }
     fails("each `if`, `range`, `with`, `define` and `block` needs exactly one `{{end}}`")
+}
+
+/// Go also takes a `|` with nothing after it, and declarations in parentheses and in calls of templates.
+fn refusal<T>(text: &str, why: String) -> Result<T> {
+    let dense = text.replace(|c: char| c.is_whitespace() || c == '-', "");
+    let has = |parts: [&str; 2]| parts.iter().any(|part| dense.contains(part));
+    if why.contains("nesting depth") {
+        limits::too_deep()
+    } else if why.contains("empty command") && has(["|}}", "|)"]) {
+        unknown("a `|` with nothing after it is not evaluated; remove it")
+    } else if (why.contains("got Declare") || why.contains("got Assign")) && has(["($", "\"$"]) {
+        unknown("a variable that is set inside an argument is not evaluated; set it in an action of its own")
+    } else {
+        fails(why)
+    }
 }
 
 /// A `define` leaves no node where it stood, but a `block` does.

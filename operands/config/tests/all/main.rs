@@ -7,3 +7,4 @@ mod hash;
 mod hostile;
 mod manifests;
 mod recorded;
+mod regexp;

@@ -21,16 +21,16 @@ const NAMES: &str = "\
     hasSuffix hello htmlDate htmlDateInZone htpasswd indent initial initials int int64 isAbs join \
     kebabcase keys kindIs kindOf last list lower max maxf merge mergeOverwrite min minf mod mul mulf \
     mustAppend mustChunk mustCompact mustDateModify mustDeepCopy mustFirst mustFromJson mustHas \
-    mustInitial mustLast mustMerge mustMergeOverwrite mustPrepend mustRegexFind mustRegexFindAll \
+    mustInitial mustLast mustMerge mustMergeOverwrite mustPrepend mustPush mustRegexFind mustRegexFindAll \
     mustRegexMatch mustRegexReplaceAll mustRegexReplaceAllLiteral mustRegexSplit mustRest mustReverse \
     mustSlice mustToDate mustToJson mustToPrettyJson mustToRawJson mustUniq mustWithout must_date_modify \
-    nindent nospace now omit osBase osClean osDir osExt osIsAbs pick pluck plural prepend quote randAlpha \
-    randAlphaNum randAscii randBytes randInt randNumeric regexFind regexFindAll regexMatch regexQuoteMeta \
-    regexReplaceAll regexReplaceAllLiteral regexSplit repeat replace rest reverse round semver \
-    semverCompare seq set sha1sum sha256sum sha512sum shuffle slice snakecase sortAlpha split splitList \
-    splitn squote sub subf substr swapcase ternary title toDate toDecimal toJson toPrettyJson toRawJson \
-    toString toStrings trim trimAll trimPrefix trimSuffix trimall trunc tuple typeIs typeIsLike typeOf \
-    uniq unixEpoch unset until untilStep untitle upper urlJoin urlParse uuidv4 values without wrap \
+    nindent nospace now omit osBase osClean osDir osExt osIsAbs pick pluck plural prepend push quote \
+    randAlpha randAlphaNum randAscii randBytes randInt randNumeric regexFind regexFindAll regexMatch \
+    regexQuoteMeta regexReplaceAll regexReplaceAllLiteral regexSplit repeat replace rest reverse round \
+    semver semverCompare seq set sha1sum sha256sum sha512sum shuffle slice snakecase sortAlpha split \
+    splitList splitn squote sub subf substr swapcase ternary title toDate toDecimal toJson toPrettyJson \
+    toRawJson toString toStrings trim trimAll trimPrefix trimSuffix trimall trunc tuple typeIs typeIsLike \
+    typeOf uniq unixEpoch unset until untilStep untitle upper urlJoin urlParse uuidv4 values without wrap \
     wrapWith";
 
 pub fn has(name: &str) -> bool {

@@ -1,6 +1,7 @@
 //! Sprig's functions on whole numbers. They take any value, and count what is not a number as 0.
 
 use crate::template::limits::{STEP, check_size};
+use crate::template::literals::parse_int;
 use crate::template::value::{Callable, IntType, Type, Value, at_least_one, exactly, strings};
 use crate::template::{Result, fails, unknown};
 
@@ -68,22 +69,11 @@ pub fn cast(value: &Value) -> Result<i64> {
         Value::Int(number, _) => Ok(*number),
         Value::Float(number) if number.abs() < i64::MAX as f64 => Ok(*number as i64),
         Value::Float(_) => unknown("the number does not fit an int64"),
-        Value::Str(text) => Ok(go_literal(text).unwrap_or(0)),
+        Value::Str(text) => Ok(parse_int(without_zero_fraction(text)).unwrap_or(0)),
         _ => Ok(0),
     }
 }
 
-/// Reads a string as Go's source would, so the PCI class `0300` is 192. A fraction of zeros is dropped.
-fn go_literal(text: &str) -> Option<i64> {
-    let whole = text.trim_end_matches('0').strip_suffix('.').filter(|_| text.ends_with('0')).unwrap_or(text);
-    let unsigned = whole.strip_prefix(['+', '-']).unwrap_or(whole).to_ascii_lowercase();
-    let (radix, digits) = [("0x", 16), ("0o", 8), ("0b", 2)]
-        .into_iter()
-        .find_map(|(prefix, radix)| Some((radix, unsigned.strip_prefix(prefix)?)))
-        .unwrap_or((if unsigned.starts_with('0') { 8 } else { 10 }, &unsigned));
-    if unsigned.split('_').any(str::is_empty) || digits.contains(['+', '-']) {
-        return None;
-    }
-    let sign = if whole.starts_with('-') { "-" } else { "" };
-    i64::from_str_radix(&format!("{sign}{}", digits.replace('_', "")), radix).ok()
+fn without_zero_fraction(text: &str) -> &str {
+    text.trim_end_matches('0').strip_suffix('.').filter(|_| text.ends_with('0')).unwrap_or(text)
 }

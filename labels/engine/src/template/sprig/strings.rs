@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
-use crate::template::builtins::{join, printf};
+use crate::template::builtins::join;
 use crate::template::limits::{STEP, check_size};
+use crate::template::printf::printf;
 use crate::template::value::{Callable, Type, Value, exactly, strings, substring};
 use crate::template::{Result, fails, unknown};
 
@@ -97,7 +98,7 @@ fn title(args: &[Value]) -> Result<Value> {
 fn quote(args: &[Value], format: &str) -> Result<Value> {
     check_size(args.iter().map(Value::size).sum())?;
     let quoted = present(args).map(|value| printf(format, &[value.text()?.into()]));
-    Ok(join(&quoted.collect::<Result<Vec<_>>>()?, " ")?.into())
+    Ok(quoted.collect::<Result<Vec<_>>>()?.join(" ").into())
 }
 
 fn split(args: &[Value]) -> Result<Vec<Value>> {
