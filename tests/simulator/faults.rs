@@ -36,10 +36,17 @@ pub enum Fault {
     ConfirmOrphans,
     NewResource,
     LoseTopology,
+    Pressure,
+    Hang,
+    FailOnce,
+    PatchKernel,
+    ToggleRule,
+    ToggleOtherInstance,
+    RefuseState,
 }
 
 /// Each fault, and how likely it is in a seed that has it at all.
-pub const FAULTS: [(Fault, usize); 23] = [
+pub const FAULTS: [(Fault, usize); 30] = [
     (Fault::SoundSpec, 4),
     (Fault::FlawedSpec, 4),
     (Fault::Pause, 2),
@@ -63,9 +70,16 @@ pub const FAULTS: [(Fault, usize); 23] = [
     (Fault::ConfirmOrphans, 1),
     (Fault::NewResource, 2),
     (Fault::LoseTopology, 2),
+    (Fault::Pressure, 2),
+    (Fault::Hang, 2),
+    (Fault::FailOnce, 2),
+    (Fault::PatchKernel, 2),
+    (Fault::ToggleRule, 1),
+    (Fault::ToggleOtherInstance, 1),
+    (Fault::RefuseState, 1),
 ];
 
-const WATCHED: [Kind; 10] = [
+const WATCHED: [Kind; 11] = [
     Kind::NodeFeatureDiscovery,
     Kind::ConfigMap,
     Kind::ClusterRole,
@@ -75,6 +89,7 @@ const WATCHED: [Kind; 10] = [
     Kind::Node,
     Kind::Lease,
     Kind::NodeFeature,
+    Kind::NodeFeatureRule,
     Kind::NodeResourceTopology,
 ];
 
@@ -103,7 +118,6 @@ impl Story {
                 let now = cluster.time();
                 cluster.edit_resource(|resource| resource.deleted = resource.deleted.or(Some(now)));
                 referee.witnesses.clear();
-                referee.has_excuse = true;
                 if cluster.rng.bool() {
                     self.edit_spec();
                 }
@@ -134,8 +148,7 @@ impl Story {
             }
             (Fault::Leave, Some(node)) => cluster.remove_node(&node),
             (Fault::Die, Some(node)) => {
-                referee.slack += 1;
-                referee.witnesses.remove(&node);
+                referee.lose_node(&node);
                 cluster.set_up(&node, false);
             }
             (Fault::Revive, Some(node)) => cluster.set_up(&node, true),
@@ -148,7 +161,7 @@ impl Story {
             (Fault::EditWorkload, _) => self.edit_workload(),
             (Fault::PauseDeployments, _) => {
                 cluster.paused_until = cluster.after(10..=200);
-                referee.has_excuse = true;
+                referee.has_excuse |= cluster.paused_until > cluster.now + 40;
             }
             (Fault::ForeignObject, _) => self.take_name(),
             (Fault::OtherMaster, _) => {
@@ -177,9 +190,26 @@ impl Story {
                 cluster.put(&Key::global(Kind::NodeResourceTopology, node.clone()), None);
                 referee.stale_topologies.insert(node);
             }
+            (Fault::Pressure, Some(node)) => {
+                let machine = cluster.machines[&node].clone();
+                referee.lose_node(&node);
+                cluster.set_machine(&node, Machine { has_pressure: !machine.has_pressure, ..machine });
+            }
+            (Fault::Hang, Some(node)) => {
+                let machine = cluster.machines[&node].clone();
+                referee.lose_node(&node);
+                cluster.set_machine(&node, Machine { is_hung: !machine.is_hung, ..machine });
+            }
+            (Fault::FailOnce, Some(node)) => {
+                cluster.machines.entry(node).and_modify(|machine| machine.fails_once = true);
+            }
+            (Fault::PatchKernel, Some(node)) => cluster.patch_kernel(&node),
+            (Fault::ToggleRule, _) => cluster.toggle_rule(),
+            (Fault::ToggleOtherInstance, _) => cluster.toggle_other_instance(),
+            (Fault::RefuseState, _) => cluster.refuses_state_until = cluster.after(5..=60),
             (_, None) => {}
         }
-        self.sim.referee.has_excuse |= !self.has_room();
+        self.sim.referee.has_excuse |= self.is_all_dedicated();
     }
 
     pub fn edit_spec(&mut self) {
@@ -200,14 +230,12 @@ impl Story {
         let Simulation { cluster, referee, .. } = &mut self.sim;
         let Some((key, pod)) = cluster.rng.choice(&cluster.facts.pods) else { return };
         referee.witnesses.retain(|node| pod.node.as_ref() != Some(node));
+        referee.slack += usize::from(is_stuck);
         let key = key.clone();
-        // Its successor may have a template that has been given up, and the next change gets the blame.
-        referee.has_excuse |= cluster.programs.values().any(|program| program.flaw.is_some());
         cluster.delete_pod(&key);
         if is_stuck {
             let seconds = cluster.rng.i64(10..200);
             cluster.delay_pod(&key, seconds);
-            referee.has_excuse = true;
         }
     }
 

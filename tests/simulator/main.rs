@@ -5,6 +5,7 @@
 mod cache;
 mod faults;
 mod fields;
+mod judgement;
 mod model;
 mod objections;
 mod operator;

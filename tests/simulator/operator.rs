@@ -120,7 +120,7 @@ impl Client for ModelClient<'_> {
         let perform = |cluster: &mut Cluster, referee: &mut Referee| {
             cluster.note(|| format!("{} {key}", action.verb()));
             let objection = referee.objection(cluster, action);
-            cluster.perform(action).map(|()| objection.and_then(|()| referee.wrote(cluster)))
+            cluster.perform(action).map(|()| objection.and_then(|()| referee.wrote(cluster, action)))
         };
         let result = self.send(&key, perform).await;
         let stored = self.cluster.facts.objects.get(&key).filter(|_| result == WriteResult::Done);
@@ -164,6 +164,7 @@ impl ModelClient<'_> {
             (_, Some(CrashAfter)) => self.stop(Ok(())).await,
             (_, Some(LostReply)) => no_answer(),
             (Err(Refusal::Conflict), _) => WriteResult::Stale,
+            (Err(Refusal::Denied), _) => WriteResult::Failed { code: 422, message: "denied".into() },
             (answer, _) => {
                 self.cache.read(self.cluster, key);
                 answer.map_or(WriteResult::Stale, |_| WriteResult::Done)

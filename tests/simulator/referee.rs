@@ -7,13 +7,15 @@
 //! - to a new master, which acts on all nodes at once;
 //! - by being between two pods when a new spec pre-empts a wave, so within the budget.
 //!
-//! A node stops being a witness when it dies, is excluded, or someone else deletes its worker. Its next
-//! pod has the newest template, proven or not, as has that of a node that joins.
+//! A node stops being a witness when it dies, is unwell or excluded, or someone else deletes its worker.
+//! Its next pod has the newest template, proven or not, as has that of a node that joins.
 
 use std::collections::BTreeSet;
 
 use nfd_operands::{Component, Name};
+use nfd_planner::plan::Action;
 
+use crate::judgement::Judgement;
 use crate::model::{Cluster, workload_key};
 use crate::specs::Flaw;
 use crate::{Check, require};
@@ -40,6 +42,7 @@ pub struct Referee {
     pub writes: usize,
     /// The workers' template, when last seen.
     template: Option<Name>,
+    judgement: Judgement,
     most_nodes: usize,
     budget: usize,
     disrupted: [usize; 2],
@@ -58,8 +61,17 @@ impl Referee {
         self.exposed.clear();
     }
 
-    pub fn wrote(&mut self, cluster: &Cluster) -> Check {
+    /// Notes that a node can no longer start pods.
+    pub fn lose_node(&mut self, node: &Name) {
+        self.slack += 1;
+        self.witnesses.remove(node);
+    }
+
+    pub fn wrote(&mut self, cluster: &Cluster, action: &Action) -> Check {
         self.writes += 1;
+        if let Action::Store { state, .. } = action {
+            self.judgement.check(cluster, state, self.has_excuse)?;
+        }
         if let Some(change) = cluster.state().and_then(|state| state.change.as_ref()) {
             self.exposed.extend(change.canaries.iter().map(|canary| canary.node.clone()));
             let kinds: BTreeSet<_> = change.canaries.iter().map(|canary| &canary.labels).collect();

@@ -78,7 +78,7 @@ pub fn has_objects_of(cluster: &Cluster, revision: &Revision) -> Check {
             && nfd_planner::plan::differences(object, live).is_empty();
         require!(is_same, "rest: {} is not as rendered", object.key);
         // A pod on a dead node cannot be replaced, and the budget stays widened by it.
-        let has_dead_node = cluster.machines.values().any(|machine| !machine.is_up());
+        let has_dead_node = cluster.machines.values().any(|machine| !machine.is_well());
         let has_pace = object.key.kind != Kind::DaemonSet || live.pace == budget || has_dead_node;
         require!(has_pace, "rest: {} is left at {:?}", object.key, live.pace);
     }
@@ -89,10 +89,12 @@ pub fn has_objects_of(cluster: &Cluster, revision: &Revision) -> Check {
 }
 
 fn runs_pods_of(cluster: &Cluster, revision: &Revision) -> Check {
-    for (key, pod, process) in cluster.pods().filter(|(_, pod, _)| !cluster.facts.is_stranded(pod)) {
+    for (key, pod, process) in cluster.pods() {
         let operand = revision.operands.get(&process.program.component);
         let is_new = operand.is_some_and(|operand| *operand.template_hash() == *pod.template);
-        require!(is_new && pod.is_ready, "rest: Ready, but {key} is old or not Ready");
+        let is_named = pod.node.as_ref().is_some_and(|node| !cluster.is_well(node))
+            && cluster.warning("NodesDown").is_some();
+        require!(is_new && pod.is_ready || is_named, "rest: Ready, but {key} is old or not Ready");
     }
     Ok(())
 }

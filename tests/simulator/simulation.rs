@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
+use nfd_operands::Kind;
 use nfd_planner::world::{Desired, Resource};
 
+use crate::cache::Outage;
 use crate::model::{Cluster, Fact, RESOURCE};
 use crate::operator::Operator;
 use crate::referee::Referee;
@@ -49,6 +51,11 @@ impl Simulation {
             ..Resource::named(&RESOURCE)
         };
         self.cluster.put(&RESOURCE, Some(Fact::Resource(Box::new(resource))));
+    }
+
+    /// Makes the watch of nodes fail for a while.
+    pub fn fail_watch(&mut self, seconds: i64) {
+        self.operator.cache.hold(Kind::Node, Outage::Failure, self.cluster.now + seconds);
     }
 
     /// Lets one second pass.

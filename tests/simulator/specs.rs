@@ -7,7 +7,7 @@ use nfd_operands::{Budget, Context, Name, Operand};
 use nfd_planner::world::{Desired, decode_spec};
 use serde_json::{Value, json};
 
-use crate::model::NAMESPACE;
+use crate::model::{Hardware, NAMESPACE};
 
 /// What is wrong with a spec.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,11 +21,16 @@ pub enum Flaw {
     WorkerCrashesOnGpu,
     WorkerDropsGpu,
     WorkerDropsAll,
+    WorkerCannotStart,
+    /// It runs, and never turns Ready.
+    WorkerHangsOnGpu,
     UpdaterCrashes,
+    /// It is Ready until its first scan.
+    UpdaterCannotScan,
 }
 
 impl Flaw {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 13] = [
         Self::Invalid,
         Self::Unpullable,
         Self::MasterCrashes,
@@ -35,8 +40,20 @@ impl Flaw {
         Self::WorkerCrashesOnGpu,
         Self::WorkerDropsGpu,
         Self::WorkerDropsAll,
+        Self::WorkerCannotStart,
+        Self::WorkerHangsOnGpu,
         Self::UpdaterCrashes,
+        Self::UpdaterCannotScan,
     ];
+
+    pub fn drops_labels(self) -> bool {
+        matches!(self, Self::MasterDropsGpu | Self::WorkerDropsGpu | Self::WorkerDropsAll)
+    }
+
+    /// Whether a pod on this hardware has it.
+    pub fn shows_on(self, hardware: Hardware) -> bool {
+        hardware == Hardware::Gpu || !matches!(self, Self::WorkerCrashesOnGpu | Self::WorkerHangsOnGpu)
+    }
 
     /// The modelled programs read their flaw from the variable `FLAW`.
     fn patch(self) -> Value {
@@ -46,6 +63,10 @@ impl Flaw {
             Self::Unpullable => json!({"operand": {"image": "example.test/unpullable"}}),
             Self::MasterCrashes | Self::MasterDropsGpu => json!({"components": {"master": env}}),
             Self::UpdaterCrashes => json!({"topologyUpdater": true, "components": {"topologyUpdater": env}}),
+            Self::UpdaterCannotScan => {
+                let updater = json!({"extraEnvs": env["extraEnvs"], "updateInterval": "20s"});
+                json!({"topologyUpdater": true, "components": {"topologyUpdater": updater}})
+            }
             _ => json!({"components": {"worker": env}}),
         }
     }
@@ -113,7 +134,10 @@ impl Choice {
             "prunerOnDelete": self.prunes,
             "rollout": {"soak": "6s", "progressDeadline": "2m"},
             "orphans": {"gracePeriod": "20s"},
-            "components": {"topologyUpdater": {"updateInterval": "4s"}},
+            "components": {
+                "master": {"extraArgs": ["-nfd-api-parallelism=1"]},
+                "topologyUpdater": {"updateInterval": "4s"},
+            },
         });
         merge(&mut spec, &self.base.patch());
         merge(&mut spec, &self.flaw.map_or(json!({}), Flaw::patch));

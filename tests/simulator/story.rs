@@ -1,11 +1,13 @@
-//! One seed's story: a start, a storm of edits and faults, calm, and a cure.
+//! One seed's story: a start, a storm of edits and faults, perhaps churn, calm, and a cure.
 
-use nfd_operands::Component;
+use nfd_operands::{Component, Name};
+use nfd_planner::state::{Mode, Stage};
 
 use crate::faults::{FAULTS, Fault};
+use crate::judgement::is_sound;
 use crate::model::{Hardware, Machine, NAMESPACE, OTHER_MASTER, workload_key};
 use crate::simulation::Simulation;
-use crate::specs::{Base, Choice};
+use crate::specs::{Base, Choice, Flaw};
 use crate::{Check, require};
 
 pub struct Story {
@@ -30,6 +32,7 @@ impl Story {
     pub fn run(&mut self) -> Check {
         self.start()?;
         self.storm()?;
+        self.churn()?;
         self.calm()?;
         self.cure()
     }
@@ -43,7 +46,18 @@ impl Story {
             has_wide_budget: cluster.one_in(3),
             ..Choice::default()
         };
-        let nodes = if cluster.one_in(30) { 0 } else { cluster.rng.usize(1..=6) };
+        if cluster.one_in(3) {
+            cluster.toggle_rule();
+        }
+        if cluster.one_in(6) {
+            cluster.toggle_other_instance();
+        }
+        let nodes = match cluster.rng.u32(..300) {
+            0..10 => 0,
+            // So many that a master needs longer than the soak to visit them.
+            10 => 45,
+            _ => cluster.rng.usize(1..=6),
+        };
         (0..nodes).for_each(|_| self.strike(Fault::Join));
         let Simulation { cluster, referee, .. } = &mut self.sim;
         referee.lacks_canaries = cluster.forbids_on_delete;
@@ -61,7 +75,11 @@ impl Story {
             _ => self.strike(Fault::SoundSpec),
         }
         self.sim.settle()?;
-        self.sim.referee.has_excuse = !self.has_room();
+        if self.sim.reason() == "Ready" && self.sim.cluster.one_in(15) {
+            self.sim.cluster.break_workers();
+            self.sim.settle()?;
+        }
+        self.sim.referee.has_excuse = self.is_all_dedicated();
         if self.has_room() {
             self.sim.referee.swear_in(&self.sim.cluster);
         }
@@ -88,12 +106,45 @@ impl Story {
         Ok(())
     }
 
+    /// Nodes keep coming and going, and a watch keeps failing. Neither may put off a deadline for ever.
+    fn churn(&mut self) -> Check {
+        if !self.sim.cluster.one_in(if self.choice.flaw == Some(Flaw::WorkerHangsOnGpu) { 2 } else { 30 }) {
+            return Ok(());
+        }
+        self.sim.cluster.note(|| "CHURN".into());
+        self.sim.mishaps = None;
+        let (scales, flaps, stage) =
+            (!self.sim.cluster.one_in(3), self.sim.cluster.rng.bool(), self.running_stage());
+        for round in 0..8 {
+            if scales {
+                let name = |round| Name::from(format!("scaled-{round}"));
+                self.sim.cluster.remove_node(&name(round - 1));
+                self.sim.cluster.set_machine(&name(round), Machine::new(Hardware::Plain));
+            }
+            if flaps {
+                self.sim.fail_watch(3);
+            }
+            (0..50).try_for_each(|_| self.sim.tick())?;
+        }
+        require!(stage.is_none() || stage != self.running_stage(), "deadline: still at {stage:?}");
+        Ok(())
+    }
+
+    /// The goal and stage of a rollout whose deadline is running.
+    fn running_stage(&self) -> Option<(Name, Stage)> {
+        let change = self.sim.cluster.state()?.change.as_ref()?;
+        let is_running =
+            change.mode == Mode::Rollout && change.stop.is_none() && self.sim.reason() == "RollingOut";
+        is_running.then_some((change.goal.id.clone(), change.stage()?))
+    }
+
     fn calm(&mut self) -> Check {
         self.sim.cluster.note(|| "CALM".into());
         self.sim.cluster.remove_foreign(|key| &*key.namespace == NAMESPACE);
         self.sim.come_to_rest()?;
         let Simulation { cluster, referee, .. } = &self.sim;
-        let is_sound = self.choice.flaw.is_none() && !self.choice.is_paused && cluster.resource().is_some();
+        let desired = cluster.resource().and_then(|resource| resource.desired.revision.as_ref());
+        let is_sound = desired.is_some_and(|desired| is_sound(cluster, desired)) && !self.choice.is_paused;
         let has_no_master = !cluster.facts.objects.contains_key(&workload_key(Component::Master));
         let has_yielded = self.sim.reason() == "OtherMaster" && has_no_master;
         let must_be_ready = !has_yielded && is_sound && !referee.has_excuse && self.has_room();
@@ -112,6 +163,8 @@ impl Story {
         }
         self.sim.cluster.note(|| "CURE".into());
         self.sim.cluster.remove_foreign(|_| true);
+        self.sim.cluster.broken_template = None;
+        self.sim.cluster.after(1..=1);
         if !self.has_room() {
             self.sim.cluster.set_machine(&"spare".into(), Machine::new(Hardware::Plain));
             self.sim.settle()?;
@@ -126,8 +179,15 @@ impl Story {
         Ok(())
     }
 
-    /// Whether a master can run.
-    pub fn has_room(&self) -> bool {
-        self.sim.cluster.machines.values().any(|machine| machine.is_up() && !machine.is_dedicated)
+    /// Whether some node can run every component, whatever the spec.
+    fn has_room(&self) -> bool {
+        let mut machines = self.sim.cluster.machines.values();
+        machines.any(|machine| machine.is_well() && !machine.is_dedicated && machine.is_in_main_pool)
+    }
+
+    /// Whether there are nodes, and each has a taint that the master does not tolerate.
+    pub fn is_all_dedicated(&self) -> bool {
+        let machines = &self.sim.cluster.machines;
+        !machines.is_empty() && machines.values().all(|machine| machine.is_dedicated)
     }
 }

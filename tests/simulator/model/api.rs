@@ -1,20 +1,22 @@
 //! The API server's side of the operator's requests, with their preconditions.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use nfd_operands::{Budget, Key, Kind, Name, Object, Pace};
 use nfd_planner::plan::{Action, Owner, Report};
-use nfd_planner::state::{Guarded, State, WantedBy};
-use nfd_planner::world::{Controller, Crd, Live, Stored, Survey};
+use nfd_planner::state::State;
+use nfd_planner::world::{Controller, Crd, Live, Stored};
 
-use super::{Cluster, Fact, GPU, Program};
+use super::{Cluster, Fact, Program};
+
+const MAX_CONFIG_MAP: usize = 1 << 20;
 
 /// Why a request was refused.
 #[derive(Debug, PartialEq)]
 pub enum Refusal {
     NotFound,
     Conflict,
+    Denied,
 }
 
 impl Cluster {
@@ -31,6 +33,11 @@ impl Cluster {
             }
             Action::Store { namespace, state, owner, over } => {
                 precondition(over.as_ref(), self.facts.states.get(namespace).map(|stored| &stored.version))?;
+                if self.now < self.refuses_state_until
+                    || self.stores_json && state.text().len() > MAX_CONFIG_MAP
+                {
+                    return Err(Refusal::Denied);
+                }
                 let state = if self.stores_json {
                     let data = serde_json::from_value(state.manifest(namespace)["data"].take());
                     State::read(&data.unwrap_or_default()).map(Arc::new)
@@ -92,16 +99,6 @@ impl Cluster {
         precondition(Some(&report.version), self.resource().map(|resource| &resource.version))?;
         self.edit_resource(|resource| resource.status = Arc::new(report.status.clone()));
         Ok(())
-    }
-
-    /// What a list of all pods shows. A driver runs wherever the label is, and goes when that does.
-    pub fn survey(&self) -> Survey {
-        let mut survey = BTreeMap::new();
-        for (name, _) in self.facts.nodes.iter().filter(|(_, node)| node.labels.get(GPU).is_some()) {
-            let by = WantedBy::Pod(format!("drivers/on-{name}").into());
-            survey.insert(name.clone(), vec![Guarded { key: GPU.into(), values: vec!["true".into()], by }]);
-        }
-        survey
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use nfd_operands::{Key, Kind, Name};
 use nfd_planner::state;
-use nfd_planner::world::{Crd, Live, Node, NodeFeature, Pod, Resource, Stored, Topology, World};
+use nfd_planner::world::{Crd, Live, Node, NodeFeature, Pod, Resource, Rule, Stored, Topology, World};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fact {
@@ -17,6 +17,7 @@ pub enum Fact {
     Feature(NodeFeature),
     Topology(Topology),
     Leader(Name),
+    Rule(Rule),
 }
 
 impl Fact {
@@ -32,6 +33,7 @@ impl Fact {
             Kind::NodeFeature => world.features.get(key).cloned().map(Self::Feature),
             Kind::NodeResourceTopology => world.topologies.get(&key.name).cloned().map(Self::Topology),
             Kind::Lease => world.leaders.get(&key.namespace).cloned().map(Self::Leader),
+            Kind::NodeFeatureRule => world.rules.get(key).cloned().map(Self::Rule),
             _ => world.objects.get(key).cloned().map(Self::Object),
         }
     }
@@ -48,6 +50,7 @@ impl Fact {
             Some(Self::Feature(feature)) => insert(&mut world.features, key, feature),
             Some(Self::Topology(topology)) => insert(&mut world.topologies, &key.name, topology),
             Some(Self::Leader(holder)) => insert(&mut world.leaders, &key.namespace, holder),
+            Some(Self::Rule(rule)) => insert(&mut world.rules, key, rule),
             None => Self::remove(world, key),
         }
     }
@@ -62,6 +65,7 @@ impl Fact {
             Kind::NodeFeature => world.features.remove(key).is_some(),
             Kind::NodeResourceTopology => world.topologies.remove(&key.name).is_some(),
             Kind::Lease => world.leaders.remove(&key.namespace).is_some(),
+            Kind::NodeFeatureRule => world.rules.remove(key).is_some(),
             _ => world.objects.remove(key).is_some(),
         }
     }
@@ -94,8 +98,8 @@ impl Fact {
             Self::Pod(Pod { node, template, is_ready, is_deleted, fault, .. }) => {
                 format!("on {node:?}, {template}, ready {is_ready}, deleted {is_deleted}, {fault:?}")
             }
-            Self::Node(Node { is_ready, labels, taints, .. }) => {
-                format!("ready {is_ready}, {:?}, {} taints", labels.0, taints.len())
+            Self::Node(Node { is_ready, pressure, labels, taints, .. }) => {
+                format!("ready {is_ready}, {pressure:?}, {:?}, {} taints", labels.0, taints.len())
             }
             other => format!("{other:?}"),
         }

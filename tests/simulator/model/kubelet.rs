@@ -1,12 +1,11 @@
-//! The life of a pod: scheduled, started, crashing, evicted, ended.
+//! The life of a pod: scheduled, evicted, ended.
 
 use std::sync::Arc;
 
 use nfd_operands::{Component, Key, Kind, Name};
 use nfd_planner::world::{Pod, PodFault};
 
-use super::{Cluster, Fact, Hardware, Process, Program, RESOURCE};
-use crate::specs::Flaw;
+use super::{Cluster, Fact, Process, Program, RESOURCE, workload_key};
 
 impl Cluster {
     pub(super) fn create_pod(&mut self, owner: &Name, program: &Arc<Program>, node: Option<Name>) {
@@ -15,6 +14,7 @@ impl Cluster {
         let pod = Pod {
             uid,
             workload: workload.into(),
+            pending_since: node.is_some().then(|| self.time()),
             node,
             template: program.template.clone(),
             config_map: program.config_map.clone(),
@@ -29,7 +29,8 @@ impl Cluster {
 
     pub fn delete_pod(&mut self, key: &Key) {
         if self.facts.pods.get(key).is_some_and(|pod| !pod.is_deleted) {
-            self.edit_pod(key, |pod| pod.is_deleted = true);
+            let now = self.time();
+            self.edit_pod(key, |pod| (pod.is_deleted, pod.pending_since) = (true, Some(now)));
             self.delay_pod(key, 1);
         }
     }
@@ -49,14 +50,14 @@ impl Cluster {
 
     pub(super) fn run_kubelets(&mut self) {
         let has_work = |(_, pod, process): &(&Key, &Pod, &Process)| {
-            let is_at_rest = pod.is_ready && !pod.is_deleted && process.program.flaw.is_none();
+            let is_at_rest = pod.is_ready && !pod.is_deleted && self.flaw_of(&process.program).is_none();
             !is_at_rest || self.facts.is_stranded(pod)
         };
         let copy = |(key, pod, process): (&Key, &Pod, &Process)| {
             (key.clone(), pod.clone(), process.program.clone(), process.due <= self.now)
         };
         for (key, pod, program, is_due) in self.pods().filter(has_work).map(copy).collect::<Vec<_>>() {
-            match pod.node.as_ref().map(|node| self.machines.get(node)) {
+            match pod.node.as_ref().map(|node| self.machines.get(node).cloned()) {
                 None if pod.is_deleted => self.put(&key, None),
                 None => self.schedule(&key, &program),
                 Some(None) => {}
@@ -68,8 +69,7 @@ impl Cluster {
                         }
                     }
                     None if !is_due => {}
-                    None if pod.is_deleted => self.put(&key, None),
-                    None => self.run_container(&key, &pod, &program, machine.hardware),
+                    None => self.run_container(&key, &pod, &program, &machine),
                 },
             }
         }
@@ -81,44 +81,28 @@ impl Cluster {
     fn awaits_pod(&self, component: Component, node: &Name) -> bool {
         let mut pods = self.pods_of(component).filter(|(_, pod, _)| pod.node.as_ref() == Some(node));
         self.wants(component, node)
-            && self.is_up(node)
+            && self.is_well(node)
             && !pods.any(|(_, pod, _)| pod.is_ready && !pod.is_deleted)
     }
 
     fn schedule(&mut self, key: &Key, program: &Program) {
-        let fitting = self.machines.iter().filter(|(_, machine)| machine.is_up() && machine.takes(program));
+        let fitting = self
+            .machines
+            .iter()
+            .filter(|(_, machine)| machine.is_up() && !machine.has_pressure && machine.takes(program));
         let node = self.rng.choice(fitting.map(|(name, _)| name.clone()).collect::<Vec<_>>());
+        let now = self.time();
         self.edit_pod(key, |pod| {
+            pod.pending_since = node.is_some().then_some(now);
             pod.fault = node.is_none().then(|| Box::new(PodFault::Unschedulable("no nodes".into())));
             pod.node = node;
         });
     }
 
-    fn run_container(&mut self, key: &Key, pod: &Pod, program: &Program, hardware: Hardware) {
-        let exists = |name: &Name| {
-            self.facts.objects.contains_key(&Key::new(Kind::ConfigMap, key.namespace.clone(), name.clone()))
-        };
-        let crashes = match program.flaw {
-            Some(Flaw::MasterCrashes | Flaw::WorkerCrashes | Flaw::UpdaterCrashes) => true,
-            Some(Flaw::WorkerCrashesOnGpu) => hardware == Hardware::Gpu,
-            Some(Flaw::WorkerCrashesLater) => pod.is_ready || pod.restarts > 0,
-            _ => false,
-        };
-        if pod.fault.is_some() || !program.config_map.as_ref().is_none_or(exists) {
-            return;
-        }
-        if program.flaw == Some(Flaw::Unpullable) {
-            self.edit_pod(key, |pod| pod.fault = Some(Box::new(PodFault::ImagePull("not found".into()))));
-        } else if crashes {
-            self.edit_pod(key, |pod| {
-                (pod.is_ready, pod.restarts) = (false, pod.restarts + 1);
-                pod.fault = (pod.restarts > 1).then(|| Box::new(PodFault::Crash("exit code 1".into())));
-            });
-            self.delay_pod(key, 2);
-        } else if !pod.is_ready {
-            self.publish(key);
-            self.edit_pod(key, |pod| pod.is_ready = true);
-            self.delay_pod(key, 3);
-        }
+    /// Makes the workers that run now crash from now on.
+    pub fn break_workers(&mut self) {
+        let workers = self.programs.get(&workload_key(Component::Worker));
+        self.broken_template = workers.map(|program| program.template.clone());
+        self.after(1..=1);
     }
 }

@@ -2,9 +2,11 @@
 
 mod api;
 mod collector;
+mod container;
 mod controllers;
 mod facts;
 mod kubelet;
+mod labels;
 mod nfd;
 mod nodes;
 mod others;
@@ -26,8 +28,6 @@ pub use self::program::Program;
 use crate::specs::Flaw;
 
 pub const NAMESPACE: &str = "nfd";
-/// The label that driver pods select on.
-pub const GPU: &str = "feature.node.kubernetes.io/gpu";
 pub static RESOURCE: LazyLock<Key> = LazyLock::new(|| Key::new(Kind::NodeFeatureDiscovery, NAMESPACE, "nfd"));
 
 /// Where a GPU operator's own NFD has its master.
@@ -69,9 +69,18 @@ pub struct Cluster {
     pub paused_until: i64,
     /// The flaw of the master that last labelled the nodes.
     pub master_flaw: Option<Flaw>,
+    /// The pods of this template crash, although their spec is sound: something that they need has gone.
+    pub broken_template: Option<Name>,
+    /// Until then, the API server refuses to store the state.
+    pub refuses_state_until: i64,
+    /// How many other values a driver's affinity allows for each label.
+    pub affinity_values: usize,
     pub trace: Option<Vec<String>>,
     publications: BTreeMap<Name, nfd::Publication>,
     lease: Option<nfd::Lease>,
+    /// The master that last labelled, and the nodes that it has yet to visit for the first time.
+    first_pass: Option<(Key, BTreeSet<Name>)>,
+    has_other_instance: bool,
     collect_at: i64,
     busy_until: i64,
     /// How long the log was when the last step began.

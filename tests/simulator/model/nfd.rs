@@ -1,10 +1,11 @@
 //! NFD's programs: workers publish, the leading master labels, and the prune Job strips.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use nfd_operands::grants::MASTER_LEASE;
 use nfd_operands::{Component, Key, Kind, Name};
-use nfd_planner::world::{Labels, Node, NodeFeature, Topology};
+use nfd_planner::world::{NodeFeature, Topology};
 
 use super::{Cluster, Fact, Program, RESOURCE};
 
@@ -66,24 +67,37 @@ impl Cluster {
 
     pub(super) fn run_masters(&mut self) {
         self.elect();
-        if let Some(master) = self.acting_master() {
+        if let Some((pod, master)) = self.acting_master() {
             self.master_flaw = master.flaw;
-            for node in self.machines.keys().cloned().collect::<Vec<_>>() {
+            let unvisited = match self.first_pass.take() {
+                Some((known, unvisited)) if known == pod => unvisited,
+                _ => self.machines.keys().cloned().collect(),
+            };
+            let unvisited: BTreeSet<_> = unvisited.into_iter().skip(master.nodes_per_second).collect();
+            for node in
+                self.machines.keys().filter(|node| !unvisited.contains(*node)).cloned().collect::<Vec<_>>()
+            {
                 let key = Key::new(Kind::NodeFeature, RESOURCE.namespace.clone(), node);
                 let published =
                     self.publications.get(&key.name).filter(|_| self.facts.features.contains_key(&key));
-                self.label(&key.name, master.filter(published.map_or(&[], |published| &published.labels)));
+                let labels = master.filter(published.map_or(&[], |published| &published.labels));
+                self.label(&key.name, self.with_rules(labels));
             }
+            if !unvisited.is_empty() {
+                self.after(1..=1);
+            }
+            self.first_pass = Some((pod, unvisited));
         }
         self.run_prune();
     }
 
     /// Of the masters that may write, the one that started last has the last word.
-    pub fn acting_master(&self) -> Option<Arc<Program>> {
+    pub fn acting_master(&self) -> Option<(Key, Arc<Program>)> {
         let leads = |key: &Key| self.lease.as_ref().is_some_and(|lease| lease.holder == *key);
         let running = self.pods_of(Component::Master).filter(|(_, pod, _)| pod.is_ready);
         let writing = running.filter(|(key, _, process)| !process.program.elects_leader || leads(key));
-        writing.max_by_key(|(_, pod, _)| pod.since).map(|(_, _, process)| process.program.clone())
+        let (key, _, process) = writing.max_by_key(|(_, pod, _)| pod.since)?;
+        Some((key.clone(), process.program.clone()))
     }
 
     fn elect(&mut self) {
@@ -121,11 +135,5 @@ impl Cluster {
                 self.label(&node, Vec::new());
             }
         }
-    }
-
-    fn label(&mut self, name: &Name, labels: Vec<Name>) {
-        let Some(node) = self.facts.nodes.get(name).filter(|node| *node.labels.0 != *labels) else { return };
-        let node = Node { labels: Labels(labels.into()), ..node.clone() };
-        self.put(&Key::global(Kind::Node, name.clone()), Some(Fact::Node(node)));
     }
 }

@@ -3,20 +3,22 @@
 use nfd_operands::{Component, Key, Kind, Name};
 use nfd_planner::world::{Node, Taint};
 
-use super::{Cluster, Fact, GPU, Program, RESOURCE};
+use super::labels::{GPU, KERNEL};
+use super::{Cluster, Fact, Program, RESOURCE};
 
 /// After so long, a Deployment's pod is evicted from a node that is down.
 const EVICTION: i64 = 30;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Hardware {
+    #[default]
     Plain,
     Gpu,
     Nic,
 }
 
 /// What is true of a node, whatever its labels say.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Machine {
     pub hardware: Hardware,
     pub is_in_main_pool: bool,
@@ -24,27 +26,45 @@ pub struct Machine {
     pub is_dedicated: bool,
     /// While it is down: when its pods are evicted.
     pub evicts_at: Option<i64>,
+    /// Whether its disk is full. Its kubelet then rejects new pods, and leaves those that run.
+    pub has_pressure: bool,
+    /// How many pods its kubelet has rejected.
+    pub rejections: u32,
+    /// Whether a mount hangs, so that the DaemonSets' pods are stuck creating or terminating.
+    pub is_hung: bool,
+    /// Whether the next container is created only at the second try.
+    pub fails_once: bool,
+    /// Its kernel's patch level.
+    pub kernel: u32,
     /// When any of this last changed.
     pub changed: i64,
 }
 
 impl Machine {
     pub fn new(hardware: Hardware) -> Self {
-        Self { hardware, is_in_main_pool: true, is_dedicated: false, evicts_at: None, changed: 0 }
+        Self { hardware, is_in_main_pool: true, ..Self::default() }
     }
 
     pub fn is_up(&self) -> bool {
         self.evicts_at.is_none()
     }
 
+    /// Whether it can start and end pods.
+    pub fn is_well(&self) -> bool {
+        self.is_up() && !self.has_pressure && !self.is_hung
+    }
+
     /// What a sound worker finds on it.
     pub fn labels(&self) -> Vec<Name> {
-        let device = match self.hardware {
-            Hardware::Plain => None,
-            Hardware::Gpu => Some(format!("{GPU}=true").into()),
-            Hardware::Nic => Some("feature.node.kubernetes.io/nic=true".into()),
-        };
-        ["feature.node.kubernetes.io/cpu=true".into()].into_iter().chain(device).collect()
+        let mut labels = vec!["feature.node.kubernetes.io/cpu=true".into()];
+        match self.hardware {
+            Hardware::Plain => {}
+            Hardware::Gpu => {
+                labels.extend([format!("{GPU}=true"), format!("{KERNEL}={}", self.kernel)].map(Name::from))
+            }
+            Hardware::Nic => labels.push("feature.node.kubernetes.io/nic=true".into()),
+        }
+        labels
     }
 
     /// Whether a pod that is there may stay.
@@ -63,16 +83,28 @@ impl Cluster {
         self.machines.get(node).is_some_and(Machine::is_up)
     }
 
+    pub fn is_well(&self, node: &Name) -> bool {
+        self.machines.get(node).is_some_and(Machine::is_well)
+    }
+
     /// Adds a node, or changes one.
     pub fn set_machine(&mut self, name: &Name, machine: Machine) {
         let taint = |key: &str| Taint { key: key.into(), effect: "NoSchedule".into(), ..Taint::default() };
         let dedicated = machine.is_dedicated.then(|| taint("dedicated"));
         let unreachable = (!machine.is_up()).then(|| taint("node.kubernetes.io/unreachable"));
         let new = || Node { created: self.time(), is_linux: true, ..Node::default() };
+        let pressure = machine.has_pressure.then(|| taint("node.kubernetes.io/disk-pressure"));
+        let old = self.facts.nodes.get(name).cloned().unwrap_or_else(new);
+        let is_same_boot = self
+            .machines
+            .get(name)
+            .is_some_and(|old| old.is_up() == machine.is_up() && old.kernel == machine.kernel);
         let node = Node {
             is_ready: machine.is_up(),
-            taints: dedicated.into_iter().chain(unreachable).collect(),
-            ..self.facts.nodes.get(name).cloned().unwrap_or_else(new)
+            since: if is_same_boot { old.since } else { self.time() },
+            pressure: machine.has_pressure.then(|| "DiskPressure".into()),
+            taints: dedicated.into_iter().chain(unreachable).chain(pressure).collect(),
+            ..old
         };
         self.machines.insert(name.clone(), Machine { changed: self.now, ..machine });
         self.put(&Key::global(Kind::Node, name.clone()), Some(Fact::Node(node)));
@@ -83,6 +115,19 @@ impl Cluster {
         let Some(machine) = self.machines.get(name).cloned() else { return };
         let evicts_at = (!is_up).then(|| self.after(EVICTION..=EVICTION));
         self.set_machine(name, Machine { evicts_at, ..machine });
+    }
+
+    /// Reboots a node into a new kernel, so quickly that it stays Ready.
+    pub fn patch_kernel(&mut self, name: &Name) {
+        let Some(machine) = self.machines.get(name).cloned() else { return };
+        self.set_machine(name, Machine { kernel: machine.kernel + 1, ..machine });
+        let running =
+            self.facts.pods.iter().filter(|(_, pod)| pod.is_ready && pod.node.as_ref() == Some(name));
+        for key in running.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
+            self.edit_pod(&key, |pod| (pod.is_ready, pod.restarts) = (false, pod.restarts + 1));
+            let seconds = self.rng.i64(1..=4);
+            self.delay_pod(&key, seconds);
+        }
     }
 
     /// As when a device plugin registers.
@@ -108,10 +153,6 @@ impl Cluster {
         let has_pod = |node| self.pods_of(component).any(|(_, pod, _)| pod.node.as_ref() == Some(node));
         let left = self.machines.keys().filter(|node| !self.wants(component, node) && !has_pod(*node));
         left.filter(|node| self.is_up(node) && has_object(node)).collect()
-    }
-
-    pub fn has_driver(&self, node: &Name) -> bool {
-        self.facts.nodes.get(node).is_some_and(|node| node.labels.get(GPU).is_some())
     }
 
     pub fn remove_node(&mut self, name: &Name) {

@@ -3,6 +3,7 @@
 use nfd_operands::{Args, Component, Name, marks};
 use serde_json::Value;
 
+use super::labels::GPU;
 use crate::specs::Flaw;
 
 #[derive(Debug, PartialEq)]
@@ -17,6 +18,10 @@ pub struct Program {
     pub is_owned_by_node: bool,
     /// As workers were before NFD 0.16.2.
     pub is_owned_by_pod_alone: bool,
+    /// How fast a master visits the nodes.
+    pub nodes_per_second: usize,
+    /// The seconds until an updater's first scan.
+    pub scan_interval: i64,
 }
 
 impl Program {
@@ -40,6 +45,14 @@ impl Program {
             elects_leader: args.is_on("enable-leader-election"),
             is_owned_by_node: args.get("owner-refs").is_some_and(|owners| owners.contains("node")),
             is_owned_by_pod_alone: image.ends_with("v0.16.1"),
+            nodes_per_second: 5 * args
+                .get("nfd-api-parallelism")
+                .and_then(|it| it.parse().ok())
+                .unwrap_or(10),
+            scan_interval: args
+                .get("sleep-interval")
+                .and_then(|it| it.strip_suffix('s')?.parse().ok())
+                .unwrap_or(60),
         })
     }
 
@@ -47,7 +60,7 @@ impl Program {
     pub fn filter(&self, labels: &[Name]) -> Vec<Name> {
         let stays = |label: &&Name| match self.flaw {
             Some(Flaw::WorkerDropsAll) => false,
-            Some(Flaw::WorkerDropsGpu | Flaw::MasterDropsGpu) => !label.starts_with(super::GPU),
+            Some(Flaw::WorkerDropsGpu | Flaw::MasterDropsGpu) => !label.starts_with(GPU),
             _ => true,
         };
         labels.iter().filter(stays).cloned().collect()

@@ -4,8 +4,10 @@
 //! seeds, so that it cannot depend on the model's random draws.
 
 mod budget;
+mod fleet;
 mod guard;
 mod rollout;
 mod script;
+mod state;
 mod topology;
 mod view;

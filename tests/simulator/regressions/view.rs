@@ -42,6 +42,11 @@ impl Cluster {
         self.resource().is_some_and(|resource| resource.status.condition("Stalled").is_some())
     }
 
+    pub fn warning(&self, reason: &str) -> Option<&str> {
+        let warning = self.resource()?.status.warnings.iter().find(|warning| warning.reason == reason)?;
+        Some(&warning.message)
+    }
+
     pub(super) fn has_gpu_label(&self, node: &str) -> bool {
         self.has_driver(&node.into())
     }
