@@ -23,7 +23,11 @@ impl Simulation {
             resource.status.observed_generation == resource.generation,
             "rest: the status is out of date"
         );
-        let is_waiting = self.reason() == "Paused" && resource.desired.policy.paused;
+        let is_waiting = match self.reason() {
+            "Paused" => resource.desired.policy.paused,
+            "NoHealthyNode" => !self.has_room(),
+            _ => false,
+        };
         let is_reconciling = resource.status.condition("Reconciling").is_some();
         require!(is_waiting || !is_reconciling, "rest: the operator sleeps while {}", self.reason());
 

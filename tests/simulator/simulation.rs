@@ -108,6 +108,12 @@ impl Simulation {
         Err(format!("rest: none after {MAX_TICKS} busy seconds"))
     }
 
+    /// Whether some node can run every component, whatever the spec.
+    pub fn has_room(&self) -> bool {
+        let mut machines = self.cluster.machines.values();
+        machines.any(|machine| machine.is_well() && !machine.is_dedicated && machine.is_in_main_pool)
+    }
+
     /// The reason of the conditions.
     pub fn reason(&self) -> &str {
         let ready = self.cluster.resource().and_then(|resource| resource.status.condition("Ready"));

@@ -80,7 +80,7 @@ impl Story {
             self.sim.settle()?;
         }
         self.sim.referee.has_excuse = self.is_all_dedicated();
-        if self.has_room() {
+        if self.sim.has_room() {
             self.sim.referee.swear_in(&self.sim.cluster);
         }
         Ok(())
@@ -147,7 +147,7 @@ impl Story {
         let is_sound = desired.is_some_and(|desired| is_sound(cluster, desired)) && !self.choice.is_paused;
         let has_no_master = !cluster.facts.objects.contains_key(&workload_key(Component::Master));
         let has_yielded = self.sim.reason() == "OtherMaster" && has_no_master;
-        let must_be_ready = !has_yielded && is_sound && !referee.has_excuse && self.has_room();
+        let must_be_ready = !has_yielded && is_sound && !referee.has_excuse && self.sim.has_room();
         require!(
             !must_be_ready || self.sim.reason() == "Ready",
             "rest: a sound spec ends {}",
@@ -165,7 +165,7 @@ impl Story {
         self.sim.cluster.remove_foreign(|_| true);
         self.sim.cluster.broken_template = None;
         self.sim.cluster.after(1..=1);
-        if !self.has_room() {
+        if !self.sim.has_room() {
             self.sim.cluster.set_machine(&"spare".into(), Machine::new(Hardware::Plain));
             self.sim.settle()?;
         }
@@ -177,12 +177,6 @@ impl Story {
         self.sim.come_to_rest()?;
         require!(self.sim.reason() == "Ready", "rest: the cure ends {}", self.sim.reason());
         Ok(())
-    }
-
-    /// Whether some node can run every component, whatever the spec.
-    fn has_room(&self) -> bool {
-        let mut machines = self.sim.cluster.machines.values();
-        machines.any(|machine| machine.is_well() && !machine.is_dedicated && machine.is_in_main_pool)
     }
 
     /// Whether there are nodes, and each has a taint that the master does not tolerate.

@@ -37,7 +37,7 @@ impl Cluster {
 
     fn reject(&mut self, key: &Key, pod: &Pod, machine: &Machine) {
         self.edit_machine(pod, |machine| machine.rejections += 1);
-        self.fail(key, PodFault::Rejected("the node had condition DiskPressure".into()));
+        self.fail(key, PodFault::Rejected("Evicted: the node had DiskPressure".into()));
         self.delay_pod(key, 1 << machine.rejections.min(MAX_REJECTIONS));
     }
 

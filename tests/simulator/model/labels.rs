@@ -48,7 +48,7 @@ impl Cluster {
             *own_labels(node).0 != *own || node.instances.is_empty() == self.has_other_instance
         };
         let Some(node) = self.facts.nodes.get(name).filter(is_outdated) else { return };
-        let others =
+        let others: Vec<Name> =
             Vec::from_iter(self.has_other_instance.then(|| format!("{BY_OTHER_INSTANCE}=true").into()));
         let labels = Labels([&others[..], &own].concat().into());
         let instances = [("fabric", others), ("", own)].into_iter();

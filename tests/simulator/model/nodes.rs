@@ -56,7 +56,7 @@ impl Machine {
 
     /// What a sound worker finds on it.
     pub fn labels(&self) -> Vec<Name> {
-        let mut labels = vec!["feature.node.kubernetes.io/cpu=true".into()];
+        let mut labels = vec![Name::from("feature.node.kubernetes.io/cpu=true")];
         match self.hardware {
             Hardware::Plain => {}
             Hardware::Gpu => {

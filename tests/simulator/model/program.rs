@@ -47,7 +47,7 @@ impl Program {
             is_owned_by_pod_alone: image.ends_with("v0.16.1"),
             nodes_per_second: 5 * args
                 .get("nfd-api-parallelism")
-                .and_then(|it| it.parse().ok())
+                .and_then(|it| it.parse::<usize>().ok())
                 .unwrap_or(10),
             scan_interval: args
                 .get("sleep-interval")

@@ -101,3 +101,24 @@ fn a_label_is_not_owed_where_no_worker_runs() {
         script.comes_to_rest_as("Ready");
     });
 }
+
+#[test]
+fn a_spec_is_not_blamed_for_the_workers_of_an_unfinished_install() {
+    Script::run(|script| {
+        script.nodes(Hardware::Gpu, &["gpu-1", "gpu-2", "gpu-3", "gpu-4"]);
+        // Without a Ready master, the install never finishes, and the next spec has no gates either.
+        script.apply(Flaw::MasterCrashes);
+        script.run_for(10);
+        script.apply(Flaw::WorkerDropsGpu);
+        script.run_until("the install serves, and its workers are still spreading", |cluster| {
+            let harmful =
+                cluster.pods_of(Component::Worker).filter(|(_, _, process)| process.program.flaw.is_some());
+            harmful.filter(|(_, pod, _)| pod.is_ready).count() == 2 && cluster.acting_master().is_some()
+        });
+
+        // This spec replaces the master first, which is slow.
+        script.pause_deployments(30);
+        script.apply(Base::Older);
+        script.comes_to_rest_as("Ready");
+    });
+}

@@ -66,3 +66,22 @@ fn a_new_master_on_the_old_ones_node_is_seen_to_lead() {
         script.comes_to_rest_as("Ready");
     });
 }
+
+#[test]
+fn a_late_lease_event_does_not_end_the_masters_soak_before_it_leads() {
+    Script::run(|script| {
+        script.nodes(Hardware::Gpu, &["gpu-1"]);
+        script.install(Base::Plain);
+
+        // A single master holds no Lease, so the operator sees no old leader to wait for.
+        script.delay_events(Kind::Lease, 120);
+        script.apply(Base::TwoMasters);
+        script.run_until("one of two masters leads, and the single one is gone", |cluster| {
+            let mut masters = cluster.pods_of(Component::Master);
+            cluster.leader().is_some() && masters.all(|(_, _, process)| process.program.elects_leader)
+        });
+
+        script.apply(Choice { base: Base::TwoMasters, ..Flaw::MasterDropsGpu.into() });
+        script.comes_to_rest_as("RolledBack");
+    });
+}
