@@ -56,6 +56,13 @@ impl<'a> Health<'a> {
             stuck: 0,
         };
         for &entry @ Entry { key, pod, is_stranded, is_stuck, node } in ctx.pods.pods_of(&workload.key.name) {
+            // Another template's fault is that template's, and goes when the pod is replaced.
+            let is_others_fault = *pod.template != *template && pod.fault.is_some();
+            let excuses = if is_others_fault {
+                ChangeExcuses { started: None, all_faults: false, ..excuses }
+            } else {
+                excuses
+            };
             if let Some(excuse) = Excuse::of(entry, excuses).filter(|_| workload_is_per_node || is_stranded) {
                 let name = pod.node.as_ref().filter(|_| node.is_some());
                 let is_first = name.is_some_and(|name| health.excused.insert(name, excuse).is_none());

@@ -2,16 +2,19 @@
 //! A loss that the rollout cannot have caused is taken out of its baseline, so that it fails nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use nfd_operands::{Component, Key, Name};
 
 use super::{Rollout, guard};
-use crate::plan::ResourcePlan;
+use crate::plan::{ResourcePlan, after};
 use crate::state::{Baseline, Group, Guarded, Stage};
 use crate::world::{Node, Rule, World, checksum};
 
 /// So many of the objects that a verdict rests on are read live. A cache that lags shows in any of them.
 const MAX_CONFIRMED: usize = 20;
+/// For so long after a reboot, a node may still have the labels from before it.
+const FIRST_REPORT: Duration = Duration::from_secs(120);
 
 /// The baseline without such losses, if there are any.
 pub fn without_unrelated_losses(rollout: Rollout, plan: &mut ResourcePlan) -> Option<Baseline> {
@@ -54,7 +57,7 @@ pub fn without_unrelated_losses(rollout: Rollout, plan: &mut ResourcePlan) -> Op
 
 /// A node that has rebooted may report another value, such as its kernel's version, under any worker.
 fn is_patched(node: &Node, label: &Guarded, started: jiff::Timestamp) -> bool {
-    node.since > started && node.labels.get(&label.key).is_some()
+    after(node.since, FIRST_REPORT) > started && node.labels.get(&label.key).is_some()
 }
 
 /// The nodes whose labels a rollout can have changed so far.

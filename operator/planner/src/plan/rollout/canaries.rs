@@ -10,6 +10,7 @@ use nfd_operands::{Key, Kind, Name, UpdateStrategy, WorkloadId};
 
 use super::Rollout;
 use crate::plan::fleet::coverage::tolerates;
+use crate::plan::fleet::excuse::Excuse;
 use crate::plan::fleet::health::Health;
 use crate::plan::fleet::pod_index::stuck_after;
 use crate::plan::{Action, ResourcePlan};
@@ -121,7 +122,9 @@ fn choose(
     inconclusive: &BTreeSet<&Name>,
 ) -> Vec<Canary> {
     let pods = || workers.new.iter().chain(&workers.old).chain(&workers.failing);
-    let are_pods_missing = workers.new.len() + workers.old.len() < workers.expected();
+    // The controller's count may not include a node that has just joined.
+    let are_pods_missing = workers.new.len() + workers.old.len() < workers.expected()
+        || workers.excused.values().any(|excuse| *excuse == Excuse::Joined);
     let stays = |Canary { node, pool, .. }: &&Canary| {
         let has_pod = pods().any(|(_, pod)| pod.node.as_ref() == Some(node));
         let can_start = rollout.ctx.world.nodes.get(node).is_some_and(|node| node.admits_pods());

@@ -7,9 +7,10 @@ use nfd_operands::{Component, Version};
 
 use super::canaries::MAX_INCONCLUSIVE;
 use super::{Rollout, gate, guard, timing};
-use crate::plan::ResourcePlan;
 use crate::plan::fleet::health::{self, Health, fault_of};
+use crate::plan::fleet::pod_index::stuck_after;
 use crate::plan::status::verdict::{Reason, Severity, Verdict};
+use crate::plan::{ResourcePlan, after};
 use crate::state::{Mode, Stage, Stop};
 use crate::world::{Pod, PodFault};
 
@@ -87,6 +88,7 @@ pub fn is_overdue(rollout: Rollout, plan: &mut ResourcePlan) -> bool {
     let Rollout { ctx, change, .. } = rollout;
     let pods = rollout.current().flat_map(|health| health.new).map(|(_, pod)| pod);
     let ready = pods.filter(|pod| pod.is_ready && rollout.was_there(pod)).map(|pod| pod.created);
+    let ready = ready.chain(last_stuck(rollout));
     // An install or a rollback that is already Stalled gains nothing by a restart of the operator.
     let is_stalled = change.mode != Mode::Rollout && ctx.resource.status.condition("Stalled").is_some();
     let progress = ready.chain(ctx.world.watching_since.filter(|_| !is_stalled)).fold(change.since, Ord::max);
@@ -95,6 +97,14 @@ pub fn is_overdue(rollout: Rollout, plan: &mut ResourcePlan) -> bool {
         if change.mode == Mode::Rollout && is_soaking { timing::soak(rollout) } else { Duration::ZERO };
     let allowed = ctx.policy().progress_deadline + soak + ctx.world.time_blind_since(progress);
     change.stage() != Some(Stage::Settle) && !ctx.world.is_blind && plan.has_passed(ctx, progress, allowed)
+}
+
+/// When the stage last gave up on a pod that was stuck terminating, and went on to another node.
+fn last_stuck(rollout @ Rollout { ctx, change, .. }: Rollout) -> Option<Timestamp> {
+    let workloads = change.workloads_of(change.stage()?.component()?);
+    let pods = workloads.flat_map(|(_, set)| ctx.pods.pods_of(&set.workload.key.name));
+    let stuck = pods.filter(|it| it.is_stuck && it.pod.is_deleted && rollout.was_there(it.pod));
+    Some(after(stuck.filter_map(|it| it.pod.pending_since).max()?, stuck_after(ctx.policy())))
 }
 
 /// Names the pod or the nodes that the stage waits for, after a colon.

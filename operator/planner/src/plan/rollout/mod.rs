@@ -19,12 +19,13 @@ mod timing;
 mod update_strategy;
 
 use nfd_crds::PastRollout;
-use nfd_operands::{Component, Kind, Operand, Revision, WorkloadId};
+use nfd_operands::{Component, Kind, Name, Operand, Revision, WorkloadId};
 use strum::{IntoStaticStr, VariantArray};
 
 pub use self::progress::describe;
 pub use self::update_strategy::update_strategy_of;
 use super::{Action, PlanContext, ResourcePlan, WarningReason};
+use crate::plan::fleet::coverage::tolerates;
 use crate::plan::fleet::excuse::ChangeExcuses;
 use crate::plan::fleet::health::Health;
 use crate::plan::fleet::pod_index::Entry;
@@ -242,20 +243,45 @@ impl<'a> Rollout<'a> {
         component.into_iter().flat_map(move |component| self.workloads(component)).map(|(_, health)| health)
     }
 
-    /// A DaemonSet on trial that no node can try, since all that it is meant for are down or under pressure.
+    /// A workload on trial that no node can try, and the nodes that are down, under pressure or stuck.
     /// The rollout then neither passes nor fails.
-    fn lacking_nodes(self) -> Option<(WorkloadId, &'a [Entry<'a>])> {
-        let component = self.change.stage()?.component().filter(|it| it.kind() == Kind::DaemonSet)?;
-        let untried = self.change.workloads_of(component).filter(|(id, set)| !is_proven(self.good, id, set));
-        untried.filter(|_| self.change.mode == Mode::Rollout).find_map(|(id, set)| {
-            let pods = self.ctx.pods.pods_of(&set.workload.key.name);
-            let can_try = |Entry { pod, node, is_stranded, .. }: &Entry| {
-                let is_evicted = pod.fault.as_ref().is_some_and(|fault| fault.is_the_nodes());
-                node.is_some_and(|node| node.admits_pods()) && !is_evicted
-                    || pod.is_ready && !is_stranded && *pod.template == *set.template_hash()
+    fn lacking_nodes(self) -> Option<(WorkloadId, Vec<&'a Name>)> {
+        let component = self.change.stage()?.component()?;
+        self.on_trial(component).find_map(|(id, health)| {
+            let nodes = match component.kind() {
+                Kind::DaemonSet => self.unable_to_try(health.operand),
+                _ if health.is_complete() => Vec::new(),
+                _ => self.unable_to_host(health.operand),
             };
-            (pods.iter().any(|it| it.node.is_some()) && !pods.iter().any(can_try)).then_some((id, pods))
+            (!nodes.is_empty()).then_some((id, nodes))
         })
+    }
+
+    /// A DaemonSet's nodes, unless one of them can try its template.
+    fn unable_to_try(self, set: &Operand) -> Vec<&'a Name> {
+        let pods = self.ctx.pods.pods_of(&set.workload.key.name);
+        let can_try = |Entry { pod, node, is_stranded, is_stuck, .. }: &Entry| {
+            let is_evicted = pod.fault.as_ref().is_some_and(|fault| fault.is_the_nodes());
+            let is_blocked = is_evicted || *is_stuck && pod.is_deleted;
+            node.is_some_and(|node| node.admits_pods()) && !is_blocked
+                || pod.is_ready && !pod.is_deleted && !is_stranded && *pod.template == *set.template_hash()
+        };
+        if pods.iter().any(can_try) {
+            return Vec::new();
+        }
+        pods.iter().filter_map(|it| it.node.and(it.pod.node.as_ref())).collect()
+    }
+
+    /// The nodes that admit no pods, unless another would take a Deployment's.
+    fn unable_to_host(self, set: &Operand) -> Vec<&'a Name> {
+        let nodes = &self.ctx.world.nodes;
+        if nodes
+            .values()
+            .any(|node| node.admits_pods() && node.taints.iter().all(|taint| tolerates(set, taint)))
+        {
+            return Vec::new();
+        }
+        nodes.iter().filter(|(_, node)| !node.admits_pods()).map(|(name, _)| name).collect()
     }
 
     /// Whether a pod's node was there when the change began.

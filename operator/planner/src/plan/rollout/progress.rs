@@ -98,8 +98,8 @@ fn under_way(ctx: PlanContext, state: &State, overdue: Option<String>) -> Verdic
 }
 
 fn no_healthy_node(ctx: PlanContext, state: &State) -> Option<Verdict> {
-    let (id, pods) = Rollout::of(ctx, state)?.lacking_nodes().filter(|_| !ctx.policy().paused)?;
-    let nodes = some_of(pods.iter().filter_map(|entry| entry.pod.node.as_ref()));
+    let (id, nodes) = Rollout::of(ctx, state)?.lacking_nodes().filter(|_| !ctx.policy().paused)?;
+    let nodes = some_of(nodes);
     let message = format!(
         "the new {id} cannot be tried, since its nodes are all down or reject pods: {nodes}; the rollout goes on when one recovers or is deleted"
     );
