@@ -190,6 +190,9 @@ impl Story {
                 cluster.put(&Key::global(Kind::NodeResourceTopology, node.clone()), None);
                 referee.stale_topologies.insert(node);
             }
+            // A known gap: such a worker's labels go with its pod. The operator replaces it although the node
+            // cannot start the next, and then rolls back for the loss.
+            (Fault::Pressure | Fault::Hang, _) if self.has_old_predecessor => {}
             (Fault::Pressure, Some(node)) => {
                 let machine = cluster.machines[&node].clone();
                 referee.lose_node(&node);

@@ -3,7 +3,7 @@
 //! A revision is bad if its flaw shows on a node that could run it. It may still become the last good one
 //! where nobody could have told:
 //!
-//! - A first install has no gates.
+//! - A first install has no gates, and a new resource takes what runs for good.
 //! - The last good revision has the very same pods, so they are not on trial.
 //! - The flaw shows only on some nodes, and each of them has joined, changed or been unwell since the rollout
 //!   began, or its worker failed before. There the node is as likely a cause as the revision.
@@ -23,6 +23,8 @@ use crate::{Check, require};
 
 #[derive(Default)]
 pub struct Judgement {
+    /// The uid of the resource.
+    owner: Name,
     /// The state, when last seen.
     state: Arc<State>,
     /// When the change that is under way began.
@@ -34,6 +36,13 @@ pub struct Judgement {
 }
 
 impl Judgement {
+    /// Starts over for a new resource of the same name.
+    pub fn follow(&mut self, owner: &Name) {
+        if self.owner != *owner {
+            *self = Self { owner: owner.clone(), ..Self::default() };
+        }
+    }
+
     /// Checks the verdicts in a state that has just been stored.
     pub fn check(&mut self, cluster: &Cluster, state: &Arc<State>, has_excuse: bool) -> Check {
         let before = std::mem::replace(&mut self.state, state.clone());

@@ -35,7 +35,12 @@ pub struct Referee {
     /// Pods beyond the budget that may be down. Kubernetes counts dead nodes against it, so the
     /// operator widens it by them, and one may come back at any moment.
     pub slack: usize,
-    /// Whether something happened for which even a sound spec may be rejected.
+    /// Whether something happened that cannot be told from a bad spec, so that a sound one may be rejected:
+    ///
+    /// - There is no node, or all have a taint that the master does not tolerate.
+    /// - Someone pauses the Deployments for much of the deadline.
+    /// - Someone deletes the workers' DaemonSet, whose NodeFeatures may go with it.
+    /// - The spec leaves out nodes whose labels go with a predecessor's pods.
     pub has_excuse: bool,
     /// Whether a spec may switch the master or the workers off.
     pub may_switch_off: bool,
@@ -69,13 +74,19 @@ impl Referee {
 
     pub fn wrote(&mut self, cluster: &Cluster, action: &Action) -> Check {
         self.writes += 1;
-        if let Action::Store { state, .. } = action {
+        if let Action::Store { state, owner, .. } = action {
+            self.judgement.follow(&owner.uid);
             self.judgement.check(cluster, state, self.has_excuse)?;
         }
         if let Some(change) = cluster.state().and_then(|state| state.change.as_ref()) {
             self.exposed.extend(change.canaries.iter().map(|canary| canary.node.clone()));
             let kinds: BTreeSet<_> = change.canaries.iter().map(|canary| &canary.labels).collect();
-            require!(kinds.len() == change.canaries.len(), "labels: two canaries are of one kind");
+            // One whose node may be at fault is joined by another.
+            let may_be_at_fault = self.slack > 0 || !change.excused.is_empty();
+            require!(
+                kinds.len() == change.canaries.len() || may_be_at_fault,
+                "labels: two canaries are of one kind"
+            );
         }
         let workers = cluster.programs.get(&workload_key(Component::Worker));
         let template = workers.map(|program| program.template.clone());

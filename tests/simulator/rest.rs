@@ -113,7 +113,8 @@ fn has_true_data(cluster: &Cluster) -> Check {
     let is_held = stale.len() > 1 && state.operand(Component::TopologyUpdater).is_some();
     require!(stale.is_empty() || is_held, "orphans: {stale:?} keep their topology");
 
-    let updaters = cluster.pods_of(Component::TopologyUpdater).filter(|(_, pod, _)| pod.is_ready);
+    let updaters =
+        cluster.pods_of(Component::TopologyUpdater).filter(|(_, pod, _)| pod.is_ready && !pod.is_deleted);
     for node in updaters.filter_map(|(_, pod, _)| pod.node.as_ref()) {
         let is_given_up = state.updaters.restarts.get(node).is_some_and(|restarts| restarts.count >= 3);
         require!(cluster.facts.topologies.contains_key(node) || is_given_up, "topology: {node} has none");

@@ -179,9 +179,9 @@ impl Story {
         Ok(())
     }
 
-    /// Whether there are nodes, and each has a taint that the master does not tolerate.
+    /// Whether every node has a taint that the master does not tolerate.
     pub fn is_all_dedicated(&self) -> bool {
         let machines = &self.sim.cluster.machines;
-        !machines.is_empty() && machines.values().all(|machine| machine.is_dedicated)
+        machines.values().all(|machine| machine.is_dedicated)
     }
 }
