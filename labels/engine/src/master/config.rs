@@ -1,0 +1,116 @@
+//! The master's settings that decide labels.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use nfd_config::{File, parse_bool};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::config::{self, Flags, Override, WhiteList};
+
+const OVERRIDES: &[Override] = &[
+    ("deny-label-ns", "/denyLabelNs", set),
+    ("enable-taints", "/enableTaints", config::boolean),
+    ("extra-label-ns", "/extraLabelNs", set),
+    ("label-whitelist", "/labelWhiteList", |text| Some(text.into())),
+    ("no-publish", "/noPublish", config::boolean),
+    ("resource-labels", "/resourceLabels", set),
+];
+
+fn set(text: &str) -> Option<Value> {
+    Some(text.split(',').collect())
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Config {
+    auto_default_ns: Option<bool>,
+    pub(super) deny_label_ns: Vec<String>,
+    pub(super) enable_taints: bool,
+    pub(super) extra_label_ns: BTreeSet<String>,
+    pub(super) label_white_list: WhiteList,
+    pub(super) no_publish: bool,
+    #[serde(default)]
+    pub(super) resource_labels: Vec<String>,
+    #[serde(default)]
+    pub(super) restrictions: Restrictions,
+    /// Whether a key without a namespace gets the default one.
+    #[serde(skip)]
+    pub(super) adds_prefix: bool,
+    /// Whether a key without a namespace reaches the node.
+    #[serde(skip)]
+    pub(super) allows_unprefixed: bool,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Restrictions {
+    pub(super) allow_overwrite: Option<bool>,
+    pub(super) deny_node_feature_labels: bool,
+    pub(super) disable_annotations: bool,
+    pub(super) disable_extended_resources: bool,
+    pub(super) disable_labels: bool,
+    pub(super) node_feature_namespace_selector: Option<Selector>,
+}
+
+impl Config {
+    /// `None` if it cannot be understood, or if the master of 0.16 is told not to read NFD's objects.
+    pub(super) fn new(minor: u32, text: &str, flags: Flags) -> Option<Self> {
+        let switches = ["crd-controller", "featurerules-controller", "enable-nodefeature-api"];
+        let is_off = |flag| config::last(flags, flag).and_then(parse_bool) == Some(false);
+        if switches.into_iter().any(is_off) || gate(flags, "NodeFeatureAPI") == Some(false) {
+            return None;
+        }
+        let config: Self = config::settings(File::Master, minor, text, flags, OVERRIDES)?;
+        let no_prefix = gate(flags, "DisableAutoPrefix") == Some(true);
+        Some(Self {
+            adds_prefix: !no_prefix && config.auto_default_ns != Some(false),
+            allows_unprefixed: no_prefix && minor >= 18,
+            ..config
+        })
+    }
+}
+
+fn gate(flags: Flags, name: &str) -> Option<bool> {
+    let gates =
+        flags.iter().filter(|(flag, _)| *flag == "feature-gates").flat_map(|(_, gates)| gates.split(','));
+    let gates: BTreeMap<_, _> =
+        gates.filter_map(|gate| gate.split_once('=')).map(|(name, on)| (name.trim(), on.trim())).collect();
+    // `AllAlpha` sets each alpha gate that is not named itself.
+    let all_alpha = gates.get("AllAlpha").filter(|_| name == "DisableAutoPrefix");
+    parse_bool(gates.get(name).or(all_alpha)?)
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Selector {
+    match_labels: BTreeMap<String, String>,
+    match_expressions: Vec<Requirement>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Requirement {
+    key: String,
+    operator: String,
+    values: Vec<String>,
+}
+
+impl Selector {
+    pub(super) fn is_empty(&self) -> bool {
+        self.match_labels.is_empty() && self.match_expressions.is_empty()
+    }
+
+    pub(super) fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
+        self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
+            && self.match_expressions.iter().all(|Requirement { key, operator, values }| {
+                let is_in = labels.get(key).is_some_and(|value| values.contains(value));
+                match operator.as_str() {
+                    "In" => is_in,
+                    "NotIn" => !is_in,
+                    "Exists" => labels.contains_key(key),
+                    _ => !labels.contains_key(key),
+                }
+            })
+    }
+}

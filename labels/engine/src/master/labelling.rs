@@ -1,0 +1,203 @@
+//! One update of one node: merge its NodeFeatures, run the rules, filter the result.
+
+use std::collections::BTreeMap;
+
+use super::config::Config;
+use super::filter::Refusal;
+use crate::explain::Trace;
+use crate::features::Facts;
+use crate::output::Outputs;
+use crate::rule::{Compiled, Outcome};
+use crate::{Keys, Kind, NodeLabels, Origin, Output, Published, RuleFailure, Taint, Unknown, qualified};
+
+pub(super) struct Labelling<'a> {
+    config: &'a Config,
+    pub(super) trace: &'a mut Trace,
+    facts: Facts,
+    /// Labels, annotations and extended resources, indexed by [`Kind`].
+    outputs: [Outputs; 3],
+    taints: Vec<(Taint, Origin)>,
+    pub(super) node: NodeLabels,
+}
+
+impl<'a> Labelling<'a> {
+    pub(super) fn new(config: &'a Config, trace: &'a mut Trace) -> Self {
+        let (facts, outputs, taints, node) = Default::default();
+        Self { config, trace, facts, outputs, taints, node }
+    }
+
+    pub(super) fn merge(&mut self, published: &Published, is_third_party: bool) {
+        self.facts.features.merge(&published.facts.features);
+        self.facts.unknown.extend_from_slice(&published.facts.unknown);
+        self.node.failed_rules.extend_from_slice(&published.failed_rules);
+        let labels = &published.labels;
+        if is_third_party && self.config.restrictions.deny_node_feature_labels {
+            for (key, output) in &labels.known {
+                self.trace.dropped(
+                    key,
+                    &output.origin,
+                    "master",
+                    "restrictions.denyNodeFeatureLabels is set",
+                );
+            }
+            return;
+        }
+        self.set_all(Kind::Label, &labels.known, Output::clone);
+        for unknown in &labels.unknown {
+            let except = unknown
+                .except
+                .iter()
+                .map(|key| if self.config.adds_prefix { qualified(key) } else { key.clone() });
+            let each = self.final_keys(&unknown.keys).into_iter();
+            let each =
+                each.map(|keys| Unknown { keys, except: except.clone().collect(), why: unknown.why.clone() });
+            self.outputs[Kind::Label as usize].unknown.extend(each);
+        }
+    }
+
+    pub(super) fn run(&mut self, compiled: &Compiled) {
+        let Compiled { rule, origin, .. } = compiled;
+        let others =
+            [(Kind::Annotation, &rule.annotations), (Kind::ExtendedResource, &rule.extended_resources)];
+        match compiled.run(&mut self.facts, self.trace) {
+            Outcome::Matches { labels, .. } => {
+                for (kind, values) in [(Kind::Label, &*labels)].into_iter().chain(others) {
+                    self.set_all(kind, values, |value| Output {
+                        value: value.clone(),
+                        origin: origin.clone(),
+                    });
+                }
+                self.taints.extend(rule.taints.iter().map(|taint| (taint.clone(), origin.clone())));
+            }
+            Outcome::Misses => {}
+            Outcome::Fails(error) => {
+                self.node.failed_rules.push(RuleFailure { origin: origin.clone(), error })
+            }
+            Outcome::Unknown(why) => {
+                let labels = compiled.possible_labels().map(|(keys, value)| (Kind::Label, keys, value));
+                let others = others.into_iter().flat_map(|(kind, values)| {
+                    values
+                        .iter()
+                        .map(move |(key, value)| (kind, Keys::Exact(key.clone()), Some(value.as_str())))
+                });
+                for (kind, keys, value) in labels.chain(others) {
+                    for keys in self.final_keys(&keys) {
+                        self.outputs[kind as usize].may_set(keys, value, &why);
+                    }
+                }
+                let taints = rule
+                    .taints
+                    .iter()
+                    .filter(|taint| !matches!(self.config.filter_taint(taint), Err(Refusal::Dropped(_))));
+                self.node
+                    .unknown
+                    .extend(taints.map(|taint| Unknown::new(Keys::Exact(taint.key.clone()), &why)));
+            }
+        }
+    }
+
+    fn final_keys(&self, keys: &Keys) -> Vec<Keys> {
+        if self.config.adds_prefix { keys.qualified() } else { vec![keys.clone()] }
+    }
+
+    fn set_all<T>(&mut self, kind: Kind, values: &BTreeMap<String, T>, output: impl Fn(&T) -> Output) {
+        for (written, value) in values {
+            let key = if self.config.adds_prefix { qualified(written) } else { written.clone() };
+            // Of a key that is given with and without the default namespace, the full one counts.
+            if key.len() != written.len() && values.contains_key(&key) {
+                continue;
+            }
+            let output = output(value);
+            let traced = self.trace.follows(&key).then(|| output.clone());
+            if let (Some(old), Some(new)) = (self.outputs[kind as usize].set(key, output), traced)
+                && old.value != new.value
+            {
+                let clause = format!("{} replaces the value {:?} from {}", new.origin, old.value, old.origin);
+                self.trace.note(&new.origin, clause);
+            }
+        }
+    }
+
+    pub(super) fn finish(mut self) -> NodeLabels {
+        self.node.labels = self.filtered(Kind::Label);
+        self.turn_labels_into_resources();
+        self.node.extended_resources = self.filtered(Kind::ExtendedResource);
+        self.node.annotations = self.filtered(Kind::Annotation);
+        self.filter_taints();
+        self.node.unknown.sort();
+        self.node.unknown.dedup();
+        self.node
+    }
+
+    fn filtered(&mut self, kind: Kind) -> BTreeMap<String, Output> {
+        let config = self.config;
+        let Outputs { mut known, unknown } = std::mem::take(&mut self.outputs[kind as usize]);
+        self.node.unknown.extend(unknown.into_iter().filter(|unknown| match &unknown.keys {
+            Keys::Exact(key) => config.key_refusal(kind, key).is_none(),
+            Keys::Prefix(_) => config.restriction(kind).is_none(),
+        }));
+        known.retain(|key, Output { value, origin }| {
+            let reference = (self.trace.follows(key) && value.starts_with('@')).then(|| value.clone());
+            let Err(refusal) = config.filter(kind, key, value, &self.facts) else {
+                if let Some(reference) = reference.filter(|reference| reference != value) {
+                    self.trace.note(origin, format_args!("the value is that of {reference}"));
+                }
+                return true;
+            };
+            match refusal {
+                Refusal::Dropped(why) => self.trace.dropped(key, origin, "master", &why),
+                Refusal::Unknown(why) => self.node.unknown.push(Unknown::new(Keys::Exact(key.clone()), &why)),
+                Refusal::BreaksUpdate(why) => {
+                    let why = format!(
+                        "the API server refuses every update of this node while {origin} sets {key}: {why}"
+                    );
+                    self.node.unknown.push(Unknown::new(Keys::ALL, &why));
+                }
+            }
+            false
+        });
+        known
+    }
+
+    /// `resourceLabels`, until 0.16. A rule's extended resource of the same name wins.
+    fn turn_labels_into_resources(&mut self) {
+        for key in self.config.resource_labels.iter().map(|name| qualified(name)) {
+            if self.node.labels.get(&key).is_some_and(|label| label.value.parse::<i64>().is_ok())
+                && let Some(label) = self.node.labels.remove(&key)
+            {
+                if self.trace.follows(&key) {
+                    self.trace.note(
+                        &label.origin,
+                        "the master's resourceLabels turns the label into an extended resource",
+                    );
+                }
+                self.outputs[Kind::ExtendedResource as usize].known.entry(key).or_insert(label);
+            }
+        }
+    }
+
+    fn filter_taints(&mut self) {
+        let mut invalid = None;
+        for (taint, origin) in std::mem::take(&mut self.taints) {
+            match self.config.filter_taint(&taint) {
+                Err(Refusal::Dropped(why)) => self.trace.dropped(&taint.key, &origin, "master", &why),
+                Err(Refusal::BreaksUpdate(why) | Refusal::Unknown(why)) => invalid = Some((origin, why)),
+                Ok(()) => match self
+                    .node
+                    .taints
+                    .iter_mut()
+                    .find(|(it, _)| it.key == taint.key && it.effect == taint.effect)
+                {
+                    Some(earlier) => *earlier = (taint, origin),
+                    None => self.node.taints.push((taint, origin)),
+                },
+            }
+        }
+        // The taints are written together, after all else.
+        if let Some((origin, why)) = invalid {
+            let why = format!("the API server refuses all taints of this node because of {origin}: {why}");
+            let taints = self.node.taints.drain(..);
+            self.node.unknown.extend(taints.map(|(taint, _)| Unknown::new(Keys::Exact(taint.key), &why)));
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! What nfd-master makes of a node's NodeFeatures.
+
+mod config;
+mod filter;
+mod labelling;
+mod quantity;
+
+use std::collections::BTreeMap;
+
+use self::config::Config;
+pub use self::filter::is_reserved;
+use self::labelling::Labelling;
+use crate::explain::Trace;
+use crate::rule::Compiled;
+use crate::{Explanation, Flags, Keys, Kind, NodeFeatureRule, NodeLabels, Published, RuleFailure, Unknown};
+
+/// A master of one release, with its config and the cluster's rules.
+#[derive(Clone, Debug)]
+pub struct Master {
+    namespace: String,
+    /// `None` if it cannot be understood.
+    config: Option<Config>,
+    rules: Vec<Compiled>,
+    /// For each known namespace, whether its NodeFeatures count. `None` if all do.
+    selected: Option<BTreeMap<String, bool>>,
+}
+
+impl Master {
+    /// The master of NFD 0.`minor` that runs in `namespace`. The labels of the cluster's namespaces are needed only
+    /// for `restrictions.nodeFeatureNamespaceSelector`.
+    pub fn new(
+        minor: u32,
+        namespace: &str,
+        config: &str,
+        flags: Flags,
+        rules: &[NodeFeatureRule],
+        namespace_labels: &BTreeMap<String, BTreeMap<String, String>>,
+    ) -> Self {
+        let config = Config::new(minor, config, flags);
+        let selector =
+            config.as_ref().and_then(|it| it.restrictions.node_feature_namespace_selector.as_ref());
+        let selected = selector.filter(|selector| !selector.is_empty()).map(|selector| {
+            namespace_labels.iter().map(|(name, labels)| (name.clone(), selector.matches(labels))).collect()
+        });
+        let mut objects: Vec<_> = rules.iter().collect();
+        objects.sort_by_key(|object| &object.name);
+        let rules = objects.into_iter().flat_map(|object| object.compile(minor)).collect();
+        Self { namespace: namespace.into(), config, rules, selected }
+    }
+
+    /// False under `noPublish`, where nodes keep what they have.
+    pub fn publishes(&self) -> bool {
+        self.config.as_ref().is_none_or(|config| !config.no_publish)
+    }
+
+    /// False under `restrictions.allowOverwrite: false`, where a label or annotation keeps its first value.
+    pub fn overwrites(&self) -> bool {
+        self.config.as_ref().is_none_or(|config| config.restrictions.allow_overwrite != Some(false))
+    }
+
+    /// Why it drops this key, as a rule would write it, whatever the value is.
+    pub fn refusal(&self, kind: Kind, key: &str) -> Option<String> {
+        let config = self.config.as_ref()?;
+        let gets_prefix = config.adds_prefix && kind != Kind::Taint;
+        config.key_refusal(kind, &if gets_prefix { crate::qualified(key) } else { key.into() })
+    }
+
+    /// The rules that fail on any node on which NFD gets as far as the error.
+    pub fn failures(&self) -> Vec<RuleFailure> {
+        self.rules.iter().filter_map(Compiled::failure).collect()
+    }
+
+    /// What it makes of one node's NodeFeatures, given in any order.
+    pub fn label(&self, published: &[&Published]) -> NodeLabels {
+        self.run(published, &mut Trace::default())
+    }
+
+    /// Why that node has or lacks a key. The key may leave out the default namespace.
+    pub fn explain(&self, published: &[&Published], key: &str) -> Explanation {
+        let mut trace = Trace::of(key);
+        let node = self.run(published, &mut trace);
+        let mut explanation = Explanation::new(key, &node, trace.reasons);
+        let mut hints = Trace::default();
+        for rule in self.rules.iter().filter(|rule| explanation.value.is_none() && rule.rule.may_make(key)) {
+            for feature in rule.rule.terms().map(|term| term.feature.to_lowercase()) {
+                for (worker, _) in published.iter().filter_map(|published| published.worker.as_ref()) {
+                    if let Some(why) = worker.hides(&feature) {
+                        hints.note(&rule.origin, format_args!("rules do not see {feature}, because {why}"));
+                    }
+                }
+            }
+        }
+        hints.reasons.dedup_by(|a, b| a.text == b.text);
+        explanation.reasons.extend(hints.reasons);
+        explanation
+    }
+
+    fn run(&self, published: &[&Published], trace: &mut Trace) -> NodeLabels {
+        let Some(config) = &self.config else {
+            let unknown = vec![Unknown::new(
+                Keys::ALL,
+                "we cannot tell what the master does with its config and flags",
+            )];
+            return NodeLabels { unknown, ..NodeLabels::default() };
+        };
+        let mut objects = published.to_vec();
+        objects.sort_by_key(|it| (it.namespace != self.namespace, &it.name, &it.namespace));
+        let mut labelling = Labelling::new(config, trace);
+        for object in objects {
+            trace_object(object, labelling.trace);
+            match self.selected.as_ref().map_or(Some(&true), |selected| selected.get(&object.namespace)) {
+                Some(true) => {
+                    labelling.merge(object, object.namespace != self.namespace || object.name != object.node)
+                }
+                Some(false) if labelling.trace.key().is_some() => {
+                    let origin = object.origin();
+                    let setting = "restrictions.nodeFeatureNamespaceSelector";
+                    labelling
+                        .trace
+                        .note(&origin, format_args!("the master ignores {origin}, because of {setting}"));
+                }
+                Some(false) => {}
+                None => {
+                    let why = format!(
+                        "the master selects namespaces by label, and we lack those of {}",
+                        object.namespace
+                    );
+                    labelling.node.unknown.push(Unknown::new(Keys::ALL, &why));
+                }
+            }
+        }
+        self.rules.iter().for_each(|rule| labelling.run(rule));
+        labelling.finish()
+    }
+}
+
+fn trace_object(object: &Published, trace: &mut Trace) {
+    match &object.worker {
+        _ if trace.key().is_none() => {}
+        Some((worker, discovery)) => worker.trace(discovery, trace),
+        None if object.labels.known.keys().any(|key| trace.follows(key)) => {
+            let origin = object.origin();
+            trace.note(&origin, format_args!("{origin} has it in spec.labels"));
+        }
+        None => {}
+    }
+}

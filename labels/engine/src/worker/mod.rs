@@ -1,0 +1,143 @@
+//! What nfd-worker publishes for a node.
+
+mod config;
+mod describe;
+mod discovery;
+mod labelling;
+mod releases;
+mod sources;
+
+use std::sync::Arc;
+
+use nfd_config::{DiagnosticReason, File};
+use serde_json::json;
+
+use self::config::Config;
+pub(crate) use self::discovery::Discovery;
+use self::labelling::Labelling;
+use crate::explain::Trace;
+use crate::features::{Facts, UnknownFeature};
+use crate::output::Outputs;
+use crate::rule::{Compiled, Rule};
+use crate::{Flags, Keys, NodeFeature, Origin, Published, RuleFailure, Unknown};
+
+/// A worker of one release, with its config.
+#[derive(Clone, Debug)]
+pub struct Worker {
+    /// `None` if the config cannot be understood.
+    setup: Option<Arc<Setup>>,
+}
+
+#[derive(Debug)]
+struct Setup {
+    minor: u32,
+    config: Config,
+    rules: Vec<Compiled>,
+}
+
+impl Worker {
+    /// The worker of NFD 0.`minor`, with the text of its config file and that of a file in `custom.d`.
+    pub fn new(minor: u32, config: &str, custom_rules: &str, flags: Flags) -> Self {
+        let setup = || {
+            let config = Config::new(minor, config, flags)?;
+            let (built_in, drop_in) = (built_in_rules()?, drop_in_rules(minor, custom_rules)?);
+            let rules = built_in.iter().chain(&config.sources.custom).chain(&drop_in);
+            let compile =
+                |rule: &Rule| Compiled::new(rule, Origin::InlineRule { rule: rule.name.clone() }, minor);
+            Some(Arc::new(Setup { minor, rules: rules.map(compile).collect(), config }))
+        };
+        Self { setup: setup() }
+    }
+
+    /// What this worker would publish on the node of `report`, or `None` under `noPublish`.
+    ///
+    /// `by` is the worker that wrote the report, if its config is known. Features that it does not publish, and
+    /// those that another release discovers, make the labels that depend on them unknown.
+    pub fn publish(&self, report: &NodeFeature, by: Option<&Worker>) -> Option<Published> {
+        let mut published = Published {
+            namespace: report.namespace.clone(),
+            name: report.name.clone(),
+            node: report.node.clone(),
+            facts: Facts::default(),
+            labels: Outputs::default(),
+            failed_rules: Vec::new(),
+            worker: None,
+        };
+        let Some(setup) = self.setup.as_deref() else {
+            let why = "we cannot tell what the worker's config means";
+            published.facts.unknown.push(UnknownFeature {
+                features: Keys::ALL,
+                elements: Keys::ALL,
+                why: why.into(),
+            });
+            published.labels.unknown.push(Unknown::new(Keys::ALL, why));
+            return Some(published);
+        };
+        if setup.config.core.no_publish {
+            return None;
+        }
+        let discovery = Discovery::new(setup, report, by.and_then(|by| by.setup.as_deref()));
+        (published.labels, published.failed_rules) = Labelling::run(setup, &discovery, &mut Trace::default());
+        published.facts = discovery.facts.clone();
+        for withheld in setup.config.withheld() {
+            published.facts.features.retain(|name| !withheld.contains(name));
+            published.facts.unknown.retain(|unknown| match (&unknown.features, &withheld) {
+                (Keys::Prefix(_), Keys::Exact(_)) => true,
+                (Keys::Exact(name) | Keys::Prefix(name), _) => !withheld.contains(name),
+            });
+        }
+        published.worker = Some((self.clone(), discovery));
+        Some(published)
+    }
+
+    /// Its rules that fail on any node on which NFD gets as far as the error.
+    pub fn failures(&self) -> Vec<RuleFailure> {
+        self.setup.iter().flat_map(|setup| &setup.rules).filter_map(Compiled::failure).collect()
+    }
+
+    pub(crate) fn trace(&self, discovery: &Discovery, trace: &mut Trace) {
+        if let Some(setup) = &self.setup {
+            Labelling::run(setup, discovery, trace);
+        }
+    }
+
+    /// The setting that keeps a feature from the master's rules.
+    pub(crate) fn hides(&self, feature: &str) -> Option<String> {
+        let config = &self.setup.as_ref()?.config;
+        let source = sources::Source::of_feature(feature)?;
+        if !config.discovers(source) {
+            return Some(format!("{} is not in the worker's core.featureSources", source.name()));
+        }
+        let keys = config.withheld().find(|keys| keys.contains(feature))?;
+        Some(format!("the worker has {keys} in core.noPublishFeatures"))
+    }
+}
+
+fn built_in_rules() -> Option<Vec<Rule>> {
+    let exists = json!({"op": "Exists"});
+    serde_json::from_value(json!([
+        {
+            "name": "RDMA capable static rule",
+            "labels": {"rdma.capable": "true"},
+            "matchFeatures": [{"feature": "pci.device", "matchExpressions": {"vendor": {"op": "In", "value": ["15b3"]}}}],
+        },
+        {
+            "name": "RDMA available static rule",
+            "labels": {"rdma.available": "true"},
+            "matchFeatures": [{"feature": "kernel.loadedmodule", "matchExpressions": {"ib_uverbs": exists, "rdma_ucm": exists}}],
+        },
+    ]))
+    .ok()
+}
+
+/// NFD skips a file in `custom.d` that it cannot read. `None` if we cannot tell what it makes of this one.
+fn drop_in_rules(minor: u32, text: &str) -> Option<Vec<Rule>> {
+    let reading = nfd_config::read(File::CustomRules, minor, text);
+    let effective = reading.meaning?.effective;
+    if effective.is_null() {
+        let is_uncertain =
+            reading.findings.iter().any(|it| it.reason == <&str>::from(DiagnosticReason::UncertainMeaning));
+        return (!is_uncertain).then(Vec::new);
+    }
+    serde_json::from_value(effective).ok()
+}

@@ -1,0 +1,91 @@
+//! What one release of the worker discovers and another does not.
+
+use crate::Keys;
+use crate::features::{Facts, UnknownFeature};
+
+/// The release that added elements to a feature. Without elements, it added the feature.
+const ADDED: &[(u32, &str, &[&str])] = &[
+    (17, "cpu.cpuid", &["AMXFP8", "AVXVNNIINT16"]),
+    (17, "system.dmiid", &["product_name"]),
+    (
+        18,
+        "cpu.cpuid",
+        &[
+            "AMXCOMPLEX",
+            "AMXTF32",
+            "AMXTRANSPOSE",
+            "PMU_FIXEDCOUNTER_CYCLES",
+            "PMU_FIXEDCOUNTER_INSTRUCTIONS",
+            "PMU_FIXEDCOUNTER_REFCYCLES",
+            "PMU_FIXEDCOUNTER_TOPDOWN_SLOTS",
+            "SGXPQC",
+            "SM3_X86",
+            "SM4_X86",
+            "TSA_L1_NO",
+            "TSA_SQ_NO",
+            "TSA_VERW_CLEAR",
+        ],
+    ),
+    (18, "memory.hugepages", &[]),
+    (18, "network.device", &["mtu"]),
+    (18, "network.virtual", &["mtu"]),
+    (19, "cpu.cpuid", &["X86_64_V1", "X86_64_V2", "X86_64_V3", "X86_64_V4"]),
+    (19, "kernel.kvm", &[]),
+    (
+        19,
+        "system.dmiid",
+        &[
+            "bios_date",
+            "bios_vendor",
+            "bios_version",
+            "board_asset_tag",
+            "board_name",
+            "board_vendor",
+            "board_version",
+            "chassis_asset_tag",
+            "chassis_type",
+            "chassis_vendor",
+            "chassis_version",
+            "product_family",
+            "product_sku",
+            "product_version",
+        ],
+    ),
+];
+
+/// Turns what release `from` discovered into what release `to` would. A release newer than those listed
+/// here is taken to discover the same as the newest.
+pub(super) fn translate(facts: &mut Facts, from: u32, to: u32) {
+    if from == to {
+        return;
+    }
+    let differ_in = |minor: u32| from.min(to) < minor && minor <= from.max(to);
+    let why =
+        format!("NFD 0.{to} discovers this differently from 0.{from}, which reported the node's features");
+    let Facts { features, unknown } = facts;
+    let mut doubt = |feature: &str, elements: &str| {
+        let (features, elements) = (Keys::Exact(feature.into()), Keys::of_pattern(elements));
+        unknown.push(UnknownFeature { features, elements, why: why.clone() });
+    };
+
+    let is_s390x = features.has_flag("cpu.cpuid", "ZARCH");
+    let hypervisor: (u32, &str, &[&str]) = (if is_s390x { 18 } else { 19 }, "cpu.model", &["hypervisor"]);
+    for (_, feature, elements) in ADDED.iter().chain([&hypervisor]).filter(|(minor, ..)| differ_in(*minor)) {
+        match (to > from, elements) {
+            (true, []) => doubt(feature, "*"),
+            (true, _) => elements.iter().for_each(|element| doubt(feature, element)),
+            (false, []) => features.retain(|name| name != *feature),
+            (false, _) => elements.iter().for_each(|element| features.remove_element(feature, element)),
+        }
+    }
+    if differ_in(19) {
+        if is_s390x {
+            ["family", "hypervisor", "id", "vendor_id"].into_iter().for_each(|name| doubt("cpu.model", name));
+        }
+        // 0.19 also looks for the options of a real-time kernel in /usr/src.
+        let is_real_time = features.attribute("kernel.version", "full").is_some_and(|it| it.contains("rt"));
+        if is_real_time && features.has("kernel.config") == (to < from) {
+            doubt("kernel.config", "*");
+        }
+    }
+}
