@@ -39,7 +39,10 @@ pub fn function(name: &str) -> Option<Callable> {
             |args| at_least_one(args).and_then(|(format, args)| Ok(printf(format.as_str()?, args)?.into()))
         }
         "html" => |args| escape(args, gotmpl::html_escape),
-        "js" => |args| escape(args, gotmpl::js_escape),
+        "js" => |args| match escape(args, gotmpl::js_escape)? {
+            Value::Str(text) if !text.is_ascii() => unknown("it is only evaluated on ASCII text"),
+            escaped => Ok(escaped),
+        },
         "urlquery" => |args| escape(args, gotmpl::url_encode),
         "call" => |_| fails("the matched features hold no function"),
         _ => return None,

@@ -228,6 +228,9 @@ impl<'a> Run<'a> {
         for arg in args.iter().filter(|arg| !is_shallow || matches!(arg, Value::Str(_))) {
             self.budget.spend(arg.size())?;
         }
+        if let ("printf", [Value::Str(format), ..]) = (name, args) {
+            self.budget.spend(format.matches('%').count() * STEP)?;
+        }
         // Sprig's `slice` hides Go's.
         let of_sprig = sprig::function(name).filter(|_| self.minor >= sprig::SINCE);
         let value = if let Some(function) = of_sprig.or_else(|| builtins::function(name)) {

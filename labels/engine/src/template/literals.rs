@@ -4,8 +4,13 @@ use super::{Result, fails, unknown};
 
 /// Checks the escapes of the string literal that `source` starts with.
 pub fn check_string(source: &str) -> Result<()> {
+    if source.strip_prefix('`').and_then(|raw| raw.split('`').next()).is_some_and(|raw| raw.contains('\r')) {
+        return unknown("a raw string has a carriage return; remove it");
+    }
     let Some(mut rest) = source.strip_prefix('"') else { return Ok(()) };
-    while let Some(escaped) = rest.find(['"', '\\']).and_then(|at| rest[at..].strip_prefix('\\')) {
+    loop {
+        rest = rest.trim_start_matches(|c| !"\"\\\n".contains(c));
+        let Some(escaped) = rest.strip_prefix('\\') else { break };
         match escaped.as_bytes() {
             [b'x', b'0'..=b'7', ..] | [b'0' | b'1', b'0'..=b'7', b'0'..=b'7', ..] => {}
             [b'x', ..] | [b'2' | b'3', b'0'..=b'7', b'0'..=b'7', ..] => {
@@ -16,7 +21,7 @@ pub fn check_string(source: &str) -> Result<()> {
         }
         rest = &escaped[1..];
     }
-    Ok(())
+    if rest.starts_with('"') { Ok(()) } else { fails("a string is not closed on its line") }
 }
 
 /// Checks the number or character literal that `source` starts with.

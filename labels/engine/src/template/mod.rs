@@ -1,6 +1,6 @@
 //! Go templates as NFD runs them: a missing key is an error, and sprig's functions are there from 0.18.
 //!
-//! The `gotmpl` crate parses and formats. The tree is run here, because what Go does depends on types that
+//! The `gotmpl` crate parses, and formats for `printf`. The tree is run here, because what Go does depends on types that
 //! the crate's values lack, and because any tenant's template must stay within a budget.
 
 mod builtins;

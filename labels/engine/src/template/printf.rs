@@ -44,6 +44,7 @@ fn format_one(options: &str, verb: char, arg: &Value) -> Result<String> {
     let (flags, sizes) = options.split_at(options.find(|c| !"+-# 0".contains(c)).unwrap_or(options.len()));
     let is_small =
         sizes.splitn(2, '.').all(|size| size.len() < 4 && size.bytes().all(|c| c.is_ascii_digit()));
+    let has_precision = sizes.contains('.');
     let has_only = |allowed: &str| is_small && flags.chars().all(|flag| allowed.contains(flag));
     let (verb, operand) = match (verb, arg) {
         ('v', _) | ('s', Value::Str(_)) | ('d', Value::Int(..)) | ('t', Value::Bool(_))
@@ -54,12 +55,17 @@ fn format_one(options: &str, verb: char, arg: &Value) -> Result<String> {
         ('d' | 'f' | 't', Value::Str(_)) | ('s' | 'f' | 't', Value::Int(..)) if options.is_empty() => {
             return Ok(format!("%!{verb}({})", typed(arg)?));
         }
-        ('s' | 'v', Value::Str(text)) if has_only("-0") => ('s', gotmpl::Value::String((**text).into())),
+        ('s' | 'v', Value::Str(text)) if has_only("0") && !flags.is_empty() && !has_precision => {
+            return Ok(format!("{text:0>width$}", width = sizes.parse().unwrap_or(0)));
+        }
+        ('s' | 'v', Value::Str(text)) if has_only("-") => ('s', gotmpl::Value::String((**text).into())),
         ('q' | 'x' | 'X', Value::Str(text)) if options.is_empty() && text.is_ascii() => {
             (verb, gotmpl::Value::String((**text).into()))
         }
-        ('d' | 'v', Value::Int(number, _)) if has_only("-0") => ('d', gotmpl::Value::Int(*number)),
-        ('d' | 'x' | 'X' | 'o' | 'b', Value::Int(number, _)) if has_only("+-# 0") => {
+        ('d' | 'v', Value::Int(number, _)) if has_only("-0") && !has_precision => {
+            ('d', gotmpl::Value::Int(*number))
+        }
+        ('d' | 'x' | 'X' | 'o' | 'b', Value::Int(number, _)) if has_only("+-# 0") && !has_precision => {
             (verb, gotmpl::Value::Int(*number))
         }
         ('f' | 'e', Value::Float(number)) if has_only("+- 0") => (verb, gotmpl::Value::Float(*number)),

@@ -1,4 +1,4 @@
-//! Parses a template, and refuses the block structures that `gotmpl` lets pass and Go does not.
+//! Parses a template, and refuses what `gotmpl` lets pass and Go does not.
 
 use std::collections::BTreeMap;
 
@@ -16,6 +16,7 @@ pub struct Trees {
 pub fn parse(text: &str) -> Result<Trees> {
     let (main, defines) = balanced(text)?;
     check_top_level(text, &defines)?;
+    check_spacing(text)?;
     let mut defined = BTreeMap::<String, ListNode>::new();
     for DefineNode { name, body, .. } in defines {
         match defined.get(name.as_str()) {
@@ -30,18 +31,21 @@ pub fn parse(text: &str) -> Result<Trees> {
     Ok(Trees { text: text.into(), main, defined })
 }
 
+fn lenient(text: &str) -> gotmpl::Result<(ListNode, Vec<DefineNode>)> {
+    Parser::new(text, "{{", "}}")?.parse()
+}
+
 /// The parser stops silently at a stray `end`, and closes open blocks at the end of the text. So an action is
 /// appended, which comes out as the last node at the top level only if the blocks are balanced.
 fn balanced(text: &str) -> Result<(ListNode, Vec<DefineNode>)> {
-    let parse = |text: &str| Parser::new(text, "{{", "}}").and_then(Parser::parse);
-    if let Err(error) = parse(text) {
+    if let Err(error) = lenient(text) {
         return refusal(text, error.to_string());
     }
-    if let Ok((mut main, defines)) = parse(&format!("{text} {{{{.}}}}"))
+    if let Ok((mut main, defines)) = lenient(&format!("{text}x{{{{.}}}}"))
         && matches!(main.nodes.pop(), Some(Node::Action(last)) if last.pos.offset > text.len())
     {
         if let Some(Node::Text(last)) = main.nodes.last_mut() {
-            last.text = last.text.strip_suffix(' ').unwrap_or(&last.text).into();
+            last.text = last.text.strip_suffix('x').unwrap_or(&last.text).into();
         }
         return Ok((main, defines));
     }
@@ -80,4 +84,35 @@ fn check_top_level(text: &str, defines: &[DefineNode]) -> Result<()> {
     } else {
         fails("a `define` is inside another block; move it to the top level")
     }
+}
+
+/// Go wants a space after a name, as in `$x = 1`, and none around a comment. Each place that looks wrong gets a
+/// `?`, which is a syntax error in an action and harmless in text, strings and comments.
+fn check_spacing(text: &str) -> Result<()> {
+    let mut marked = String::new();
+    for (at, c) in text.char_indices() {
+        let (before, rest) = text.split_at(at);
+        let lacks_space =
+            "\"`$=".contains(c) && before.ends_with(|c: char| c.is_alphanumeric() || "_$".contains(c));
+        if lacks_space
+            || c == '.' && before.ends_with('.')
+            || rest.starts_with("/*") && !before.ends_with('*') && !is_tight(before, rest)
+        {
+            marked.push('?');
+        }
+        marked.push(c);
+    }
+    lenient(&marked).map(drop).or_else(|_| {
+        fails("a space is missing after a name, as in `$x = 1`, or a comment is not written `{{/* so */}}`")
+    })
+}
+
+/// Whether the comment that `rest` starts with touches its delimiters or their trim markers.
+fn is_tight(before: &str, rest: &str) -> bool {
+    let after = rest[2..].split_once("*/").map_or("", |(_, after)| after);
+    let opens =
+        before.strip_suffix(char::is_whitespace).map_or(before.ends_with("{{"), |it| it.ends_with("{{-"));
+    let closes =
+        after.strip_prefix(char::is_whitespace).map_or(after.starts_with("}}"), |it| it.starts_with("-}}"));
+    opens && closes
 }

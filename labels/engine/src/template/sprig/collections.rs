@@ -46,6 +46,7 @@ pub fn function(name: &str) -> Option<Callable> {
             Ok(list(from.as_list()?.iter().filter(|item| !unwanted.contains(item))))
         },
         "uniq" => |args| {
+            check_size(args.iter().map(Value::size).sum())?;
             let mut seen = std::collections::BTreeSet::new();
             Ok(list(items(args)?.iter().filter(|item| seen.insert(format!("{item:?}")))))
         },

@@ -8,8 +8,8 @@ use crate::template::limits::{Budget, STEP, check_size};
 use crate::template::value::{Type, Value, at_least_one, exactly, strings};
 use crate::template::{Result, fails, unknown};
 
-/// What compiling a pattern counts as, which allows an expansion about a dozen.
-const COMPILING: usize = 256 << 10;
+/// What compiling a pattern counts as, which allows an expansion ten of them.
+const COMPILING: usize = 384 << 10;
 
 #[derive(Clone, Copy)]
 pub enum Function {
