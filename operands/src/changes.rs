@@ -124,7 +124,7 @@ pub fn effective_config(component: Component, operand: &Operand) -> Option<Strin
 }
 
 /// What a component's config file means to the release that it runs.
-fn meaning(component: Component, operand: &Operand) -> Option<Meaning> {
+pub fn meaning(component: Component, operand: &Operand) -> Option<Meaning> {
     let text = config_text(operand, &component.config_name())?;
     let minor = Version::of_tag(operand.version()).unwrap_or(NEWEST).minor.clamp(OLDEST.minor, NEWEST.minor);
     nfd_config::read(component.config_file()?, minor, text).meaning

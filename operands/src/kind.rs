@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 macro_rules! kinds {
-    ($($kind:ident: $api_version:literal, $plural:literal;)*) => {
+    ($($kind:ident $(as $name:literal)?: $api_version:literal, $plural:literal;)*) => {
         /// A kind of object. Those that are rendered come first, in the order in which they are applied.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, Deserialize, Serialize)]
         pub enum Kind {
@@ -19,7 +19,7 @@ macro_rules! kinds {
 
             /// Its `kind`.
             pub fn name(self) -> &'static str {
-                match self { $(Self::$kind => stringify!($kind),)* }
+                match self { $(Self::$kind => [$($name,)? stringify!($kind)][0],)* }
             }
 
             /// Its `apiVersion`.
@@ -59,6 +59,13 @@ kinds! {
     Event: "v1", "events";
     Lease: "coordination.k8s.io/v1", "leases";
     NodeFeatureRule: "nfd.k8s-sigs.io/v1alpha1", "nodefeaturerules";
+    StatefulSet: "apps/v1", "statefulsets";
+    CronJob: "batch/v1", "cronjobs";
+    RuntimeClass: "node.k8s.io/v1", "runtimeclasses";
+    Module: "kmm.sigs.x-k8s.io/v1beta1", "modules";
+    SriovNetworkNodePolicy: "sriovnetwork.openshift.io/v1", "sriovnetworknodepolicies";
+    ResourceFlavor: "kueue.x-k8s.io/v1beta2", "resourceflavors";
+    ResourceFlavorV1beta1 as "ResourceFlavor": "kueue.x-k8s.io/v1beta1", "resourceflavors";
 }
 
 impl Kind {

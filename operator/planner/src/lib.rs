@@ -5,8 +5,10 @@
 //! which the controller implements with kube and the simulator with a model.
 
 mod aliases;
+pub mod forecast;
 pub mod plan;
 pub mod reconcile;
 pub mod state;
 pub mod text;
+pub mod usage;
 pub mod world;

@@ -6,6 +6,21 @@ use serde::Deserialize;
 #[serde(default, rename_all = "camelCase")]
 pub struct Affinity {
     node_affinity: NodeAffinity,
+    pod_affinity: PodAffinity,
+    pod_anti_affinity: PodAffinity,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct PodAffinity {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    required: Vec<PodTerm>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PodTerm {
+    topology_key: String,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -23,9 +38,9 @@ struct Selector {
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Term {
-    match_expressions: Vec<Requirement>,
-    match_fields: Vec<Requirement>,
+pub struct Term {
+    pub match_expressions: Vec<Requirement>,
+    pub match_fields: Vec<Requirement>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -37,8 +52,18 @@ pub struct Requirement {
 }
 
 impl Affinity {
-    fn terms(&self) -> impl Iterator<Item = &Term> {
+    /// A node must satisfy one of these, if there are any.
+    pub fn terms(&self) -> impl Iterator<Item = &Term> {
         self.node_affinity.required.node_selector_terms.iter()
+    }
+
+    /// The labels by which it must be with, or apart from, other pods.
+    pub fn topology_keys(&self) -> impl Iterator<Item = &String> {
+        self.pod_affinity
+            .required
+            .iter()
+            .chain(&self.pod_anti_affinity.required)
+            .map(|term| &term.topology_key)
     }
 
     /// What any of its terms requires of a label.

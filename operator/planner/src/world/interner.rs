@@ -27,7 +27,7 @@ impl Interner {
     }
 }
 
-fn shared<T: Hash + Eq + ?Sized>(pool: &mut HashSet<Arc<T>>, value: &T) -> Arc<T>
+pub fn shared<T: Hash + Eq + ?Sized>(pool: &mut HashSet<Arc<T>>, value: &T) -> Arc<T>
 where
     Arc<T>: for<'a> From<&'a T>,
 {

@@ -1,13 +1,13 @@
 //! The cache: what the operator knows of the cluster. It takes the place of kube's reflector stores, and
 //! keeps the few facts that decisions need instead of whole objects.
 
-mod affinity;
+pub(crate) mod affinity;
 mod crd;
 mod features;
 mod freshness;
 mod interner;
 mod live;
-mod meta;
+pub(crate) mod meta;
 mod node;
 mod observe;
 mod ownership;
@@ -26,6 +26,7 @@ use nfd_operands::{Component, Context, Key, Kind, Name};
 
 pub use self::crd::{Crd, POD_MONITOR_CRD};
 pub use self::features::{NodeFeature, Topology};
+pub(crate) use self::interner::shared;
 #[doc(hidden)]
 pub use self::live::LiveObject as Live;
 pub use self::live::{Controller, LiveObject, Progress};

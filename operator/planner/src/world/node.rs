@@ -8,9 +8,10 @@ use nfd_operands::{DEFAULT_PREFIX, Name};
 use serde::{Deserialize, Serialize};
 
 use super::interner::Interner;
-use super::meta::{Condition, Meta, Parts, condition, holds};
+use super::meta::{Condition, Parts, condition, holds};
 
 const TRACKING: &str = "nfd.node.kubernetes.io/feature-labels";
+const RESOURCE_TRACKING: &str = "nfd.node.kubernetes.io/extended-resources";
 
 /// The conditions under which a kubelet that is Ready rejects a DaemonSet's new pod.
 const PRESSURES: [&str; 2] = ["DiskPressure", "PIDPressure"];
@@ -34,6 +35,10 @@ pub struct Node {
     pub labels: Labels,
     /// The same by master instance. It is empty where only the unnamed instance labels the node.
     pub instances: BTreeMap<Name, Labels>,
+    /// Its other labels.
+    pub other_labels: Labels,
+    /// The extended resources that some NFD has put on it, with their capacity.
+    pub extended_resources: Labels,
     /// The taints that keep new pods away.
     pub taints: Box<[Taint]>,
     /// A checksum of the names of its allocatable resources.
@@ -52,7 +57,9 @@ impl Labels {
 
     /// The value of a label.
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.0.iter().find_map(|label| label.strip_prefix(key)?.strip_prefix('='))
+        let start = self.0.partition_point(|label| **label < *key);
+        let mut candidates = self.0.iter().skip(start).map_while(|label| label.strip_prefix(key));
+        candidates.find_map(|rest| rest.strip_prefix('='))
     }
 
     /// Whether there is none.
@@ -87,6 +94,7 @@ struct Spec {
 struct Status {
     conditions: Vec<Condition>,
     allocatable: BTreeMap<String, String>,
+    capacity: BTreeMap<String, String>,
     node_info: NodeInfo,
 }
 
@@ -106,6 +114,11 @@ impl Node {
         labels.filter(|labels| !labels.is_empty())
     }
 
+    /// The value of any of its labels.
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels.get(key).or_else(|| self.other_labels.get(key))
+    }
+
     /// Whether its kubelet would start a new pod.
     pub fn admits_pods(&self) -> bool {
         self.is_ready && self.pressure.is_none()
@@ -114,10 +127,15 @@ impl Node {
         let Parts::<Spec, Status> { metadata, spec, status } = serde_json::from_str(json)?;
         let lists =
             metadata.annotations.iter().filter_map(|(key, list)| Some((key.strip_suffix(TRACKING)?, list)));
-        let labels = lists.clone().flat_map(|(_, list)| listed_labels(&metadata, list));
+        let labels = Labels(names.set(lists.clone().flat_map(|(_, list)| listed(&metadata.labels, list))));
+        let others = metadata.labels.iter().filter(|(key, _)| labels.get(key).is_none());
+        let other_labels = Labels(names.set(others.map(|(key, value)| format!("{key}={value}"))));
+        let resources = metadata.annotations.iter().filter(|(key, _)| key.ends_with(RESOURCE_TRACKING));
+        let extended_resources =
+            Labels(names.set(resources.flat_map(|(_, list)| listed(&status.capacity, list))));
         let has_named_instance = lists.clone().any(|(prefix, _)| !prefix.is_empty());
         let instances = lists.filter(|_| has_named_instance).map(|(prefix, list)| {
-            (names.text(prefix.trim_end_matches('.')), Labels(names.set(listed_labels(&metadata, list))))
+            (names.text(prefix.trim_end_matches('.')), Labels(names.set(listed(&metadata.labels, list))))
         });
         let instances = instances.collect();
         let minor =
@@ -136,7 +154,9 @@ impl Node {
             instances,
             is_linux: metadata.label("kubernetes.io/os") == Some("linux"),
             has_old_kubelet: minor.is_none_or(|minor| minor < 33),
-            labels: Labels(names.set(labels)),
+            labels,
+            other_labels,
+            extended_resources,
             taints: taints
                 .map(|taint| Taint {
                     key: names.text(&taint.key),
@@ -150,12 +170,12 @@ impl Node {
     }
 }
 
-/// Each master lists its labels in an annotation, leaving out the default prefix.
-fn listed_labels(metadata: &Meta, list: &str) -> impl Iterator<Item = String> {
+/// Each master lists its labels and resources in annotations, leaving out the default prefix.
+fn listed(all: &BTreeMap<String, String>, list: &str) -> impl Iterator<Item = String> {
     list.split(',').filter_map(|key| {
         let prefixed = (!key.contains('/')).then(|| format!("{DEFAULT_PREFIX}{key}"));
         let mut spellings = prefixed.iter().map(String::as_str).chain([key]);
-        let (key, value) = spellings.find_map(|key| metadata.labels.get_key_value(key))?;
+        let (key, value) = spellings.find_map(|key| all.get_key_value(key))?;
         Some(format!("{key}={value}"))
     })
 }

@@ -1,1 +1,0 @@
-//! Who uses NFD's labels, and what a change would do to them. No I/O.

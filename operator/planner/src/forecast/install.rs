@@ -1,0 +1,234 @@
+//! An NFD install as the label engine sees it: its master, its workers, and where those run.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use nfd_labels::{Master, NodeFeature, NodeFeatureRule, Published, Worker};
+use nfd_operands::release::{NEWEST, OLDEST};
+use nfd_operands::{Component, Operand, Revision, Version, changes};
+use serde_json::Value;
+
+use crate::text::some_of;
+use crate::usage::{Needs, NodeView};
+use crate::world::Node;
+
+/// A hold is a NodeFeature with this name and its node's. It sorts first, so everything else overrides it.
+pub const HOLD_PREFIX: &str = "0-hold-";
+
+/// The labels of each namespace, for a master that selects NodeFeatures by them.
+pub type NamespaceLabels = BTreeMap<String, BTreeMap<String, String>>;
+
+/// Whether a NodeFeature is one of the operator's holds.
+pub fn is_hold(feature: &NodeFeature) -> bool {
+    feature.name.strip_prefix(HOLD_PREFIX) == Some(&feature.node)
+}
+
+/// What makes labels of a node's features.
+#[derive(Clone, Debug, Default)]
+pub struct Install {
+    pub(super) namespace: String,
+    /// The master's `-instance`.
+    pub(super) instance: String,
+    master: Option<(Arc<Operand>, Master)>,
+    workers: Vec<Workers>,
+    pub(super) is_pruned: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Workers {
+    operand: Arc<Operand>,
+    nodes: Needs,
+    /// None if its config is not known, as for a predecessor's.
+    program: Option<Worker>,
+}
+
+impl Install {
+    /// The install that a revision runs, beside these rules.
+    pub fn of(
+        revision: &Revision,
+        namespace: &str,
+        rules: &[NodeFeatureRule],
+        namespaces: &NamespaceLabels,
+    ) -> Self {
+        let master = revision.workloads_of(Component::Master).next().map(|(_, operand)| {
+            let config = changes::config_text(operand, &Component::Master.config_name()).unwrap_or_default();
+            let master = with_flags(operand, |flags| {
+                Master::new(minor(operand), namespace, config, flags, rules, namespaces)
+            });
+            (operand.clone(), master)
+        });
+        let workers = revision.workloads_of(Component::Worker).map(|(_, operand)| {
+            let custom_rules = changes::config_text(operand, "custom.conf").unwrap_or_default();
+            let config = changes::config_text(operand, &Component::Worker.config_name());
+            let program = config.map(|config| {
+                with_flags(operand, |flags| Worker::new(minor(operand), config, custom_rules, flags))
+            });
+            Workers { operand: operand.clone(), nodes: Needs::of_pod(operand.pod()), program }
+        });
+        Self {
+            namespace: namespace.into(),
+            instance: master
+                .as_ref()
+                .map(|(operand, _)| operand.args().instance().into())
+                .unwrap_or_default(),
+            master,
+            workers: workers.collect(),
+            is_pruned: false,
+        }
+    }
+
+    /// No NFD: before a first install, or after a deletion that leaves the labels.
+    pub fn none() -> Self {
+        Self::default()
+    }
+
+    /// What a deletion with `prunerOnDelete` leaves.
+    pub fn pruned(instance: &str) -> Self {
+        Self { instance: instance.into(), is_pruned: true, ..Self::default() }
+    }
+
+    /// Its master, if it runs one.
+    pub fn master(&self) -> Option<&Master> {
+        self.master.as_ref().map(|(_, master)| master)
+    }
+
+    /// Whether a node's NodeFeature is the one that this install's worker writes.
+    pub(super) fn owns(&self, feature: &NodeFeature) -> bool {
+        feature.worker_version.is_some()
+            && feature.name == feature.node
+            && feature.namespace == self.namespace
+    }
+
+    /// The workers whose selector and tolerations admit them to a node. Without a Node object, the first.
+    pub(super) fn workers_on(&self, name: &str, node: Option<&Node>) -> Option<&Workers> {
+        self.workers
+            .iter()
+            .find(|workers| node.is_none_or(|node| workers.nodes.fits(NodeView::of(name, node))))
+    }
+
+    /// Whether NodeFeatures outlive the workers' DaemonSet.
+    pub(super) fn features_outlive_workers(&self) -> bool {
+        self.workers.iter().all(|workers| {
+            let args = workers.operand.args();
+            args.is_on("no-owner-refs")
+                || args.get("owner-refs").is_some_and(|owners| owners.contains("node"))
+        })
+    }
+
+    pub(super) fn has_workers(&self) -> bool {
+        !self.workers.is_empty()
+    }
+
+    /// What a node's NodeFeatures would hold under this install, given what they hold under the `running` one.
+    pub fn published(
+        &self,
+        running: &Self,
+        name: &str,
+        node: Option<&Node>,
+        features: &[NodeFeature],
+    ) -> Vec<Published> {
+        let renewed = self.renewed(running, name, node, features);
+        let kept = features.iter().filter(|feature| renewed.is_none() || !self.owns(feature));
+        kept.cloned().map(Published::from).collect::<Vec<_>>().into_iter().chain(renewed).collect()
+    }
+
+    /// What this install's worker would write, unless none runs on the node, or it cannot be told or writes nothing.
+    pub(super) fn renewed(
+        &self,
+        running: &Self,
+        name: &str,
+        node: Option<&Node>,
+        features: &[NodeFeature],
+    ) -> Option<Published> {
+        let program = self.workers_on(name, node)?.program.as_ref()?;
+        let reports = || {
+            features.iter().filter(|feature| feature.worker_version.is_some() && feature.name == feature.node)
+        };
+        // The worker of an earlier NFD, in any namespace, has seen the same hardware.
+        let report = reports().find(|feature| self.owns(feature)).or_else(|| reports().next())?;
+        let by = running
+            .workers_on(name, node)
+            .filter(|_| running.owns(report))
+            .and_then(|it| it.program.as_ref());
+        program.publish(&NodeFeature { namespace: self.namespace.clone(), ..report.clone() }, by)
+    }
+
+    /// Names the settings of the master, or else of the workers, that differ from an earlier install's.
+    pub(super) fn differences(&self, earlier: &Self, of_master: bool) -> String {
+        let component = if of_master { Component::Master } else { Component::Worker };
+        let operand = |install: &Self| match of_master {
+            true => install.master.as_ref().map(|(operand, _)| operand.clone()),
+            false => install.workers.first().map(|workers| workers.operand.clone()),
+        };
+        let (old, new) = match (operand(earlier), operand(self)) {
+            _ if self.is_pruned => return "spec.prunerOnDelete".into(),
+            (Some(old), Some(new)) => (old, new),
+            (Some(_), None) => return format!("that {component} is switched off"),
+            (None, _) => {
+                return format!(
+                    "that the config of {component} differs from that of the NFD which made the labels"
+                );
+            }
+        };
+        let mut found = Vec::new();
+        let [was, is] = [&old, &new].map(|operand| settings(component, operand));
+        let keys: BTreeSet<_> =
+            was.keys().chain(is.keys()).filter(|key| was.get(*key) != is.get(*key)).collect();
+        if old.is_predecessors() || !was.contains_key(HAS_CONFIG) {
+            found.push(format!("the config of {component}"));
+        } else if minor(&old) == minor(&new) || old.config_hash() != new.config_hash() {
+            let written = keys
+                .into_iter()
+                .filter(|key| minor(&old) == minor(&new) || was.contains_key(*key) && is.contains_key(*key));
+            found.extend(
+                Some(some_of(written))
+                    .filter(|keys| !keys.is_empty())
+                    .map(|keys| format!("{keys} of {component}")),
+            );
+        }
+        found.extend(
+            (minor(&old) != minor(&new))
+                .then(|| format!("NFD {} in place of {}", new.version(), old.version())),
+        );
+        if found.is_empty() && of_master {
+            return "the change of the rules".into();
+        }
+        found.join(", or ")
+    }
+}
+
+const HAS_CONFIG: &str = "";
+
+/// A program's flags and the keys of its config, with their values.
+fn settings(component: Component, operand: &Operand) -> BTreeMap<String, Value> {
+    fn flatten(path: String, value: Value, into: &mut BTreeMap<String, Value>) {
+        match value {
+            Value::Object(fields) => {
+                fields.into_iter().for_each(|(key, value)| flatten(format!("{path}{key}."), value, into))
+            }
+            value => drop(into.insert(path.trim_end_matches('.').into(), value)),
+        }
+    }
+    let mut all: BTreeMap<_, _> =
+        operand.args().iter().map(|arg| (format!("-{}", arg.name), arg.value.clone().into())).collect();
+    all.extend(
+        changes::config_text(operand, "custom.conf").map(|rules| ("spec.customConfig".into(), rules.into())),
+    );
+    if let Some(meaning) = changes::meaning(component, operand) {
+        all.insert(HAS_CONFIG.into(), Value::Null);
+        flatten(String::new(), meaning.effective, &mut all);
+    }
+    all
+}
+
+fn minor(operand: &Operand) -> u32 {
+    Version::of_tag(operand.version()).unwrap_or(NEWEST).minor.clamp(OLDEST.minor, NEWEST.minor)
+}
+
+fn with_flags<T>(operand: &Operand, make: impl FnOnce(&[(&str, &str)]) -> T) -> T {
+    let args = operand.args();
+    // The operator doubles a `$` that the kubelet would otherwise expand.
+    let values: Vec<_> =
+        args.iter().map(|arg| arg.value.as_deref().unwrap_or("true").replace("$$", "$")).collect();
+    make(&Vec::from_iter(args.iter().zip(&values).map(|(arg, value)| (arg.name.as_str(), value.as_str()))))
+}

@@ -1,0 +1,62 @@
+//! What a change of the spec or of the rules would do to each node's labels, and to those who use them.
+//! The operator and `nfd-operator plan` both take their verdict from here.
+
+mod changes;
+mod install;
+mod refusal;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use nfd_labels::NodeFeature;
+use nfd_operands::{Name, Policy};
+
+pub use self::changes::{Change, Effect, Item};
+pub use self::install::{HOLD_PREFIX, Install, NamespaceLabels, is_hold};
+use crate::usage::Usage;
+use crate::world::Node;
+
+/// The way from one install to another, node by node. It keeps no NodeFeature.
+#[derive(Debug)]
+pub struct Forecast {
+    before: Install,
+    after: Install,
+    policy: Policy,
+    is_only_in_use: bool,
+    changes: BTreeSet<Arc<Change>>,
+    groups: BTreeMap<Vec<Arc<Change>>, Vec<Name>>,
+}
+
+impl Forecast {
+    /// `policy` is that of the spec that is to run.
+    pub fn new(before: Install, after: Install, policy: &Policy) -> Self {
+        let (changes, groups) = Default::default();
+        Self { before, after, policy: policy.clone(), is_only_in_use: false, changes, groups }
+    }
+
+    /// Keeps only what concerns something in use, which is all that the operator needs.
+    pub fn only_in_use(self) -> Self {
+        Self { is_only_in_use: true, ..self }
+    }
+
+    /// Takes in a node with all of its NodeFeatures. Without a Node object, the node counts as having what
+    /// the running install makes of them.
+    pub fn add_node(&mut self, name: &str, node: Option<&Node>, features: &[NodeFeature], usage: &Usage) {
+        let mut changes = changes::of_node(self, name, node, features, usage);
+        changes.retain(|change| !self.is_only_in_use || change.is_refused || !change.used_by.is_empty());
+        if changes.is_empty() {
+            return;
+        }
+        let share = |change: Change| {
+            let change = self.changes.get(&change).cloned().unwrap_or_else(|| Arc::new(change));
+            self.changes.insert(change.clone());
+            change
+        };
+        self.groups.entry(changes.into_iter().map(share).collect()).or_default().push(name.into());
+    }
+
+    /// The nodes that change alike, with their changes.
+    pub fn groups(&self) -> impl Iterator<Item = (&[Arc<Change>], &[Name])> {
+        self.groups.iter().map(|(changes, nodes)| (changes.as_slice(), nodes.as_slice()))
+    }
+}

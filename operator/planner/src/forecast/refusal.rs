@@ -1,0 +1,47 @@
+//! Says why a change is refused: the label, the nodes, the user, the setting and the way out.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Effect, Forecast, Item};
+use crate::text::some_of;
+
+impl Forecast {
+    /// Why the operator refuses the change, if it does.
+    pub fn refusal(&self) -> Option<String> {
+        let mut refused: BTreeMap<_, (Vec<_>, BTreeSet<_>, _)> = BTreeMap::new();
+        for (changes, nodes) in self.groups() {
+            for change in changes.iter().filter(|change| change.is_refused) {
+                let entry = refused.entry((change.item, &change.key)).or_insert((
+                    Vec::new(),
+                    BTreeSet::new(),
+                    change,
+                ));
+                entry.0.extend(nodes);
+                entry.1.extend(&change.used_by);
+            }
+        }
+        let worst = *refused.iter().rev().max_by_key(|(_, (nodes, ..))| nodes.len())?.0;
+        let ((item, key), (mut nodes, users, change)) = (worst, refused.remove(&worst)?);
+        nodes.sort();
+        let count = if nodes.len() == 1 { "1 node".into() } else { format!("{} nodes", nodes.len()) };
+        let (nodes, users) = (format!("{count} ({})", some_of(nodes)), some_of(users));
+        let harm = match (item, change.effect) {
+            (Item::Taint, _) => {
+                format!("{nodes} would get the taint {key}:NoExecute, which evicts the pods of {users}")
+            }
+            (_, Effect::Changed) => {
+                format!("{nodes} would get another value for {item} {key}, which is used by {users}")
+            }
+            _ => format!("{nodes} would lose {item} {key}, which is used by {users}"),
+        };
+        let others = match refused.keys().map(|(_, key)| key) {
+            keys if keys.len() == 0 => String::new(),
+            keys => format!(" It is also refused for {}.", some_of(keys)),
+        };
+        let cause = self.after.differences(&self.before, change.is_the_masters);
+        let cause = if cause.is_empty() { String::new() } else { format!(" The cause is {cause}.") };
+        Some(format!(
+            "{harm}.{cause}{others} Undo that, or if it is meant, add it to spec.rollout.allowLabelLoss"
+        ))
+    }
+}
