@@ -29,7 +29,7 @@ const ADDED: &[(u32, &str, &[&str])] = &[
     (18, "memory.hugepages", &[]),
     (18, "network.device", &["mtu"]),
     (18, "network.virtual", &["mtu"]),
-    (19, "cpu.cpuid", &["X86_64_V1", "X86_64_V2", "X86_64_V3", "X86_64_V4"]),
+    (19, "cpu.cpuid", &["AVX512BMM", "X86_64_V1", "X86_64_V2", "X86_64_V3", "X86_64_V4"]),
     (19, "kernel.kvm", &[]),
     (
         19,
