@@ -4,6 +4,8 @@ mod check;
 mod convert;
 mod examine;
 mod finding;
+#[allow(dead_code, reason = "the commands that read a fleet follow")]
+mod fleet;
 mod input;
 mod installed;
 mod plan;
