@@ -118,6 +118,9 @@ impl Story {
                 let now = cluster.time();
                 cluster.edit_resource(|resource| resource.deleted = resource.deleted.or(Some(now)));
                 referee.witnesses.clear();
+                // The workers go with the resource, and a predecessor's NodeFeatures with them.
+                referee.has_excuse |=
+                    cluster.pods_of(Component::Worker).any(|(_, pod, _)| pod.template.is_empty());
                 if cluster.rng.bool() {
                     self.edit_spec();
                 }
@@ -190,8 +193,8 @@ impl Story {
                 cluster.put(&Key::global(Kind::NodeResourceTopology, node.clone()), None);
                 referee.stale_topologies.insert(node);
             }
-            // A known gap: such a worker's labels go with its pod. The operator replaces it although the node
-            // cannot start the next, and then rolls back for the loss.
+            // Such a worker's labels go with its pod, and a node that falls ill once the rollout has begun
+            // cannot start the next. A script covers the node that is under pressure before.
             (Fault::Pressure | Fault::Hang, _) if self.has_old_predecessor => {}
             (Fault::Pressure, Some(node)) => {
                 let machine = cluster.machines[&node].clone();

@@ -6,10 +6,12 @@
 //! - A first install has no gates, and a new resource takes what runs for good.
 //! - The last good revision has the very same pods, so they are not on trial.
 //! - The flaw shows only on some nodes, and each of them has joined, changed or been unwell since the rollout
-//!   began, or its worker failed before. There the node is as likely a cause as the revision.
-//! - The flaw takes a label on which no pod selected when the rollout began.
+//!   began, or its worker failed before or was stuck terminating. There the node is as likely a cause as the revision.
+//! - The flaw takes a label on which no pod selected when the rollout began, and listed the pods.
 //!
 //! [`Referee::has_excuse`](crate::referee::Referee::has_excuse) lists when a sound one may be rejected.
+//! So it may if its pods are stuck in ContainerCreating and no other node could try them, since a template
+//! with a missing volume looks the same.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -17,9 +19,14 @@ use std::sync::Arc;
 use nfd_operands::{Component, Name, Operand};
 use nfd_planner::state::{State, StoredRevision};
 
-use crate::model::{Cluster, Machine, Program};
+use crate::model::{Cluster, Hardware, Machine, Program};
 use crate::specs::Flaw;
 use crate::{Check, require};
+
+/// In seconds.
+const LONGEST_SURVEY: i64 = 20;
+/// Half of the specs' progress deadline.
+const STUCK: i64 = 60;
 
 #[derive(Default)]
 pub struct Judgement {
@@ -27,20 +34,37 @@ pub struct Judgement {
     owner: Name,
     /// The state, when last seen.
     state: Arc<State>,
+    /// The state of an earlier resource of the same name, which this one may find and go on with.
+    inherited: Arc<State>,
+    /// When the operator last listed the pods, and the nodes that had a driver then.
+    survey: Option<(i64, BTreeSet<Name>)>,
     /// When the change that is under way began.
     began: i64,
     /// The nodes that had a driver then.
     drivers: BTreeSet<Name>,
     /// The nodes whose worker was failing then.
     failing: BTreeSet<Name>,
+    /// The nodes whose worker has been stuck terminating since.
+    stuck: BTreeSet<Name>,
+    /// Whether the revision that was last rejected was stuck in ContainerCreating, with no node left to try.
+    pub hangs_wherever_tried: bool,
 }
 
 impl Judgement {
     /// Starts over for a new resource of the same name.
     pub fn follow(&mut self, owner: &Name) {
         if self.owner != *owner {
-            *self = Self { owner: owner.clone(), ..Self::default() };
+            *self = Self {
+                owner: owner.clone(),
+                inherited: self.state.clone(),
+                survey: self.survey.take(),
+                ..Self::default()
+            };
         }
+    }
+
+    pub fn note_survey(&mut self, cluster: &Cluster) {
+        self.survey = Some((cluster.now, cluster.survey().into_keys().collect()));
     }
 
     /// Checks the verdicts in a state that has just been stored.
@@ -50,21 +74,30 @@ impl Judgement {
         if goal(&before).is_none() || goal(state).is_some() && goal(state) != goal(&before) {
             self.begin(cluster);
         }
+        let stuck = cluster.pods_of(Component::Worker).filter(|(_, pod, _)| {
+            pod.is_deleted
+                && pod
+                    .pending_since
+                    .is_some_and(|since| since.as_second() + STUCK <= cluster.time().as_second())
+        });
+        self.stuck.extend(stuck.filter_map(|(_, pod, _)| pod.node.clone()));
         if let Some((old, new)) =
             before.good.as_ref().zip(state.good.as_ref()).filter(|(old, new)| old.id != new.id)
         {
             self.may_accept(cluster, old, new)?;
         }
-        let Some(rejected) = state.rejected.as_ref().filter(|_| state.rejected != before.rejected) else {
+        let earlier = if *before == State::default() { &self.inherited } else { &before };
+        let Some(rejected) = state.rejected.as_ref().filter(|_| state.rejected != earlier.rejected) else {
             return Ok(());
         };
         let desired = cluster.resource().and_then(|resource| resource.desired.revision.as_ref());
-        let mut known = before.current().into_iter().chain(desired);
+        let mut known = earlier.current().into_iter().chain(desired);
         let Some(revision) = known.find(|revision| revision.id == rejected.id) else {
             return Err("judgement: rejected a revision that nobody asks for".into());
         };
+        self.hangs_wherever_tried = programs(revision).any(|program| hangs_wherever_tried(cluster, &program));
         require!(
-            has_excuse || !is_sound(cluster, revision),
+            has_excuse || !is_sound(cluster, revision) || self.hangs_wherever_tried,
             "judgement: a sound revision: {}",
             rejected.message
         );
@@ -74,7 +107,12 @@ impl Judgement {
     fn begin(&mut self, cluster: &Cluster) {
         let failing = cluster.pods_of(Component::Worker).filter(|(_, pod, _)| pod.fault.is_some());
         self.began = cluster.now;
+        self.stuck.clear();
         self.drivers = cluster.machines.keys().filter(|node| cluster.has_driver(node)).cloned().collect();
+        if let Some((_, seen)) = self.survey.as_ref().filter(|(time, _)| cluster.now <= time + LONGEST_SURVEY)
+        {
+            self.drivers.retain(|node| seen.contains(node));
+        }
         self.failing = failing.filter_map(|(_, pod, _)| pod.node.clone()).collect();
     }
 
@@ -98,6 +136,12 @@ impl Judgement {
         let is_steady = machine.changed < self.began;
         match flaw {
             Flaw::MasterDropsGpu => is_steady && machine.is_up() && self.drivers.contains(name),
+            _ if self.stuck.contains(name)
+                && program.component == Component::Worker
+                && (flaw.drops_labels() || !flaw.shows_on(Hardware::Plain)) =>
+            {
+                false
+            }
             _ if flaw.drops_labels() => could_run && is_steady && self.drivers.contains(name),
             Flaw::WorkerCrashesOnGpu | Flaw::WorkerHangsOnGpu => {
                 could_run && is_steady && flaw.shows_on(machine.hardware) && !self.failing.contains(name)
@@ -105,6 +149,15 @@ impl Judgement {
             _ => could_run,
         }
     }
+}
+
+fn hangs_wherever_tried(cluster: &Cluster, program: &Program) -> bool {
+    let mut pods = cluster.pods_of(program.component).map(|(_, pod, _)| pod);
+    let is_hung = |node: &Name| cluster.machines.get(node).is_some_and(|machine| machine.is_hung);
+    pods.any(|pod| {
+        let is_creating = pod.pending_since.is_some() && !pod.is_deleted;
+        pod.template == program.template && is_creating && pod.node.as_ref().is_some_and(is_hung)
+    }) && !cluster.machines.values().any(|machine| machine.is_well() && machine.takes(program))
 }
 
 pub fn is_sound(cluster: &Cluster, revision: &StoredRevision) -> bool {

@@ -60,6 +60,10 @@ impl Operator {
         Ok(())
     }
 
+    pub fn is_surveying(&self) -> bool {
+        self.survey.is_some()
+    }
+
     /// Whether a survey has ended, which triggers a reconcile at once.
     pub fn has_survey(&self, cluster: &Cluster) -> bool {
         !self.has_crashed && self.survey.as_ref().is_some_and(|(end, _)| *end <= cluster.now)
@@ -98,6 +102,7 @@ impl Client for ModelClient<'_> {
         let (is_slow, fails) = (self.strikes(), self.strikes());
         let end = self.cluster.now + if is_slow { self.cluster.rng.i64(1..20) } else { 0 };
         self.cluster.note(|| format!("a survey until {end}, failing: {fails}"));
+        self.referee.judgement.note_survey(self.cluster);
         *self.survey = Some((end, if fails { Err("no answer".into()) } else { Ok(self.cluster.survey()) }));
     }
 

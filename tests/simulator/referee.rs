@@ -39,7 +39,8 @@ pub struct Referee {
     ///
     /// - There is no node, or all have a taint that the master does not tolerate.
     /// - Someone pauses the Deployments for much of the deadline.
-    /// - Someone deletes the workers' DaemonSet, whose NodeFeatures may go with it.
+    /// - Someone deletes the workers' DaemonSet, whose NodeFeatures may go with it, or the resource while a
+    ///   predecessor's workers run.
     /// - The spec leaves out nodes whose labels go with a predecessor's pods.
     pub has_excuse: bool,
     /// Whether a spec may switch the master or the workers off.
@@ -47,7 +48,7 @@ pub struct Referee {
     pub writes: usize,
     /// The workers' template, when last seen.
     template: Option<Name>,
-    judgement: Judgement,
+    pub judgement: Judgement,
     most_nodes: usize,
     budget: usize,
     disrupted: [usize; 2],

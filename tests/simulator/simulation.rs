@@ -95,6 +95,11 @@ impl Simulation {
             if !cluster.is_quiet() || operator.has_crashed || !operator.cache.is_current(cluster) {
                 continue;
             }
+            // A survey may yet fail, and the operator then tries again.
+            if operator.is_surveying() {
+                written = 0;
+                continue;
+            }
             let is_idle = std::mem::replace(&mut written, cluster.log.len()) == written;
             idle_wakes = if is_idle { idle_wakes + 1 } else { 0 };
             // While it keeps an orphan for a pod's sake, the operator looks again and again.

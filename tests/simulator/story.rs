@@ -147,7 +147,8 @@ impl Story {
         let is_sound = desired.is_some_and(|desired| is_sound(cluster, desired)) && !self.choice.is_paused;
         let has_no_master = !cluster.facts.objects.contains_key(&workload_key(Component::Master));
         let has_yielded = self.sim.reason() == "OtherMaster" && has_no_master;
-        let must_be_ready = !has_yielded && is_sound && !referee.has_excuse && self.sim.has_room();
+        let has_excuse = referee.has_excuse || referee.judgement.hangs_wherever_tried;
+        let must_be_ready = !has_yielded && is_sound && !has_excuse && self.sim.has_room();
         require!(
             !must_be_ready || self.sim.reason() == "Ready",
             "rest: a sound spec ends {}",

@@ -195,3 +195,52 @@ fn another_instances_labels_do_not_hide_the_loss_of_all_ours() {
         script.comes_to_rest_as("RolledBack");
     });
 }
+
+#[test]
+fn a_worker_that_is_still_starting_serves_as_the_only_canary() {
+    Script::run(|script| {
+        script.nodes(Hardware::Plain, &["full"]);
+        script.node("spare", Machine { is_in_main_pool: false, ..Machine::new(Hardware::Plain) });
+        script.install(Base::OnePool);
+        script.node("full", Machine { has_pressure: true, ..Machine::new(Hardware::Plain) });
+        script.sim.referee.lose_node(&"full".into());
+
+        script.apply(Flaw::WorkerCrashesLater);
+        script.comes_to_rest_as("RolledBack");
+    });
+}
+
+#[test]
+fn a_rollout_waits_for_an_old_master_that_is_stuck_terminating() {
+    Script::run(|script| {
+        script.nodes(Hardware::Plain, &["node-1"]);
+        script.install(Base::Plain);
+        let master = script.cluster().pod_on(Component::Master, "node-1").unwrap().0.clone();
+        script.sim.cluster.delete_pod(&master);
+        script.sim.cluster.delay_pod(&master, 300);
+
+        script.apply(Base::Older);
+        script.run_for(200);
+        assert_eq!(script.sim.reason(), "NoHealthyNode");
+        script.comes_to_rest_as("Ready");
+    });
+}
+
+#[test]
+fn a_worker_whose_labels_go_with_its_pod_stays_while_its_node_is_under_pressure() {
+    Script::run(|script| {
+        script.nodes(Hardware::Gpu, &["gpu-1", "gpu-2"]);
+        script.sim.cluster.install_predecessor("v0.16.1");
+        script.run_for(20);
+        script.node("gpu-1", Machine { has_pressure: true, ..Machine::new(Hardware::Gpu) });
+        script.forbid("the node loses its driver", |cluster| !cluster.has_driver(&"gpu-1".into()));
+
+        script.apply(Base::Plain);
+        script.run_for(300);
+        assert_eq!(script.sim.reason(), "NoHealthyNode");
+        assert!(script.cluster().acting_master().is_some());
+
+        script.nodes(Hardware::Gpu, &["gpu-1"]);
+        script.comes_to_rest_as("Ready");
+    });
+}

@@ -33,7 +33,8 @@ impl<'a> Coverage<'a> {
         let covered = covered.collect();
         let is_whole = workloads.iter().all(|operand| {
             let pods = ctx.pods.pods_of(&operand.workload.key.name);
-            let present = pods.iter().filter(|entry| !entry.pod.is_deleted || entry.is_stranded).count();
+            let present =
+                pods.iter().filter(|it| !it.pod.is_deleted || it.is_stranded || it.is_stuck).count();
             ctx.world.objects.get(&operand.workload.key).is_some_and(|live| {
                 let progress = &live.progress;
                 live.digest.as_ref() == Some(&operand.workload.digest)

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use nfd_operands::Name;
 
 use super::pod_index::Entry;
+use crate::state::Canary;
 use crate::world::PodFault;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,7 +32,9 @@ pub enum Excuse<'a> {
 pub struct ChangeExcuses<'a> {
     /// Nodes whose pod was failing before the change.
     pub nodes: Option<&'a BTreeSet<Name>>,
+    /// When the change began. A node that is younger is not waited for, unless it is a canary.
     pub started: Option<Timestamp>,
+    pub canaries: &'a [Canary],
     /// Whether the template is known to work, so that any fault is the node's.
     pub all_faults: bool,
 }
@@ -57,6 +60,7 @@ impl<'a> Excuse<'a> {
             (_, Some(_)) if change.all_faults => Self::Failing,
             // A crash tells as much about a revision on a new node as on any other.
             (_, Some(PodFault::Crash(_) | PodFault::OutOfMemory)) => return None,
+            _ if change.canaries.iter().any(|canary| canary.node == *name) => return None,
             _ if change.started.is_some_and(|started| node.created > started) => Self::Joined,
             _ => return None,
         })

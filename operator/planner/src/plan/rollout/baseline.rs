@@ -9,6 +9,7 @@ use nfd_operands::{Component, Name};
 use super::blame;
 use super::exposure::Exposure;
 use super::guard::{self, all_labels, members};
+use crate::plan::fleet::health::Health;
 use crate::plan::{PlanContext, WarningReason};
 use crate::state::{Baseline, Group, Guarded, Mode, State, StoredRevision, WantedBy};
 use crate::text::{fitting, some_of};
@@ -50,7 +51,13 @@ pub fn take(
     let master = good.revision.workloads_of(Component::Master).next();
     let instance = master.map(|(_, master)| master.args().instance().into());
     let baseline = Baseline { taken: ctx.now, instance, ..Baseline::default() };
-    let wants = Wants { ctx, survey, baseline: &baseline, owed };
+    let wants = Wants {
+        ctx,
+        survey,
+        baseline: &baseline,
+        earlier: state.change.as_ref().map(|it| &*it.baseline),
+        owed,
+    };
 
     let updaters = state.updaters.resources.keys().chain(state.updaters.restarts.keys());
     let bytes = MAX_GROUP_BYTES.saturating_sub(updaters.map(|node| node.len() + 20).sum()) / 2;
@@ -61,7 +68,10 @@ pub fn take(
     let keys: BTreeSet<_> = groups.iter().flat_map(|group| &group.guarded).map(|label| &label.key).collect();
     let rules =
         keys.into_iter().filter_map(|key| Some((key.clone(), blame::rules_checksum(ctx.world, key)?)));
-    let rules = Some(rules.collect());
+    // While the master is stopped, the labels are still those that the earlier rules made.
+    let is_stopped = state.operand(Component::Master).is_some_and(|it| Health::of(ctx, it).is_stopped());
+    let earlier = wants.earlier.filter(|_| is_stopped).and_then(|earlier| earlier.rules.clone());
+    let rules = Some(rules.chain(earlier.into_iter().flatten()).collect());
     let labels =
         Labels(fitting(all_labels(ctx.world, &baseline).into_iter().cloned(), MAX_LISTED_BYTES).collect());
     let warning = (!unguarded.is_empty()).then(|| {
@@ -78,6 +88,7 @@ struct Wants<'a> {
     ctx: PlanContext<'a>,
     survey: &'a Survey,
     baseline: &'a Baseline,
+    earlier: Option<&'a Baseline>,
     owed: BTreeMap<&'a Name, &'a Group>,
 }
 
@@ -91,7 +102,9 @@ impl Wants<'_> {
             wanted.retain(|label| ours.get(&label.key).is_some());
         }
         for owed in self.owed.get(name).into_iter().flat_map(|group| &group.guarded) {
-            if !wanted.iter().any(|label| label.is_like(owed)) {
+            let is_void =
+                self.earlier.is_some_and(|it| blame::have_rules_changed(self.ctx.world, it, &owed.key));
+            if !is_void && !wanted.iter().any(|label| label.is_like(owed)) {
                 wanted.push(owed.clone());
             }
         }

@@ -4,21 +4,28 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use nfd_operands::{Component, Key, Name};
 
+use super::timing::MASTER_DELAY;
 use super::{Rollout, guard};
+use crate::plan::fleet::pod_index::Entry;
 use crate::plan::{ResourcePlan, after};
-use crate::state::{Baseline, Group, Guarded, Stage};
+use crate::state::{Baseline, Change, Group, Guarded, Stage};
 use crate::world::{Node, Rule, World, checksum};
 
 /// So many of the objects that a verdict rests on are read live. A cache that lags shows in any of them.
-const MAX_CONFIRMED: usize = 20;
+pub const MAX_CONFIRMED: usize = 20;
 /// For so long after a reboot, a node may still have the labels from before it.
 const FIRST_REPORT: Duration = Duration::from_secs(120);
 
 /// The baseline without such losses, if there are any.
-pub fn without_unrelated_losses(rollout: Rollout, plan: &mut ResourcePlan) -> Option<Baseline> {
-    let (Rollout { ctx, change, .. }, baseline) = (rollout, &*rollout.change.baseline);
+pub fn without_unrelated_losses(
+    rollout: Rollout,
+    last_success: Option<Timestamp>,
+    plan: &mut ResourcePlan,
+) -> Option<Baseline> {
+    let (Rollout { ctx, .. }, baseline) = (rollout, &*rollout.change.baseline);
     let members = guard::members(ctx.world, baseline);
     let short: Vec<_> =
         members.filter(|(group, _, node)| guard::is_short(ctx, baseline, group, node)).collect();
@@ -28,20 +35,21 @@ pub fn without_unrelated_losses(rollout: Rollout, plan: &mut ResourcePlan) -> Op
     let lost =
         short.iter().flat_map(|(group, _, node)| group.guarded.iter().filter(|it| !it.is_in(&node.labels)));
     let mut lost_to_rules: BTreeSet<_> = lost.map(|label| &label.key).collect();
-    lost_to_rules.retain(|key| {
-        baseline
-            .rules
-            .as_ref()
-            .is_some_and(|rules| rules.get(*key).copied() != rules_checksum(ctx.world, key))
-    });
+    lost_to_rules.retain(|key| have_rules_changed(ctx.world, baseline, key));
 
     let reach = Reach::of(rollout);
+    let mut old_workers = rollout.good.into_iter().flat_map(|good| good.workloads_of(Component::Worker));
+    let stops_master = old_workers.any(|(_, worker)| worker.loses_labels_with_its_pod());
     let (mut rebased, mut old_pods) = (BTreeMap::new(), Vec::new());
     for (group, name, node) in short {
         let is_untouched = !group.is_owed && !reach.has_touched(name);
+        // A value that is owed, or that no master kept up to date, may be as old as the last success.
+        let noted = if group.is_owed || stops_master { last_success } else { Some(rollout.change.started()) };
+        let may_differ = has_rebooted(node, noted) || reach.is_catching_up(rollout.change, name);
         let is_unrelated = |label: &Guarded| {
             lost_to_rules.contains(&label.key)
-                || !label.is_in(&node.labels) && (is_untouched || is_patched(node, label, change.started()))
+                || !label.is_in(&node.labels)
+                    && (is_untouched || may_differ && node.labels.get(&label.key).is_some())
         };
         let kept: Vec<_> = group.guarded.iter().filter(|label| !is_unrelated(label)).cloned().collect();
         if is_untouched && baseline.labels_on(node).is_none() {
@@ -49,15 +57,15 @@ pub fn without_unrelated_losses(rollout: Rollout, plan: &mut ResourcePlan) -> Op
         } else if kept.len() < group.guarded.len() {
             rebased.insert(name, Some((kept, group.is_owed)));
         }
-        old_pods.extend(reach.old_workers.get(name).filter(|_| is_untouched).copied());
+        old_pods.extend(reach.old_workers.get(name).filter(|_| is_untouched).map(|it| it.key));
     }
     plan.basis.extend(old_pods.into_iter().take(MAX_CONFIRMED).cloned());
     (!rebased.is_empty()).then(|| regrouped(baseline, rebased))
 }
 
 /// A node that has rebooted may report another value, such as its kernel's version, under any worker.
-fn is_patched(node: &Node, label: &Guarded, started: jiff::Timestamp) -> bool {
-    after(node.since, FIRST_REPORT) > started && node.labels.get(&label.key).is_some()
+fn has_rebooted(node: &Node, since: Option<Timestamp>) -> bool {
+    since.is_none_or(|since| after(node.since, FIRST_REPORT) > since)
 }
 
 /// The nodes whose labels a rollout can have changed so far.
@@ -66,7 +74,7 @@ struct Reach<'a> {
     is_master_on_trial: bool,
     has_reached_workers: bool,
     /// The pods of the last good revision that still run, by node.
-    old_workers: BTreeMap<&'a Name, &'a Key>,
+    old_workers: BTreeMap<&'a Name, &'a Entry<'a>>,
 }
 
 impl<'a> Reach<'a> {
@@ -84,8 +92,17 @@ impl<'a> Reach<'a> {
                 && rollout.is_on_trial(Component::Master),
             has_reached_workers: has_started(Component::Worker)
                 && (is_any_removed || rollout.is_on_trial(Component::Worker)),
-            old_workers: old_workers.filter_map(|it| Some((it.pod.node.as_ref()?, it.key))).collect(),
+            old_workers: old_workers.filter_map(|it| Some((it.pod.node.as_ref()?, it))).collect(),
         }
+    }
+
+    /// Whether a node's values were stale when the change began, since its worker had not been reporting.
+    fn is_catching_up(&self, change: &Change, node: &Name) -> bool {
+        change.excused.get(&Component::Worker).is_some_and(|failing| failing.contains(node))
+            || self
+                .old_workers
+                .get(node)
+                .is_some_and(|it| after(it.pod.since, MASTER_DELAY) > change.started())
     }
 
     fn has_touched(&self, node: &Name) -> bool {
@@ -118,6 +135,11 @@ fn rules_behind<'a>(world: &'a World, label: &'a str) -> impl Iterator<Item = (&
 pub fn rules_checksum(world: &World, label: &str) -> Option<u32> {
     let mut versions = rules_behind(world, label).flat_map(|(_, rule)| rule.version.bytes()).peekable();
     versions.peek().is_some().then(|| checksum(versions))
+}
+
+/// Whether those rules are no longer as they were when the baseline was taken.
+pub fn have_rules_changed(world: &World, baseline: &Baseline, label: &str) -> bool {
+    baseline.rules.as_ref().is_some_and(|rules| rules.get(label).copied() != rules_checksum(world, label))
 }
 
 /// The rules to read live before a node's loss is blamed on the rollout.

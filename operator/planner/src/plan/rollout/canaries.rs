@@ -29,7 +29,7 @@ pub struct CanaryProgress<'a> {
     pub canaries: Vec<Canary>,
     /// Those of their new pods that are Ready.
     pub ready: Vec<(&'a Key, &'a Pod)>,
-    /// Whether a canary has yet to show a result, or a workload has no Ready one.
+    /// Whether a canary has yet to be found or to show a result, or a workload has no Ready one.
     pub is_waiting: bool,
     pub deletions: Vec<Action>,
 }
@@ -54,7 +54,8 @@ pub fn advance<'a>(
         plan.basis.extend(canaries.iter().map(|canary| Key::global(Kind::Node, canary.node.clone())));
 
         let awaited = canaries.iter().filter(|canary| !inconclusive.contains(&canary.node)).count();
-        progress.is_waiting |= ready.len() < awaited || workers.is_untried();
+        let lacks_canary = canaries.is_empty() && workers.desired > 0;
+        progress.is_waiting |= ready.len() < awaited || lacks_canary || workers.is_untried();
         progress.deletions.extend(deletions(rollout, workers, &canaries, old, plan));
         progress.ready.extend(ready);
         progress.canaries.extend(canaries);
@@ -203,12 +204,12 @@ fn candidates<'a>(Rollout { ctx, change, .. }: Rollout<'a>, workers: &Health) ->
             is_new,
         })
     };
-    // A node that already has a new pod, as after a pre-emption, serves without another restart.
-    let is_telling =
-        |Candidate { stake: Reverse((is_owed, _)), .. }: &Candidate| *is_owed || workers.old.is_empty();
-    let new = workers.new.iter().filter_map(candidate).filter(is_telling);
     let old = workers.old.iter().chain(workers.failing.iter().filter(|(_, pod)| !workers.is_new(pod)));
-    let mut candidates: Vec<_> = old.filter_map(candidate).chain(new).collect();
+    let mut candidates: Vec<_> = old.filter_map(candidate).collect();
+    // A node that already has a new pod, as after a pre-emption, serves without another restart.
+    let has_no_other = workers.old.is_empty() || candidates.iter().all(|candidate| candidate.is_unwell);
+    let is_telling = |Candidate { stake: Reverse((is_owed, _)), .. }: &Candidate| *is_owed || has_no_other;
+    candidates.extend(workers.new.iter().filter_map(candidate).filter(is_telling));
     candidates.sort_unstable();
     candidates
 }

@@ -3,6 +3,7 @@
 use nfd_operands::grants::MASTER_LEASE;
 use nfd_operands::{Component, Key, Kind, Name};
 
+use super::blame::MAX_CONFIRMED;
 use super::canaries::{self, CanaryProgress};
 use super::timing::{self, MASTER_DELAY};
 use super::{Rollout, guard, is_proven};
@@ -95,6 +96,8 @@ fn is_complete(rollout: Rollout, component: Component) -> bool {
 /// put that off, so theirs count only if there are no others.
 fn have_scanned(rollout: Rollout, plan: &mut ResourcePlan) -> bool {
     rollout.on_trial(Component::TopologyUpdater).all(|(_, updaters)| {
+        // A cache of pods that lags would show no exit.
+        plan.basis.extend(updaters.new.iter().take(MAX_CONFIRMED).map(|(key, _)| Key::clone(key)));
         let pods = updaters.new.iter().map(|(_, pod)| *pod);
         let last = pods.clone().filter(|pod| rollout.was_there(pod)).map(|pod| pod.since).max();
         let since = last.or(pods.map(|pod| pod.since).min());

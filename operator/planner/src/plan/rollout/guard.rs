@@ -93,8 +93,10 @@ pub(super) fn renewed<'a>(rollout: Rollout<'a>) -> BTreeMap<&'a Name, Timestamp>
         && !change.stages.contains(&Stage::Master)
         && !change.waiting.contains_key(&Component::Worker);
     let workers = is_due.then(|| rollout.workloads(Component::Worker));
-    let ready =
-        workers.into_iter().flatten().flat_map(|(_, workers)| workers.new).filter(|(_, pod)| pod.is_ready);
+    // A new master must not pass unjudged because the workers, which it leaves alone, are failing.
+    let is_master_alone = rollout.is_on_trial(Component::Master) && !rollout.is_on_trial(Component::Worker);
+    let pods = workers.into_iter().flatten().flat_map(|(_, it)| it.new.into_iter().chain(it.failing));
+    let ready = pods.filter(|(_, pod)| pod.is_ready || is_master_alone && pod.fault.is_some());
     ready.filter_map(|(_, pod)| Some((pod.node.as_ref()?, pod.since.max(change.since)))).collect()
 }
 

@@ -8,6 +8,7 @@
 
 mod baseline;
 mod blame;
+mod blocked;
 mod canaries;
 mod exposure;
 mod failure;
@@ -19,13 +20,12 @@ mod timing;
 mod update_strategy;
 
 use nfd_crds::PastRollout;
-use nfd_operands::{Component, Kind, Name, Operand, Revision, WorkloadId};
+use nfd_operands::{Component, Operand, Revision, WorkloadId};
 use strum::{IntoStaticStr, VariantArray};
 
 pub use self::progress::describe;
 pub use self::update_strategy::update_strategy_of;
 use super::{Action, PlanContext, ResourcePlan, WarningReason};
-use crate::plan::fleet::coverage::tolerates;
 use crate::plan::fleet::excuse::ChangeExcuses;
 use crate::plan::fleet::health::Health;
 use crate::plan::fleet::pod_index::Entry;
@@ -103,8 +103,7 @@ fn start_change(ctx: PlanContext, state: &mut State, goal: &StoredRevision, plan
 }
 
 fn follow_pause(ctx: PlanContext, state: &mut State) {
-    let must_wait =
-        ctx.policy().paused || Rollout::of(ctx, state).is_some_and(|it| it.lacking_nodes().is_some());
+    let must_wait = ctx.policy().paused || Rollout::of(ctx, state).and_then(blocked::find).is_some();
     let Some(change) = state.change.as_mut().filter(|change| change.mode == Mode::Rollout) else { return };
     match (change.stop, must_wait) {
         (None, true) => change.stop = Some(Stop::Paused),
@@ -116,7 +115,9 @@ fn follow_pause(ctx: PlanContext, state: &mut State) {
 /// Updates what a failure is judged against: the labels still owed, and since when pods have been failing.
 fn note_setbacks(ctx: PlanContext, state: &mut State, plan: &mut ResourcePlan) {
     let Some(rollout) = Rollout::of(ctx, state).filter(|it| it.change.mode == Mode::Rollout) else { return };
-    let (baseline, since) = (blame::without_unrelated_losses(rollout, plan), failure::failing_since(rollout));
+    let success = state.history.iter().find(|past| past.result == RolloutResult::Succeeded.as_str());
+    let baseline = blame::without_unrelated_losses(rollout, success.map(|past| past.time), plan);
+    let since = failure::failing_since(rollout);
     if let Some(change) = &mut state.change {
         change.failing_since = since;
         change.baseline = baseline.map_or_else(|| change.baseline.clone(), Into::into);
@@ -214,6 +215,7 @@ impl<'a> Rollout<'a> {
             let excuses = ChangeExcuses {
                 nodes: change.excused.get(&component),
                 started: Some(change.started()),
+                canaries: if component == Component::Worker { &change.canaries } else { &[] },
                 all_faults: change.mode == Mode::Rollback
                     && ctx.pods.pods_of(&set.workload.key.name).iter().any(is_ready),
             };
@@ -241,47 +243,6 @@ impl<'a> Rollout<'a> {
     fn current(self) -> impl Iterator<Item = Health<'a>> {
         let component = self.change.stage().and_then(Stage::component);
         component.into_iter().flat_map(move |component| self.workloads(component)).map(|(_, health)| health)
-    }
-
-    /// A workload on trial that no node can try, and the nodes that are down, under pressure or stuck.
-    /// The rollout then neither passes nor fails.
-    fn lacking_nodes(self) -> Option<(WorkloadId, Vec<&'a Name>)> {
-        let component = self.change.stage()?.component()?;
-        self.on_trial(component).find_map(|(id, health)| {
-            let nodes = match component.kind() {
-                Kind::DaemonSet => self.unable_to_try(health.operand),
-                _ if health.is_complete() => Vec::new(),
-                _ => self.unable_to_host(health.operand),
-            };
-            (!nodes.is_empty()).then_some((id, nodes))
-        })
-    }
-
-    /// A DaemonSet's nodes, unless one of them can try its template.
-    fn unable_to_try(self, set: &Operand) -> Vec<&'a Name> {
-        let pods = self.ctx.pods.pods_of(&set.workload.key.name);
-        let can_try = |Entry { pod, node, is_stranded, is_stuck, .. }: &Entry| {
-            let is_evicted = pod.fault.as_ref().is_some_and(|fault| fault.is_the_nodes());
-            let is_blocked = is_evicted || *is_stuck && pod.is_deleted;
-            node.is_some_and(|node| node.admits_pods()) && !is_blocked
-                || pod.is_ready && !pod.is_deleted && !is_stranded && *pod.template == *set.template_hash()
-        };
-        if pods.iter().any(can_try) {
-            return Vec::new();
-        }
-        pods.iter().filter_map(|it| it.node.and(it.pod.node.as_ref())).collect()
-    }
-
-    /// The nodes that admit no pods, unless another would take a Deployment's.
-    fn unable_to_host(self, set: &Operand) -> Vec<&'a Name> {
-        let nodes = &self.ctx.world.nodes;
-        if nodes
-            .values()
-            .any(|node| node.admits_pods() && node.taints.iter().all(|taint| tolerates(set, taint)))
-        {
-            return Vec::new();
-        }
-        nodes.iter().filter(|(_, node)| !node.admits_pods()).map(|(name, _)| name).collect()
     }
 
     /// Whether a pod's node was there when the change began.

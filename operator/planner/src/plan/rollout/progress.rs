@@ -3,11 +3,10 @@
 use nfd_crds::RolloutStatus;
 use nfd_operands::{Component, UpdateStrategy};
 
-use super::{Rollout, failure, gate};
+use super::{Rollout, blocked, failure, gate};
 use crate::plan::status::verdict::{Reason, Verdict};
 use crate::plan::{PlanContext, ResourcePlan, WarningReason};
 use crate::state::{Change, Mode, Rejected, Stage, State};
-use crate::text::some_of;
 use crate::world::RETRY_ANNOTATION;
 
 pub fn describe(ctx: PlanContext, state: &State, plan: &mut ResourcePlan) {
@@ -98,12 +97,7 @@ fn under_way(ctx: PlanContext, state: &State, overdue: Option<String>) -> Verdic
 }
 
 fn no_healthy_node(ctx: PlanContext, state: &State) -> Option<Verdict> {
-    let (id, nodes) = Rollout::of(ctx, state)?.lacking_nodes().filter(|_| !ctx.policy().paused)?;
-    let nodes = some_of(nodes);
-    let message = format!(
-        "the new {id} cannot be tried, since its nodes are all down or reject pods: {nodes}; the rollout goes on when one recovers or is deleted"
-    );
-    Some(Verdict::degraded(Reason::NoHealthyNode, message))
+    blocked::find(Rollout::of(ctx, state)?).filter(|_| !ctx.policy().paused)
 }
 
 fn is_strategy_overruled(rollout: Rollout) -> bool {

@@ -8,7 +8,7 @@ use nfd_operands::{Component, Kind, Name, Operand, WorkloadId, changes};
 use super::baseline::{self, NewBaseline};
 use super::canaries::START_UP;
 use super::exposure::Exposure;
-use super::{guard, is_proven};
+use super::{blocked, guard, is_proven};
 use crate::plan::fleet::health::Health;
 use crate::plan::{PlanContext, ResourcePlan, after};
 use crate::state::{Baseline, Change, Mode, Stage, State, StoredRevision};
@@ -27,6 +27,13 @@ pub fn begin(ctx: PlanContext, state: &mut State, goal: &StoredRevision, plan: &
         Some(good) if good.id == goal.id => roll_back(ctx, state, goal),
         Some(_) if ctx.policy().paused => {
             plan.verdicts.push(super::progress::paused());
+            return false;
+        }
+        Some(good)
+            if state.change.is_none()
+                && let Some(verdict) = blocked::before_start(ctx, &good, goal) =>
+        {
+            plan.verdicts.push(verdict);
             return false;
         }
         Some(good) => {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use nfd_operands::{Component, WorkloadId};
 
+use crate::plan::fleet::excuse::{ChangeExcuses, Excuse};
 use crate::plan::fleet::health::{Health, describe, describe_excused, fault_of};
 use crate::plan::status::verdict::{Reason, Verdict};
 use crate::plan::{PlanContext, ResourcePlan, WarningReason};
@@ -24,6 +25,14 @@ pub fn judge(ctx: PlanContext, state: &State, plan: &mut ResourcePlan) {
         plan.verdicts.extend(absence(state, &id, &health));
         excused.extend(health.excused);
     }
+    // The pod of a component that is switched off stays for as long as its node cannot end it.
+    let off = Component::ALL.into_iter().filter(|component| state.workloads_of(*component).next().is_none());
+    let left = off.flat_map(|component| ctx.pods.pods_of(component.name())).filter(|it| it.pod.is_deleted);
+    excused.extend(
+        left.filter_map(|it| {
+            it.node.and(it.pod.node.as_ref()).zip(Excuse::of(*it, ChangeExcuses::default()))
+        }),
+    );
     if !excused.is_empty() {
         let nodes = describe_excused(excused);
         plan.warn(
