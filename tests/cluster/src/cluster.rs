@@ -114,6 +114,11 @@ impl Cluster {
         self.api().patch_status(&path, &hardware.boot_patch()).await.map(drop)
     }
 
+    /// Changes the hardware of a running node, as pulling a card does. Its worker reports that at once.
+    pub async fn set_hardware(&self, name: &str, hardware: Hardware) -> Result<()> {
+        self.patch(&format!("/api/v1/nodes/{name}"), hardware.patch()).await.map(drop)
+    }
+
     /// The directory of logs and credentials. `pods.log` says why simulated pods failed.
     pub fn dir(&self) -> &Path {
         self.dir.0.path()

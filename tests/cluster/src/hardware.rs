@@ -16,7 +16,7 @@ pub const GPU: &str = "feature.node.kubernetes.io/pci-0302_10de.present";
 const ANNOTATION: &str = "test-cluster/hardware";
 
 /// What NFD finds on a node. The default is an x86 server whose one PCI device is a network card.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hardware {
     /// CPUID flags, such as `AVX2`.
     pub cpu_flags: Vec<String>,
@@ -29,7 +29,7 @@ pub struct Hardware {
 }
 
 /// A PCI device. Each id is four lower-case hex digits.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PciDevice {
     /// Class and subclass.
     pub class: String,
@@ -84,10 +84,15 @@ impl Hardware {
         })
     }
 
+    /// The patch of a Node that gives it this hardware while it runs.
+    pub(crate) fn patch(&self) -> Value {
+        json!({"metadata": {"annotations": {ANNOTATION: json!(self).to_string()}}})
+    }
+
     /// The patch of a Node's status after it has booted with this hardware.
     pub(crate) fn boot_patch(&self) -> Value {
         json!({
-            "metadata": {"annotations": {ANNOTATION: json!(self).to_string()}},
+            "metadata": self.patch()["metadata"],
             "status": {"nodeInfo": {"kernelVersion": self.kernel, "bootID": new_boot_id()}},
         })
     }

@@ -12,9 +12,10 @@
 //! | memory limit under 16Mi | `OOMKilled` |
 //! | a mounted ConfigMap is absent | `ContainerCreating` until it appears |
 //! | command is `nfd-*` | judged by `tests/data/contract.json`, then acts as a model of that program |
+//! | a worker or master has the variable [`DROP_LABEL`] | it leaves out that label |
 //! | anything else | Ready at once; a Job's pod succeeds |
 //!
-//! A node can also be down, be rebooted, or have a [`NodeFault`].
+//! A node can also be down, be rebooted, lose a card, or have a [`NodeFault`].
 //!
 //! `KUBERNETES_VERSION` picks the control plane's version. `KEEP_LOGS=1` keeps [`Cluster::dir`].
 
@@ -47,7 +48,7 @@ pub use hardware::{AVX2, GPU, Hardware, PciDevice};
 pub use json::Json;
 pub use label_watch::LabelWatch;
 pub use nfd::contract::{newest_release, releases};
-pub use nfd::{ALL_FEATURES, RULES, TOPOLOGIES};
+pub use nfd::{ALL_FEATURES, DROP_LABEL, RULES, TOPOLOGIES};
 pub use node_fault::NodeFault;
 pub use operator::Operator;
 pub use ports::free_port;

@@ -1,75 +1,59 @@
-//! The labels that a worker derives from its node's hardware and its config.
+//! The features and labels that a worker publishes for its node's hardware.
 
-use serde_json::Value;
+use std::collections::BTreeMap;
 
-use super::node_labels::{Labels, PREFIX, is_whitelisted};
+use nfd_labels::{Elements, Features, NodeFeature, NodeFeatureSpec, Worker};
+use serde_json::{Value, json};
+
 use super::program::Program;
 use crate::Hardware;
-use crate::json::Json;
 
-pub fn labels(program: &Program, hardware: &Hardware) -> Labels {
-    // The deprecated `core.sources` overrides its successor.
-    let sources = program.list("label-sources", "core.sources").or(program.config.list("core.labelSources"));
-    let enabled = |source: &str| {
-        sources.as_ref().is_none_or(|sources| {
-            let last_word =
-                sources.iter().rfind(|entry| *entry == "all" || entry.trim_start_matches('-') == source);
-            last_word.is_some_and(|entry| !entry.starts_with('-'))
-        })
+/// The `spec` of the worker's NodeFeature.
+pub fn spec(program: &Program, hardware: &Hardware) -> Value {
+    let worker =
+        Worker::new(program.minor(), &program.config_file, &program.custom_rules, &program.flags.given());
+    let spec = NodeFeatureSpec { features: features(hardware), labels: BTreeMap::new() };
+    let Some(published) = worker.publish(&NodeFeature { spec, ..NodeFeature::default() }, Some(&worker))
+    else {
+        return json!({});
     };
-
-    let mut labels = Labels::new();
-    let mut add = |source: &str, name: &str, value: &str| {
-        if enabled(source) {
-            labels.insert(format!("{PREFIX}{source}-{name}"), value.to_owned());
-        }
-    };
-    for flag in &hardware.cpu_flags {
-        add("cpu", &format!("cpuid.{flag}"), "true");
-    }
-    add("kernel", "version.full", &hardware.kernel);
-    for (part, number) in ["major", "minor"].into_iter().zip(hardware.kernel.split('.')) {
-        add("kernel", &format!("version.{part}"), number);
-    }
-    for id in pci_ids(program, hardware) {
-        add("pci", &format!("{id}.present"), "true");
-    }
-    if enabled("custom") {
-        let rules = program.config.get("sources.custom").map_or(&[][..], Json::items);
-        labels.extend(rule_labels(rules));
-    }
-    labels.retain(|name, _| is_whitelisted(program, name));
-    labels
+    let labels = published.labels().iter().filter(|(key, _)| !program.drops(key));
+    let labels: BTreeMap<_, _> = labels.map(|(key, label)| (key, &label.value)).collect();
+    json!({"features": stored(published.features()), "labels": labels})
 }
 
-/// The labels of those rules that have no condition, and so match every node.
-pub fn rule_labels(rules: &[Value]) -> Labels {
-    rules.iter().filter(|rule| is_unconditional(rule)).flat_map(|rule| rule["labels"].strings()).collect()
+/// What a worker with every source enabled finds.
+fn features(hardware: &Hardware) -> Features {
+    let version = ["major", "minor"].into_iter().zip(hardware.kernel.split('.'));
+    let devices = hardware.pci.iter().map(|pci| {
+        Elements::from_iter([
+            ("class", &pci.class),
+            ("vendor", &pci.vendor),
+            ("device", &pci.device),
+            ("subsystem_vendor", &pci.vendor),
+            ("subsystem_device", &pci.device),
+        ])
+    });
+    Features {
+        flags: [("cpu.cpuid".into(), hardware.cpu_flags.iter().map(|flag| (flag, "")).collect())].into(),
+        attributes: BTreeMap::from([
+            ("kernel.config".into(), Elements::from_iter([("ALL", &"y".repeat(hardware.inventory_bytes))])),
+            ("kernel.version".into(), version.chain([("full", hardware.kernel.as_str())]).collect()),
+            ("system.osrelease".into(), Elements::from_iter([("ID", "ubuntu"), ("VERSION_ID", "24.04")])),
+        ]),
+        instances: [("pci.device".into(), devices.collect())].into(),
+    }
 }
 
-fn is_unconditional(rule: &Value) -> bool {
-    ["matchFeatures", "matchAny", "matchOn"].iter().all(|key| rule[key].items().is_empty())
-}
-
-fn pci_ids(program: &Program, hardware: &Hardware) -> Vec<String> {
-    let classes = program.config.list("sources.pci.deviceClassWhitelist");
-    let classes = classes.unwrap_or_else(|| vec!["03".into(), "0b40".into(), "12".into()]);
-    let wanted = program.config.list("sources.pci.deviceLabelFields").unwrap_or_default();
-    let devices =
-        hardware.pci.iter().filter(|pci| classes.iter().any(|c| pci.class.starts_with(&c.to_lowercase())));
-    devices
-        .map(|pci| {
-            // NFD keeps this order, whatever the config's is.
-            let fields = [
-                ("class", &pci.class),
-                ("vendor", &pci.vendor),
-                ("device", &pci.device),
-                ("subsystem_vendor", &pci.vendor),
-                ("subsystem_device", &pci.device),
-            ];
-            let chosen = fields.iter().filter(|(field, _)| wanted.iter().any(|name| name == field));
-            let ids: Vec<_> = chosen.map(|(_, id)| id.as_str()).collect();
-            if ids.is_empty() { format!("{}_{}", pci.class, pci.vendor) } else { ids.join("_") }
-        })
-        .collect()
+/// Features as the NodeFeature CRD spells them.
+fn stored(features: &Features) -> Value {
+    fn sets<T>(sets: &BTreeMap<String, T>, elements: impl Fn(&T) -> Value) -> Value {
+        sets.iter().map(|(name, set)| (name, json!({"elements": elements(set)}))).collect()
+    }
+    let values = |elements: &Elements| elements.iter().collect::<Value>();
+    json!({
+        "flags": sets(&features.flags, |flags| flags.iter().map(|(name, _)| (name, json!({}))).collect()),
+        "attributes": sets(&features.attributes, values),
+        "instances": sets(&features.instances, |all| all.iter().map(|one| json!({"attributes": values(one)})).collect()),
+    })
 }

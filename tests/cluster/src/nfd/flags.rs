@@ -9,7 +9,7 @@ use crate::json::Json;
 
 #[derive(Debug, Default)]
 pub struct Flags {
-    values: BTreeMap<String, String>,
+    values: Vec<(String, String)>,
     gates: BTreeMap<String, bool>,
 }
 
@@ -35,14 +35,19 @@ impl Flags {
             };
             let checked = if kind == "gates" { flags.set_gates(value, gates) } else { check(kind, value) };
             checked.map_err(|why| format!("invalid value {value:?} for flag -{name}: {why}"))?;
-            flags.values.insert(name.to_owned(), value.to_owned());
+            flags.values.push((name.to_owned(), value.to_owned()));
         }
         Ok(flags)
     }
 
     /// A flag's value, if it was given.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.values.get(name).map(String::as_str)
+        self.values.iter().rfind(|(flag, _)| flag == name).map(|(_, value)| value.as_str())
+    }
+
+    /// All flags with their values, in order.
+    pub fn given(&self) -> Vec<(&str, &str)> {
+        self.values.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect()
     }
 
     pub fn boolean(&self, name: &str) -> Option<bool> {

@@ -1,7 +1,7 @@
 //! A small model of NFD's programs. Each acts as its pod's service account, so RBAC and admission apply.
 //!
-//! Not modelled: NodeFeatureGroups, rules with conditions, `custom.d`, `features.d`, taints,
-//! extended resources, the master's `restrictions`, periodic resyncs and gRPC mode.
+//! The label engine decides what they publish. Not modelled: NodeFeatureGroups, `features.d`, periodic resyncs,
+//! gRPC mode, and whatever the engine calls unknown.
 
 mod config;
 pub mod contract;
@@ -38,6 +38,9 @@ pub const ALL_FEATURES: &str = "/apis/nfd.k8s-sigs.io/v1alpha1/nodefeatures";
 pub const RULES: &str = "/apis/nfd.k8s-sigs.io/v1alpha1/nodefeaturerules";
 /// The path of the NodeResourceTopologies.
 pub const TOPOLOGIES: &str = "/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies";
+/// A variable that makes a worker or master leave out the label that it names, as a bug in NFD would.
+/// Nothing can predict that loss.
+pub const DROP_LABEL: &str = "DROP_LABEL";
 const NODE_NAME_LABEL: &str = "nfd.node.kubernetes.io/node-name";
 const RETRY: Duration = Duration::from_millis(500);
 
@@ -105,7 +108,7 @@ async fn serve(
         let feature = worker::publish_first(world, &api, program).await?;
         exit_if_oneshot(program)?;
         reporter.set(running).await;
-        return worker::republish(world, &api, &feature).await;
+        return worker::republish(world, &api, program, feature).await;
     }
     reporter.set(running).await;
     match program.component {
@@ -130,7 +133,7 @@ async fn serve_unjudged(world: &World, program: &Program<'_>, reporter: &mut Rep
         let published = worker::publish_first(world, &api, program).await;
         reporter.set(State::Running { ready: true }).await;
         if let Ok(feature) = published {
-            let _ = worker::republish(world, &api, &feature).await;
+            let _ = worker::republish(world, &api, program, feature).await;
         }
         sleep(RETRY).await;
     }

@@ -1,7 +1,8 @@
-//! How the master turns NodeFeatures into a node's labels, and keeps track of them.
+//! How the master writes labels, annotations, extended resources and taints, and keeps track of them.
 
 use std::collections::BTreeMap;
 
+use nfd_labels::{NodeLabels, Output, Taint, qualified};
 use serde_json::{Value, json};
 
 use super::program::Program;
@@ -22,49 +23,94 @@ pub fn of(node: &Value) -> Labels {
     labels
 }
 
-/// The whitelist sees a name without its namespace.
-pub fn is_whitelisted(program: &Program, label: &str) -> bool {
-    program.whitelist.as_ref().is_none_or(|pattern| pattern.is_match(split(label).1))
-}
-
-/// The labels that a master makes of one node's NodeFeatures.
-pub fn merge(program: &Program, mut features: Vec<&Value>) -> Labels {
-    let home = program.container.pod.namespace();
-    features.sort_by_key(|feature| (feature.namespace() != home, feature.name(), feature.namespace()));
-    let keeps_bare_names = program.flags.gate("DisableAutoPrefix") == Some(true)
-        || (program.version < (18, 0) && program.config.boolean("autoDefaultNs") == Some(false));
-    let denied = program.list("deny-label-ns", "denyLabelNs").unwrap_or_default();
-    let extra = program.list("extra-label-ns", "extraLabelNs").unwrap_or_default();
-    let allowed = |namespace: &str| {
-        let reserved = is_within(namespace, "kubernetes.io") && !is_own_namespace(namespace);
-        let matches = |entry: &String| {
-            entry.strip_prefix('*').map_or(entry == namespace, |end| namespace.ends_with(end))
-        };
-        extra.iter().any(|entry| entry == namespace) || !(reserved || denied.iter().any(matches))
+/// The merge patch that gives `node` the wanted labels and annotations, unless it has them.
+pub fn metadata_patch(
+    program: &Program,
+    node: &Value,
+    wanted: &NodeLabels,
+    overwrites: bool,
+) -> Option<Value> {
+    let metadata = &node["metadata"];
+    let changes = |field: &str, list, wanted| {
+        let mut changes = changes(&metadata[field], tracked(program, node, list), wanted);
+        changes.retain(|key, value| overwrites || value.is_null() || metadata[field][key].is_null());
+        changes
     };
-    features
-        .iter()
-        .flat_map(|feature| feature["spec"]["labels"].strings())
-        .map(|(name, value)| (if keeps_bare_names { name } else { qualified(&name) }, value))
-        .filter(|(name, _)| allowed(split(name).0) && is_whitelisted(program, name))
-        .collect()
+    let labels = changes("labels", "feature-labels", &wanted.labels);
+    let mut annotations = changes("annotations", "feature-annotations", &wanted.annotations);
+    for (list, outputs) in [
+        ("feature-labels", &wanted.labels),
+        ("feature-annotations", &wanted.annotations),
+        ("extended-resources", &wanted.extended_resources),
+    ] {
+        let mut names: Vec<_> =
+            outputs.keys().map(|name| name.strip_prefix(PREFIX).unwrap_or(name)).collect();
+        names.sort_unstable();
+        let (key, names) = (format!("{}/{list}", annotation_prefix(program)), names.join(","));
+        if metadata["annotations"][&key].text() != names {
+            annotations.insert(key, json!((!names.is_empty()).then_some(names)));
+        }
+    }
+    (!labels.is_empty() || !annotations.is_empty())
+        .then(|| json!({"metadata": {"labels": labels, "annotations": annotations}}))
 }
 
-/// The merge patch that makes `wanted` the tracked labels of `node`, unless they already are.
-pub fn patch(program: &Program, node: &Value, wanted: &Labels) -> Option<Value> {
-    let key = format!("{}/feature-labels", annotation_prefix(program));
-    let (present, tracked) = (&node["metadata"]["labels"], node["metadata"]["annotations"][&key].text());
-    let stale = tracked.split(',').filter(|name| !name.is_empty()).map(|name| (qualified(name), Value::Null));
-    let mut labels: BTreeMap<_, _> = stale.collect();
-    labels.extend(wanted.iter().map(|(name, value)| (name.clone(), json!(value))));
-    labels.retain(|name, value| present[name] != *value);
+/// The patch of the node's status for its extended resources. The kubelet makes new ones allocatable.
+pub fn status_patch(program: &Program, node: &Value, wanted: &NodeLabels) -> Option<Value> {
+    let tracked = tracked(program, node, "extended-resources");
+    let capacity = changes(&node["status"]["capacity"], tracked, &wanted.extended_resources);
+    let mut allocatable = capacity.clone();
+    allocatable.retain(|name, _| !node["status"]["allocatable"][name].is_null());
+    (!capacity.is_empty()).then(|| json!({"status": {"capacity": capacity, "allocatable": allocatable}}))
+}
 
-    let mut names: Vec<_> = wanted.keys().map(|name| name.strip_prefix(PREFIX).unwrap_or(name)).collect();
-    names.sort_unstable();
-    let list = names.join(",");
-    (!labels.is_empty() || list != tracked).then(
-        || json!({"metadata": {"labels": labels, "annotations": {key: (!list.is_empty()).then_some(&list)}}}),
-    )
+/// The merge patch for the node's taints. All instances keep track of them in one annotation.
+pub fn taints_patch(node: &Value, wanted: &NodeLabels) -> Option<Value> {
+    let spell = |Taint { key, value, effect }: &Taint| match value.as_str() {
+        "" => format!("{key}:{effect}"),
+        _ => format!("{key}={value}:{effect}"),
+    };
+    let key = format!("{ANNOTATIONS}/taints");
+    let tracked = node["metadata"]["annotations"][&key].text();
+    let wanted: Vec<_> = wanted.taints.iter().map(|(taint, _)| taint).collect();
+    let list = wanted.iter().copied().map(spell).collect::<Vec<_>>().join(",");
+
+    let present = node["spec"]["taints"].items();
+    let read = |taint: &Value| serde_json::from_value::<Taint>(taint.clone()).unwrap_or_default();
+    let mut taints = present.to_vec();
+    taints.retain(|taint| {
+        let taint = read(taint);
+        let is_ours = tracked.split(',').any(|entry| entry == spell(&taint))
+            || wanted.iter().any(|it| it.key == taint.key && it.effect == taint.effect);
+        !is_ours || wanted.contains(&&taint)
+    });
+    taints.extend(
+        wanted.iter().filter(|it| !present.iter().any(|taint| read(taint) == ***it)).map(|it| json!(it)),
+    );
+    (taints != present || list != tracked).then(|| {
+        json!({
+            "metadata": {"annotations": {key: (!list.is_empty()).then_some(&list)}},
+            "spec": {"taints": taints},
+        })
+    })
+}
+
+/// The keys in one of the annotations in which this master keeps track of its work.
+fn tracked(program: &Program, node: &Value, list: &str) -> Vec<String> {
+    let names = node["metadata"]["annotations"][format!("{}/{list}", annotation_prefix(program))].text();
+    names.split(',').filter(|name| !name.is_empty()).map(qualified).collect()
+}
+
+/// The entries of a merge patch that turn the tracked keys of the map `present` into the wanted ones.
+fn changes(
+    present: &Value,
+    tracked: Vec<String>,
+    wanted: &BTreeMap<String, Output>,
+) -> BTreeMap<String, Value> {
+    let mut changes: BTreeMap<_, _> = tracked.into_iter().map(|key| (key, Value::Null)).collect();
+    changes.extend(wanted.iter().map(|(key, output)| (key.clone(), json!(output.value))));
+    changes.retain(|key, value| present[key] != *value);
+    changes
 }
 
 /// The start of every annotation key of this master's instance.
@@ -73,10 +119,6 @@ pub fn annotation_prefix(program: &Program) -> String {
         None | Some("") => ANNOTATIONS.to_owned(),
         Some(instance) => format!("{instance}.{ANNOTATIONS}"),
     }
-}
-
-fn qualified(name: &str) -> String {
-    if name.contains('/') { name.to_owned() } else { format!("{PREFIX}{name}") }
 }
 
 fn split(label: &str) -> (&str, &str) {

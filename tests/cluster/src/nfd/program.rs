@@ -5,6 +5,7 @@ use std::path::Path;
 use regex_lite::Regex;
 use serde_json::Value;
 
+use super::DROP_LABEL;
 use super::config::Config;
 use super::contract::{Component, Contract, OLDEST, Version};
 use super::flags::{Flags, are_owners};
@@ -12,6 +13,7 @@ use crate::json::{Json, scalar};
 use crate::nodes::container::{Container, Files};
 use crate::nodes::status::{CRASH_WORD, Exit};
 
+const CUSTOM_RULES: &str = "/etc/kubernetes/node-feature-discovery/custom.d";
 const PROBES: [&str; 3] = ["startupProbe", "livenessProbe", "readinessProbe"];
 
 pub struct Program<'a> {
@@ -22,8 +24,10 @@ pub struct Program<'a> {
     pub terms: &'a Value,
     pub flags: Flags,
     pub config: Config,
-    /// The label names that may be published.
-    pub whitelist: Option<Regex>,
+    /// The text of the config file.
+    pub config_file: String,
+    /// The text of the file in `custom.d`.
+    pub custom_rules: String,
 }
 
 impl<'a> Program<'a> {
@@ -36,8 +40,9 @@ impl<'a> Program<'a> {
     ) -> Result<Self, Exit> {
         let version = contract.version_of(container.image());
         let terms = contract.component(component, version.max(OLDEST));
-        let (flags, config) = (Flags::default(), Config::default());
-        let mut program = Self { component, version, container, terms, flags, config, whitelist: None };
+        let (flags, config, config_file, custom_rules) = Default::default();
+        let mut program =
+            Self { component, version, container, terms, flags, config, config_file, custom_rules };
         if version >= OLDEST {
             program.read_flags(contract)?;
         }
@@ -49,6 +54,16 @@ impl<'a> Program<'a> {
             program.check_surroundings().map_err(|message| Exit::new(1, message))?;
         }
         Ok(program)
+    }
+
+    /// The release whose labelling it has.
+    pub fn minor(&self) -> u32 {
+        self.version.max(OLDEST).0
+    }
+
+    /// Whether it has the bug that [`DROP_LABEL`] gives it.
+    pub fn drops(&self, label: &str) -> bool {
+        self.container.env(DROP_LABEL) == Some(label)
     }
 
     pub fn is_prune(&self) -> bool {
@@ -66,7 +81,7 @@ impl<'a> Program<'a> {
     }
 
     /// A list from its flag, else from the config.
-    pub fn list(&self, flag: &str, key: &str) -> Option<Vec<String>> {
+    fn list(&self, flag: &str, key: &str) -> Option<Vec<String>> {
         self.flags.list(flag).or_else(|| self.config.list(key))
     }
 
@@ -176,8 +191,10 @@ impl<'a> Program<'a> {
         let key = if self.component == Component::Worker { "core.labelWhiteList" } else { "labelWhiteList" };
         let pattern =
             self.flags.get("label-whitelist").map(str::to_owned).or(self.config.get(key).map(scalar));
-        self.whitelist =
-            pattern.as_deref().map(Regex::new).transpose().map_err(|why| invalid(why.to_string()))?;
+        pattern.as_deref().map(Regex::new).transpose().map_err(|why| invalid(why.to_string()))?;
+        self.config_file = text.to_owned();
+        let drop_in = files.iter().find(|(path, _)| path.starts_with(CUSTOM_RULES));
+        self.custom_rules = drop_in.map(|(_, text)| text.clone()).unwrap_or_default();
         Ok(())
     }
 

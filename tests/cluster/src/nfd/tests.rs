@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use nfd_labels::{Master, NodeFeature, Published};
 use serde_json::{Value, json};
 
 use super::contract::{Component, Contract};
@@ -121,29 +122,62 @@ fn the_workers_config_selects_labels() {
         (pci("deviceLabelFields: [device, vendor]"), "pci-10de_20b0.present"),
         (pci("deviceClassWhitelist: ['0200']"), "pci-0200_8086.present"),
         (pci("deviceClassWhitelist: [0200]"), ""),
-        ("core: {labelSources: [all, -cpu, -kernel]}".into(), "pci-0302_10de.present"),
+        ("core: {labelSources: [all, -cpu, -kernel, -system]}".into(), "pci-0302_10de.present"),
         ("core: {labelWhiteList: ^cpu.*AVX}".into(), "cpu-cpuid.AVX2"),
-        ("{core: {sources: [custom]}, sources: {custom: [{labels: {a: b}}]}}".into(), "a"),
+        ("{core: {sources: [custom]}, sources: {custom: [{name: a, labels: {a: b}}]}}".into(), "a"),
     ] {
-        let labels = discovery::labels(&start(&pod, &config).unwrap(), &Hardware::nvidia_gpu());
+        let labels =
+            discovery::spec(&start(&pod, &config).unwrap(), &Hardware::nvidia_gpu())["labels"].strings();
         assert_eq!(names(&labels).join(" "), expected, "{config}");
     }
 }
 
 #[test]
-fn the_master_filters_labels_and_removes_only_what_it_tracks() {
+fn the_master_removes_only_what_it_tracks() {
     let pod = pod("v0.19.0", "nfd-master -instance=blue");
-    let master = start(&pod, "denyLabelNs: ['*.denied.test']").unwrap();
-    let labels = json!({"a": "1", "x.denied.test/b": "1", "kubernetes.io/c": "1", "vendor.test/d": "1"});
-    let wanted = node_labels::merge(&master, vec![&json!({"spec": {"labels": labels}})]);
-    assert_eq!(names(&wanted), ["a", "vendor.test/d"]);
+    let program = start(&pod, "").unwrap();
+    let rule = json!({"metadata": {"name": "x"}, "spec": {"rules": [{
+        "name": "x",
+        "labels": {"a": "1", "vendor.test/d": "1"},
+        "annotations": {"note": "1"},
+        "extendedResources": {"vendor.test/new": "2"},
+        "taints": [{"key": "vendor.test/new", "effect": "NoSchedule"}],
+    }]}});
+    let rules = [serde_json::from_value(rule).unwrap()];
+    let master = Master::new(19, "nfd", "enableTaints: true", &[], &rules, &[].into());
+    let wanted = master.label(&[&Published::from(NodeFeature::default())]);
 
-    let key = "blue.nfd.node.kubernetes.io/feature-labels";
-    let (a, old, other) = (format!("{PREFIX}a"), format!("{PREFIX}old"), format!("{PREFIX}other"));
-    let node =
-        json!({"metadata": {"labels": {&a: "1", &old: "1", &other: "1"}, "annotations": {key: "a,old"}}});
+    let list = |name| format!("blue.nfd.node.kubernetes.io/{name}");
+    let [a, old, other, note] = ["a", "old", "other", "note"].map(|name| format!("{PREFIX}{name}"));
+    let taint = |key| json!({"key": key, "value": "", "effect": "NoSchedule"});
+    let taints = "nfd.node.kubernetes.io/taints";
+    let node = json!({
+        "metadata": {
+            "labels": {&a: "1", &old: "1", &other: "1"},
+            "annotations": {list("feature-labels"): "a,old", list("extended-resources"): "old", taints: "old:NoSchedule"},
+        },
+        "spec": {"taints": [taint("old"), taint("other")]},
+        "status": {"capacity": {&old: "1", &other: "1"}, "allocatable": {&old: "1", &other: "1"}},
+    });
+    let annotations = json!({
+        note: "1",
+        list("feature-labels"): "a,vendor.test/d",
+        list("feature-annotations"): "note",
+        list("extended-resources"): "vendor.test/new",
+    });
     assert_eq!(
-        node_labels::patch(&master, &node, &wanted).unwrap()["metadata"],
-        json!({"labels": {&old: null, "vendor.test/d": "1"}, "annotations": {key: "a,vendor.test/d"}})
+        node_labels::metadata_patch(&program, &node, &wanted, true).unwrap()["metadata"],
+        json!({"labels": {&old: null, "vendor.test/d": "1"}, "annotations": annotations})
+    );
+    assert_eq!(
+        node_labels::status_patch(&program, &node, &wanted).unwrap()["status"],
+        json!({"capacity": {&old: null, "vendor.test/new": "2"}, "allocatable": {&old: null}})
+    );
+    assert_eq!(
+        node_labels::taints_patch(&node, &wanted).unwrap(),
+        json!({
+            "metadata": {"annotations": {taints: "vendor.test/new:NoSchedule"}},
+            "spec": {"taints": [taint("other"), taint("vendor.test/new")]},
+        })
     );
 }

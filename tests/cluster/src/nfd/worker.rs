@@ -43,21 +43,38 @@ pub async fn publish_first(world: &World, api: &Api, program: &Program<'_>) -> R
     Ok(feature)
 }
 
-/// Publishes again, after a while, whenever the NodeFeature is deleted or its labels or owners change.
-pub async fn republish(world: &World, api: &Api, feature: &Value) -> Result<Infallible, Exit> {
-    let (namespace, name) = (feature.namespace(), feature.name());
-    let differs = |now: Option<&Value>| {
-        now.is_none_or(|now| {
-            now["spec"]["labels"].strings() != feature["spec"]["labels"].strings()
-                || now["metadata"]["ownerReferences"].items()
-                    != feature["metadata"]["ownerReferences"].items()
-        })
-    };
+/// Publishes again, after a while, whenever the hardware changes, the NodeFeature is deleted, or its labels or
+/// owners are edited.
+pub async fn republish(
+    world: &World,
+    api: &Api,
+    program: &Program<'_>,
+    mut feature: Value,
+) -> Result<Infallible, Exit> {
+    let node = program.container.pod["spec"]["nodeName"].text();
+    let spec_for = |node: &Value| discovery::spec(program, &Hardware::of(node));
+    let mut hardware = None;
     loop {
-        world.features.until(namespace, name, differs).await;
-        sleep(INTERVAL).await;
-        if differs(world.features.get(namespace, name).as_deref()) {
-            publish(api, feature).await?;
+        let (namespace, name) = (feature.namespace(), feature.name());
+        let differs = |now: Option<&Value>| {
+            now.is_none_or(|now| {
+                now["spec"]["labels"].strings() != feature["spec"]["labels"].strings()
+                    || now["metadata"]["ownerReferences"].items()
+                        != feature["metadata"]["ownerReferences"].items()
+            })
+        };
+        tokio::select! {
+            () = world.features.until(namespace, name, differs) => sleep(INTERVAL).await,
+            () = world.nodes.until("", node, |node| node.is_some_and(|node| Some(Hardware::of(node)) != hardware)) => {}
+        }
+        let mut is_stale = differs(world.features.get(namespace, name).as_deref()) && hardware.is_some();
+        if let Some(node) = world.nodes.get("", node) {
+            let spec = spec_for(&node);
+            is_stale |= spec != feature["spec"];
+            (feature["spec"], hardware) = (spec, Some(Hardware::of(&node)));
+        }
+        if is_stale {
+            publish(api, &feature).await?;
         }
     }
 }
@@ -76,8 +93,6 @@ pub fn node_feature(program: &Program, node: &Value) -> Value {
     if let Some(uid) = program.container.env("POD_UID").filter(|_| minor >= 19) {
         annotations["nfd.node.kubernetes.io/worker.pod.uid"] = uid.into();
     }
-    let devices: Vec<_> = hardware.pci.iter().map(|device| json!({"attributes": device})).collect();
-    let attributes = json!({"kernel.config": {"elements": {"ALL": "y".repeat(hardware.inventory_bytes)}}});
     json!({
         "apiVersion": "nfd.k8s-sigs.io/v1alpha1",
         "kind": "NodeFeature",
@@ -88,10 +103,7 @@ pub fn node_feature(program: &Program, node: &Value) -> Value {
             "annotations": annotations,
             "ownerReferences": owners(program, node),
         },
-        "spec": {
-            "features": {"flags": {}, "attributes": attributes, "instances": {"pci.device": {"elements": devices}}},
-            "labels": discovery::labels(program, &hardware),
-        },
+        "spec": discovery::spec(program, &hardware),
     })
 }
 

@@ -1,6 +1,7 @@
 //! Simulated nodes: one task per pod, on a thread of their own so that a busy test cannot stall them.
 
 pub mod access;
+mod allocatable;
 pub mod container;
 mod kubelet;
 pub mod status;
@@ -109,6 +110,7 @@ async fn run(endpoint: &Endpoint, contract: Contract, log: File) -> Result<()> {
     };
     tokio::join!(
         admit_pods,
+        allocatable::copy_capacity(&world),
         world.pods.follow(&api, "/api/v1/pods"),
         world.nodes.follow(&api, "/api/v1/nodes"),
         world.config_maps.follow(&api, "/api/v1/configmaps"),
