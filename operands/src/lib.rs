@@ -12,7 +12,6 @@ mod kind;
 pub mod marks;
 mod object;
 mod patterns;
-pub mod quantity;
 pub mod release;
 mod render;
 mod revision;
@@ -25,8 +24,8 @@ pub use component::{Component, WorkloadId};
 pub use diagnostic::{Diagnostic, Field, Severity};
 pub use identity::Identity;
 pub use kind::Kind;
-pub use nfd_config::DiagnosticReason;
 pub use nfd_config::names::is_subdomain;
+pub use nfd_config::{DiagnosticReason, quantity};
 #[doc(hidden)]
 pub use object::UpdateStrategy as Pace;
 pub use object::{Key, Name, Object, UpdateStrategy, pod_template};
@@ -34,6 +33,7 @@ pub use patterns::{DEFAULT_PREFIX, Patterns};
 pub use render::{RenderError, render};
 pub use revision::{Operand, Revision};
 pub use validate::{
-    Budget, Config, Context, OrphanHandling, Policy, ValidComponent, ValidSpec, Validation, validate,
+    Budget, Config, Context, OrphanHandling, Policy, RuleEnvironment, ValidComponent, ValidSpec, Validation,
+    rule_environment, validate,
 };
 pub use version::{Version, retagged};

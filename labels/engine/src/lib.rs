@@ -9,6 +9,7 @@ mod elements;
 mod explain;
 mod features;
 mod keys;
+pub mod lint;
 mod master;
 mod node_feature;
 mod output;

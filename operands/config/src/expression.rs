@@ -131,13 +131,13 @@ fn operands<'a>(report: &mut Report, node: &'a Node) -> Option<Vec<Operand<'a>>>
     Some(vec![(scalar::warn_if_mangled(report, node, lone?), node)])
 }
 
-/// What the operator needs, if the values are not that.
-fn unmet_need(op: &str, values: &[&str]) -> Option<&'static str> {
+/// What an expression's operator needs, if the values are not that.
+pub fn unmet_need(op: &str, values: &[&str]) -> Option<&'static str> {
     let integers: Option<Vec<i64>> = values.iter().map(|value| value.parse().ok()).collect();
     let (met, need) = match op {
         "In" | "NotIn" | "InRegexp" => (!values.is_empty(), "at least one value"),
-        "Gt" | "Lt" => (matches!(integers.as_deref(), Some([_])), "exactly one integer"),
-        "GtLt" => (
+        "Gt" | "Ge" | "Lt" | "Le" => (matches!(integers.as_deref(), Some([_])), "exactly one integer"),
+        "GtLt" | "GeLe" => (
             matches!(integers.as_deref(), Some([low, high]) if low < high),
             "two integers, the smaller first",
         ),

@@ -47,11 +47,12 @@ impl fmt::Display for Position {
 }
 
 /// A user's text made fit for a message: short, and with nothing that a terminal would act on.
-pub(crate) fn excerpt(text: &str) -> String {
+pub fn excerpt(text: &str) -> String {
     shortened(text, 60)
 }
 
-pub(crate) fn shortened(text: &str, length: usize) -> String {
+/// Like [`excerpt`], with up to `length` characters.
+pub fn shortened(text: &str, length: usize) -> String {
     let invisible = |c: char| c.is_control() || c == '\u{feff}';
     let mut chars = text.chars().map(|c| if invisible(c) { char::REPLACEMENT_CHARACTER } else { c });
     let mut short: String = chars.by_ref().take(length).collect();

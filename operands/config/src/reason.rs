@@ -56,6 +56,18 @@ pub enum DiagnosticReason {
     FileTooLarge,
     UnknownField,
     ValuesMissing,
+    // About a rule.
+    ConflictingLabel,
+    DeniedNamespace,
+    EmptyTemplate,
+    EvictsWorker,
+    FilteredLabel,
+    ImpossibleValue,
+    InvalidKey,
+    InvalidTemplate,
+    TooNew,
+    UnknownFeature,
+    UnsetVar,
 }
 
 impl DiagnosticReason {

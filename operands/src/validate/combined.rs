@@ -10,7 +10,7 @@ use crate::DiagnosticReason::{
 };
 
 /// Flags that override a key of the config file.
-const OVERRIDES: &[(&str, &str)] = &[
+pub const OVERRIDES: &[(&str, &str)] = &[
     ("extra-label-ns", "extraLabelNs"),
     ("deny-label-ns", "denyLabelNs"),
     ("label-whitelist", "labelWhiteList"),
@@ -20,6 +20,7 @@ const OVERRIDES: &[(&str, &str)] = &[
     ("nfd-api-parallelism", "nfdApiParallelism"),
     ("feature-sources", "core.featureSources"),
     ("label-sources", "core.labelSources"),
+    ("no-publish-features", "core.noPublishFeatures"),
     ("owner-refs", "core.ownerRefs"),
 ];
 

@@ -23,10 +23,41 @@ pub struct Config {
     pub field: Field,
 }
 
+impl Config {
+    pub(super) fn is_custom_rules(&self) -> bool {
+        self.path.ends_with(CUSTOM_RULES)
+    }
+}
+
 enum Given<'a> {
     Text(&'a str),
     Structured(&'a serde_json::Map<String, serde_json::Value>),
     Reference(&'a ConfigMapRef),
+}
+
+impl Given<'_> {
+    fn diagnostic(&self, path: &str, field: &Field, finding: Finding) -> Diagnostic {
+        match self {
+            Self::Text(_) => Diagnostic::in_text(field.clone(), finding),
+            // The user never saw this text, so its lines mean nothing to them.
+            Self::Structured(_) => {
+                Diagnostic::in_text(field.join(&finding.path), Finding { position: None, ..finding })
+            }
+            Self::Reference(ConfigMapRef { name, key }) => Diagnostic {
+                config_map: Some((name.clone(), key.as_deref().unwrap_or(path).into())),
+                ..Diagnostic::in_text(field.clone(), finding)
+            },
+        }
+    }
+}
+
+/// Places a finding in one of a component's configs where the user gave that.
+pub fn diagnostic(spec: &Spec, component: Component, config: &Config, finding: Finding) -> Diagnostic {
+    let given = match config.is_custom_rules() {
+        true => Given::Text(&config.text),
+        false => choose(spec, component, &mut Report::default()).1,
+    };
+    given.diagnostic(&config.path, &config.field, finding)
 }
 
 /// A component without a config gets an empty file, so that adding a comment restarts nothing.
@@ -85,29 +116,16 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn read(&mut self, file: File, path: String, field: Field, given: Given) -> Option<Config> {
-        let mut config_map = None;
         let text = match given {
             Given::Text(text) => text.to_owned(),
             Given::Structured(config) => yaml::to_string(&config.clone().into()),
             Given::Reference(reference) => {
-                let key = reference.key.clone().unwrap_or_else(|| path.clone());
-                let text = self.look_up(&reference.name, &key, &field)?;
-                config_map = Some((reference.name.clone(), key));
-                text
+                self.look_up(&reference.name, reference.key.as_ref().unwrap_or(&path), &field)?
             }
         };
         let reading = nfd_config::read(file, self.version.minor, &text);
         for finding in reading.findings {
-            self.report.add(match given {
-                // The user never saw this text, so its lines mean nothing to them.
-                Given::Structured(_) => {
-                    Diagnostic::in_text(field.join(&finding.path), Finding { position: None, ..finding })
-                }
-                _ => Diagnostic {
-                    config_map: config_map.clone(),
-                    ..Diagnostic::in_text(field.clone(), finding)
-                },
-            });
+            self.report.add(given.diagnostic(&path, &field, finding));
         }
         Some(Config { path, text, meaning: reading.meaning?, field })
     }

@@ -11,6 +11,7 @@ mod places;
 mod policy;
 mod report;
 mod retired;
+mod rules;
 mod settings;
 mod valid;
 
@@ -26,6 +27,7 @@ pub(crate) use self::image::Image;
 use self::places::field_of;
 pub use self::policy::{Budget, OrphanHandling, Policy};
 use self::report::Report;
+pub use self::rules::RuleEnvironment;
 pub use self::valid::{ValidComponent, ValidSpec};
 use crate::{Component, Diagnostic, Identity, release};
 
@@ -96,6 +98,7 @@ pub fn validate(spec: &Spec, context: &Context) -> Validation {
         }
     }
     network::check_clashes(&components, &mut report);
+    rules::check(spec, &components, image.version.minor, &mut report);
 
     let diagnostics = report.finish();
     let valid = ValidSpec {
@@ -110,6 +113,17 @@ pub fn validate(spec: &Spec, context: &Context) -> Validation {
         policy,
         diagnostics,
     }
+}
+
+/// What a spec means for NodeFeatureRules. Of an invalid spec, the valid parts count.
+pub fn rule_environment(spec: &Spec, context: &Context) -> RuleEnvironment {
+    let report = &mut Report::default();
+    let image = image::resolve(&spec.operand, context, report);
+    let enabled =
+        [Component::Master, Component::Worker].into_iter().filter(|it| places::is_enabled(spec, *it));
+    let components =
+        Vec::from_iter(enabled.map(|component| resolve(spec, component, &image, context, report)));
+    RuleEnvironment::of(&components, image.version.minor)
 }
 
 fn resolve(

@@ -103,6 +103,7 @@ fn the_manual_explains_every_reason() {
         include_str!("../../../docs/cli.md"),
         include_str!("../../../docs/configuration.md"),
         include_str!("../../../docs/helm-values.md"),
+        include_str!("../../../docs/rule-findings.md"),
         include_str!("../../../docs/troubleshooting.md"),
     ];
     // Status reports these as `InvalidSpec`, with a message that says what to do.

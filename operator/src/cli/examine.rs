@@ -9,7 +9,7 @@ use super::schema;
 use crate::world::Desired;
 
 /// The limit for one resource.
-const MAX_FINDINGS: usize = 200;
+pub const MAX_FINDINGS: usize = 200;
 
 /// One resource, validated and rendered.
 pub struct Examined {
@@ -49,9 +49,7 @@ pub fn examine(
     adjust: impl FnOnce(&mut Context),
 ) -> Examined {
     let (spec, mut diagnostics) = schema::decode(resource);
-    let namespace = resource.namespace.as_deref().unwrap_or(default_namespace);
-    let mut context = Context { default_image: super::default_image(), ..Context::new(namespace) };
-    add_config_maps(&mut context, input, resource, &spec, namespace);
+    let mut context = context_of(input, resource, &spec, default_namespace);
     adjust(&mut context);
     let mut desired = Desired::of(&spec, &context);
     if !diagnostics.is_empty() {
@@ -69,6 +67,14 @@ pub fn examine(
     let mut findings: Vec<_> = diagnostics.into_iter().map(locate).collect();
     findings.sort_by_key(|finding| (finding.source.name.clone(), finding.position));
     Examined { desired, findings }
+}
+
+/// What the files say of a resource's surroundings.
+pub fn context_of(input: &Input, resource: &Document, spec: &Spec, default_namespace: &str) -> Context {
+    let namespace = resource.namespace.as_deref().unwrap_or(default_namespace);
+    let mut context = Context { default_image: super::default_image(), ..Context::new(namespace) };
+    add_config_maps(&mut context, input, resource, spec, namespace);
+    context
 }
 
 /// Adds the input's ConfigMaps that the spec refers to, unless the context has them already.

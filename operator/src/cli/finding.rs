@@ -31,7 +31,7 @@ impl Finding {
         };
         let (key, value) = document.find(&path);
         let in_text = diagnostic.position.zip(value).and_then(|(inner, text)| text.locate(inner));
-        let is_about_key = ["Key", "Field"].iter().any(|word| diagnostic.reason.ends_with(word));
+        let is_about_key = nfd_config::is_about_key(diagnostic.reason);
         let scalar = value.filter(|value| !is_about_key && value.as_scalar().is_some() && !value.is_null());
         Self {
             source: document.source.clone(),

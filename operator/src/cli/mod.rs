@@ -11,6 +11,7 @@ mod installed;
 mod plan;
 mod preview;
 mod render;
+mod rules;
 mod run;
 mod schema;
 mod status;
@@ -41,7 +42,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Find the mistakes in resources and their configs. Needs no cluster
+    /// Find the mistakes in resources, their configs and rules. Needs no cluster
     Check(check::Flags),
     /// Print the objects that the operator would apply. Needs no cluster
     Render(render::Flags),

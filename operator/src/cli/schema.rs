@@ -1,19 +1,24 @@
-//! Checks a resource against the CRD's schema as the API server would, and reports what that would drop.
+//! Checks a resource or a rule against the CRD's schema as the API server would, and reports what that would drop.
+
+use std::sync::LazyLock;
 
 use nfd_config::did_you_mean;
 use nfd_crds::Spec;
-use nfd_crds::definitions::spec_schema;
-use nfd_operands::{Diagnostic, DiagnosticReason as Reason, Field, Kind, is_subdomain, quantity};
+use nfd_crds::definitions::{NfdCrd, spec_schema};
+use nfd_operands::{Diagnostic, DiagnosticReason as Reason, Field, Kind, Severity, is_subdomain, quantity};
 use serde_json::Value;
 
-use super::input::Document;
+use super::input::{Document, RULE_API_VERSION, RULE_KIND};
 use crate::world::decode_spec;
 
 const TOP_LEVEL_FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
 
 /// The valid part of the spec, and an error for each field that the API server would refuse or drop.
 pub fn decode(document: &Document) -> (Spec, Vec<Diagnostic>) {
-    let mut errors = check_type_and_name(document);
+    let kind = Kind::NodeFeatureDiscovery;
+    let mut errors =
+        check_type(document, kind.api_version(), kind.name(), "`nfd-operator convert` translates it");
+    errors.extend(check_name(document));
     errors.extend(unknown_top_level_fields(document));
     let mut spec = document.json("spec").unwrap_or_default();
     let fits = spec.is_null() || conform_spec(&mut spec, &mut errors);
@@ -24,19 +29,79 @@ pub fn decode(document: &Document) -> (Spec, Vec<Diagnostic>) {
     (spec, errors)
 }
 
-fn check_type_and_name(document: &Document) -> Vec<Diagnostic> {
-    let kind = Kind::NodeFeatureDiscovery;
+/// What the API server would refuse in a NodeFeatureRule, or drop from it. These are only warnings, since a
+/// wrong rule does not stall the operator.
+pub fn check_rule(document: &Document) -> Vec<Diagnostic> {
+    static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
+        NfdCrd::NodeFeatureRule.definition()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]
+            ["spec"]
+            .take()
+    });
+    let mut found = check_type(
+        document,
+        RULE_API_VERSION,
+        RULE_KIND,
+        &format!("NFD reads rules only as {RULE_API_VERSION}, so write that"),
+    );
+    found.extend(check_name(document));
+    found.extend(unknown_top_level_fields(document));
+    let is_misplaced = |name: &&str| document.json(&format!("metadata.{name}")).is_some();
+    let misplaced = ["rules", "spec"].into_iter().find(is_misplaced);
+    found.extend(misplaced.map(|name| {
+        unknown_field(
+            Field::of("metadata").item(name),
+            "`rules` belongs under `spec`, which stands beside `metadata`",
+        )
+    }));
+    match document.json("spec").filter(|spec| !spec.is_null()) {
+        Some(mut spec) => {
+            find_nulls(&spec["rules"], &Field::spec("rules"), &mut found);
+            conform(&mut spec, &SCHEMA, &Field::of("spec"), "nodefeaturerule", &mut found);
+        }
+        None if misplaced.is_some() => {}
+        None => found.push(invalid_value(&Field::of("spec"), "this object has no rules; add `spec.rules`")),
+    }
+    found.into_iter().map(|error| Diagnostic { severity: Severity::Warning, ..error }).collect()
+}
+
+/// A label or expression without a value is silently dropped, and a term without its expression matches more.
+fn find_nulls(value: &Value, field: &Field, found: &mut Vec<Diagnostic>) {
+    let example = match field.0.last().map(String::as_str) {
+        Some("matchExpressions") => Some("{op: Exists}"),
+        Some("labels" | "vars" | "annotations") => Some("\"true\""),
+        _ => None,
+    };
+    for (name, child) in value.as_object().into_iter().flatten() {
+        if let Some(example) = example.filter(|_| child.is_null()) {
+            let message =
+                format!("the API server drops an entry without a value; give it one, such as {example}");
+            found.push(invalid_value(&field.item(name), &message));
+        }
+        find_nulls(child, &field.item(name), found);
+    }
+    for (index, item) in value.as_array().into_iter().flatten().enumerate() {
+        find_nulls(item, &field.item(index), found);
+    }
+}
+
+fn check_type(document: &Document, api_version: &str, kind: &str, if_openshift: &str) -> Vec<Diagnostic> {
     let mut errors = Vec::new();
     let mut invalid = |field, message: &str| errors.push(invalid_value(&Field::of(field), message));
-    let Document { api_version, kind: found_kind, name, namespace, .. } = document;
     if document.is_in_openshift_group() {
-        invalid("apiVersion", "this is the OpenShift operator's API; `nfd-operator convert` translates it");
-    } else if api_version != kind.api_version() {
-        invalid("apiVersion", &format!("found {api_version:?}; write {}", kind.api_version()));
+        invalid("apiVersion", &format!("this is the OpenShift operator's API; {if_openshift}"));
+    } else if document.api_version != api_version {
+        invalid("apiVersion", &format!("found {:?}; write {api_version}", document.api_version));
     }
-    if found_kind != kind.name() {
-        invalid("kind", &format!("found {found_kind:?}; write {kind}"));
+    if document.kind != kind {
+        invalid("kind", &format!("found {:?}; write {kind}", document.kind));
     }
+    errors
+}
+
+fn check_name(document: &Document) -> Vec<Diagnostic> {
+    let mut errors = Vec::new();
+    let mut invalid = |field, message: &str| errors.push(invalid_value(&Field::of(field), message));
+    let Document { name, namespace, .. } = document;
     if name.is_empty() && document.text("metadata.generateName").is_empty() {
         invalid("metadata.name", "a resource needs a name; add one");
     }
@@ -58,7 +123,7 @@ fn unknown_top_level_fields(document: &Document) -> impl Iterator<Item = Diagnos
 /// Removes nulls, as the API server does, and invalid fields, each with an error.
 /// Returns false if the spec as a whole is invalid.
 pub fn conform_spec(spec: &mut Value, errors: &mut Vec<Diagnostic>) -> bool {
-    conform(spec, &spec_schema(), &Field::of("spec"), errors)
+    conform(spec, &spec_schema(), &Field::of("spec"), "nodefeaturediscovery", errors)
 }
 
 fn invalid_value(field: &Field, message: &str) -> Diagnostic {
@@ -69,7 +134,14 @@ fn unknown_field(field: Field, hint: &str) -> Diagnostic {
     Diagnostic::error(Reason::UnknownField, field, format!("there is no such field; {hint}"))
 }
 
-fn conform(value: &mut Value, schema: &Value, field: &Field, errors: &mut Vec<Diagnostic>) -> bool {
+/// `kind` is the name that `kubectl explain` takes.
+fn conform(
+    value: &mut Value,
+    schema: &Value,
+    field: &Field,
+    kind: &str,
+    errors: &mut Vec<Diagnostic>,
+) -> bool {
     if let Some(expected) = mismatch(value, schema) {
         errors.push(invalid_value(field, &expected));
         return false;
@@ -78,16 +150,18 @@ fn conform(value: &mut Value, schema: &Value, field: &Field, errors: &mut Vec<Di
         Value::Array(items) => {
             let mut indexes = 0..;
             items.retain_mut(|item| {
-                conform(item, &schema["items"], &field.item(indexes.next().unwrap_or(0)), errors)
+                conform(item, &schema["items"], &field.item(indexes.next().unwrap_or(0)), kind, errors)
             });
         }
         Value::Object(_) if schema["x-kubernetes-preserve-unknown-fields"] == true => {}
         Value::Object(fields) => {
             fields.retain(|name, value| {
                 match schema["properties"].get(name).or(schema.get("additionalProperties")) {
-                    Some(schema) => !value.is_null() && conform(value, schema, &field.item(name), errors),
+                    Some(schema) => {
+                        !value.is_null() && conform(value, schema, &field.item(name), kind, errors)
+                    }
                     None => {
-                        errors.push(unknown(name, schema, field));
+                        errors.push(unknown(name, schema, field, kind));
                         false
                     }
                 }
@@ -138,14 +212,15 @@ fn mismatch(value: &Value, schema: &Value) -> Option<String> {
     Some(format!("found {found}, but it takes {expected}"))
 }
 
-fn unknown(name: &str, schema: &Value, parent: &Field) -> Diagnostic {
+fn unknown(name: &str, schema: &Value, parent: &Field, kind: &str) -> Diagnostic {
     let mut known = schema["properties"].as_object().into_iter().flatten();
     let hint = if let Some(meant) = did_you_mean(name, known.clone().map(|(name, _)| name.as_str())) {
         format!("did you mean {meant}?")
     } else if let Some((child, _)) = known.find(|(_, child)| child["properties"].get(name).is_some()) {
         format!("does it belong under {child}?")
     } else {
-        format!("see `kubectl explain nodefeaturediscovery.{parent}`")
+        let keys = parent.0.iter().filter(|step| step.parse::<usize>().is_err());
+        format!("see `kubectl explain {kind}.{}`", Field(keys.cloned().collect()))
     };
     unknown_field(parent.item(name), &hint)
 }

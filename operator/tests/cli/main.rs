@@ -3,6 +3,7 @@
 
 mod check;
 mod check_directories;
+mod check_rules;
 mod common;
 mod convert;
 mod plan;

@@ -7,6 +7,7 @@
 mod budget;
 mod cursor;
 mod mapping;
+mod no_break_space;
 mod node;
 mod parser;
 mod resolve;
@@ -68,6 +69,10 @@ type Result<T, E = SyntaxError> = std::result::Result<T, E>;
 
 /// Reads every document of a text. An empty document is a null node; a text of only comments has none.
 pub fn documents(text: &str, limits: Limits) -> Result<Vec<Node>, SyntaxError> {
+    no_break_space::blame(text, |text| all_documents(text, limits))
+}
+
+fn all_documents(text: &str, limits: Limits) -> Result<Vec<Node>> {
     let mut parser = Parser::new(text, limits)?;
     let mut documents = Vec::new();
     while let Some(document) = parser.document()? {
@@ -85,7 +90,9 @@ pub(crate) struct First {
 
 /// Reads the first document. As in Go, what follows it need not be valid.
 pub(crate) fn first_document(text: &str, limits: Limits) -> Result<First> {
-    let mut parser = Parser::new(text, limits)?;
-    let root = parser.document()?;
-    Ok(First { root, unread: parser.next_content() })
+    no_break_space::blame(text, |text| {
+        let mut parser = Parser::new(text, limits)?;
+        let root = parser.document()?;
+        Ok(First { root, unread: parser.next_content() })
+    })
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use nfd_config::Position;
 use nfd_config::yaml::{Node, Overwrite};
-use nfd_operands::{Diagnostic, DiagnosticReason as Reason, Field};
+use nfd_operands::{Diagnostic, DiagnosticReason as Reason, Field, Kind};
 use serde_json::Value;
 
 use super::Source;
@@ -28,6 +28,12 @@ impl Document {
                 .map(|path| get(&root, path).and_then(Node::as_str).unwrap_or_default().to_owned());
         let namespace = Some(namespace).filter(|namespace| !namespace.is_empty());
         Self { source, api_version, kind, name, namespace, root }
+    }
+
+    pub fn is_meant_as_resource(&self) -> bool {
+        let kind = Kind::NodeFeatureDiscovery;
+        nfd_config::did_you_mean(&self.kind, [kind.name()]).is_some()
+            || self.kind.is_empty() && self.api_version == kind.api_version()
     }
 
     pub fn is_in_openshift_group(&self) -> bool {

@@ -10,7 +10,6 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use nfd_config::yaml::{self, Limits, Node, SyntaxError};
-use nfd_operands::Kind;
 use serde::Serialize;
 
 pub use self::document::Document;
@@ -100,11 +99,7 @@ impl Input {
 
     /// The documents that are meant as a NodeFeatureDiscovery, even if kind or group is wrong.
     pub fn resources(&self) -> impl Iterator<Item = &Document> {
-        let kind = Kind::NodeFeatureDiscovery;
-        self.documents.iter().filter(move |document| {
-            nfd_config::did_you_mean(&document.kind, [kind.name()]).is_some()
-                || document.kind.is_empty() && document.api_version == kind.api_version()
-        })
+        self.documents.iter().filter(|document| document.is_meant_as_resource())
     }
 
     /// The NodeFeatureRules that NFD would read. `json("")` gives each as kubectl would send it.

@@ -1,0 +1,91 @@
+//! Judges the NodeFeatureRules of an input against its resources, and locates each warning in its file.
+
+use std::collections::BTreeSet;
+
+use nfd_crds::Spec;
+use nfd_labels::lint::{self, Rules, Warning};
+use nfd_operands::{Context, Diagnostic, Field, RuleEnvironment, rule_environment};
+
+use super::examine::{MAX_FINDINGS, context_of};
+use super::finding::Finding;
+use super::input::{Document, Input, RULE_API_VERSION, RULE_KIND};
+use super::schema;
+
+/// Whether a document is meant as a NodeFeatureRule, even if its kind or group is wrong.
+pub fn is_meant_as_rule(document: &Document) -> bool {
+    let is_other_kind = ["NodeFeature", "NodeFeatureGroup"].contains(&document.kind.as_str())
+        || document.is_meant_as_resource();
+    document.kind == RULE_KIND || document.api_version == RULE_API_VERSION && !is_other_kind
+}
+
+/// What the API server would refuse, and what NFD would make of the rest.
+pub fn findings(input: &Input, default_namespace: &str) -> Vec<Finding> {
+    let meant = input.documents.iter().filter(|document| is_meant_as_rule(document));
+    let of_object =
+        |document| (document, [schema::check_rule(document), Document::repeated_keys(document)].concat());
+    let objects = meant.map(of_object).chain(input.rules().zip(warnings(input, default_namespace)));
+    let mut findings = Vec::new();
+    for (document, diagnostics) in objects {
+        findings.extend(
+            diagnostics.into_iter().take(MAX_FINDINGS).map(|found| Finding::about(document, None, found)),
+        );
+    }
+    findings.sort_by_key(|finding| (finding.source.name.clone(), finding.position));
+    findings
+}
+
+/// The warnings for each of [`Input::rules`]. Every master runs every rule, so each resource has its say.
+fn warnings(input: &Input, default_namespace: &str) -> Vec<Vec<Diagnostic>> {
+    let objects = Vec::from_iter(input.rules().map(|document| Rules {
+        object: Some(document.name.clone()),
+        rules: document.json("spec.rules").unwrap_or_default(),
+    }));
+    let mut diagnostics = vec![Vec::new(); objects.len()];
+    for RuleEnvironment { mut settings, inline_rules } in environments(input, default_namespace) {
+        settings.third_party_features = third_party_features(input);
+        let warnings = lint::check(&[objects.as_slice(), &inline_rules].concat(), &settings);
+        for (found, warnings) in diagnostics.iter_mut().zip(warnings) {
+            for Warning { reason, path, message } in warnings {
+                let diagnostic = Diagnostic::warning(reason, Field::spec("rules").join(&path), message);
+                if !found.contains(&diagnostic) {
+                    found.push(diagnostic);
+                }
+            }
+        }
+    }
+    diagnostics
+}
+
+/// With no resource, the defaults apply.
+fn environments(input: &Input, default_namespace: &str) -> Vec<RuleEnvironment> {
+    let of_resource = |resource| {
+        let (spec, _) = schema::decode(resource);
+        rule_environment(&spec, &context_of(input, resource, &spec, default_namespace))
+    };
+    let mut environments = Vec::from_iter(input.resources().map(of_resource));
+    if environments.is_empty() {
+        let context = Context { default_image: super::default_image(), ..Context::new(default_namespace) };
+        let mut defaults = rule_environment(&Spec::default(), &context);
+        defaults.settings.is_assumed = true;
+        environments.push(defaults);
+    }
+    environments
+}
+
+/// The features in the NodeFeatures that no worker wrote.
+fn third_party_features(input: &Input) -> BTreeSet<String> {
+    let is_workers = |document: &Document| {
+        document
+            .json("metadata.annotations")
+            .is_some_and(|all| all.get("nfd.node.kubernetes.io/worker.version").is_some())
+    };
+    let reports =
+        input.documents.iter().filter(|document| document.kind == "NodeFeature" && !is_workers(document));
+    let sets = reports.flat_map(|report| {
+        ["flags", "attributes", "instances"].map(|shape| report.json(&format!("spec.features.{shape}")))
+    });
+    sets.flatten()
+        .flat_map(|set| set.as_object().map(|set| Vec::from_iter(set.keys().cloned())))
+        .flatten()
+        .collect()
+}

@@ -1,0 +1,4 @@
+apiVersion: nfd.kubernetes.io/v1
+kind: NodeFeatureDiscovery
+metadata: {name: nfd}
+spec: {}
