@@ -8,6 +8,7 @@ mod config;
 mod deny_policy;
 mod drift;
 mod election;
+mod explain;
 mod faults;
 mod first_install;
 mod fleet;

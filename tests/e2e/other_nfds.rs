@@ -61,7 +61,7 @@ fn plan_previews_an_edit_and_status_follows_it() -> Result<()> {
         let unchanged =
             bash.run("kubectl get nodefeaturediscoveries -A -o yaml | nfd-operator plan -").await?;
         assert_eq!(unchanged.matches("keeps running").count(), 3, "{unchanged}");
-        assert_eq!(unchanged.lines().count(), 4, "{unchanged}");
+        assert_eq!(unchanged.lines().count(), 6, "{unchanged}");
 
         let mut edited = env.nfd.get().await?;
         edited["spec"] = spec(json!({"workerConfig": {"configData": "core: {sleepInterval: 30s}"}}));

@@ -135,6 +135,8 @@ async fn plan_as_viewer(cluster: &Cluster, nfd: Resource<'_>, spec: &Value) -> R
     bash.env
         .push(("KUBECONFIG", cluster.kubeconfig_for(nfd.namespace, "viewer").await?.display().to_string()));
     let preview = bash.run(&format!("nfd-operator plan - <<< '{resource}'")).await?;
+    assert_mentions(&preview, &["No forecast", "you may not list nodefeaturerules"]);
+    bash.run(&format!("! nfd-operator plan --strict - <<< '{resource}'")).await?;
     assert_eq!(cluster.writes_by("viewer").await?, []);
     Ok(preview)
 }

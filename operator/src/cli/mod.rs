@@ -3,13 +3,14 @@
 mod check;
 mod convert;
 mod examine;
+mod explain;
 mod finding;
-#[allow(dead_code, reason = "the commands that read a fleet follow")]
 mod fleet;
 mod input;
-mod installed;
+mod labelled;
+mod labels;
+mod nfd;
 mod plan;
-mod preview;
 mod render;
 mod rules;
 mod run;
@@ -22,7 +23,7 @@ use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use nfd_operands::release;
 
 /// The namespace that `config/default` installs into.
@@ -48,7 +49,11 @@ enum Command {
     Render(render::Flags),
     /// Print our resource for an OpenShift or older one, Helm values or a HelmRelease. Needs no cluster
     Convert(convert::Flags),
-    /// Say what applying a file would restart and change. Writes nothing
+    /// List the fleet's labels, with what makes them and who uses them
+    Labels(labels::Flags),
+    /// Say why a node has a label, or lacks it
+    Explain(explain::Flags),
+    /// Say what applying resources or rules would do to labels, and what would restart. Writes nothing
     Plan(plan::Flags),
     /// Show components, conditions, warnings and the progress of a rollout
     Status(status::Flags),
@@ -57,6 +62,13 @@ enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
+}
+
+/// How to print an answer.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Text,
+    Json,
 }
 
 /// Which cluster, and which namespace in it.
@@ -103,6 +115,8 @@ pub fn main() -> ExitCode {
         Some(Command::Check(flags)) => check::run(&flags, &cluster),
         Some(Command::Render(flags)) => render::run(&flags, &cluster),
         Some(Command::Convert(flags)) => convert::run(&flags, &cluster),
+        Some(Command::Labels(flags)) => block_on(labels::run(&flags, &cluster)),
+        Some(Command::Explain(flags)) => block_on(explain::run(&flags, &cluster)),
         Some(Command::Plan(flags)) => block_on(plan::run(&flags, &cluster)),
         Some(Command::Status(flags)) => block_on(status::run(&flags, &cluster)),
         Some(Command::Completions { shell }) => completions(shell),

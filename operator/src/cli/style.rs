@@ -1,9 +1,12 @@
-//! Colours. `anstream` drops them where the output is no terminal or `NO_COLOR` is set.
+//! Colours, tables and short lists. `anstream` drops the colours where the output is no terminal or `NO_COLOR` is set.
 
 use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
 use nfd_crds::Warning;
+use nfd_operands::DEFAULT_PREFIX;
+use nfd_planner::forecast::Item;
+use nfd_planner::text::clipped;
 
 pub const HEADING: Style = Style::new().bold();
 pub const GOOD: Style = AnsiColor::Green.on_default();
@@ -19,4 +22,47 @@ pub fn paint(style: Style, text: impl Display) -> String {
 /// A warning of the operator's, as one line.
 pub fn warning(Warning { reason, message }: &Warning) -> String {
     format!("{} {}", paint(NOTICE, format_args!("warning[{reason}]:")), paint(PLAIN, message))
+}
+
+/// A line such as `note: ...`.
+pub fn remark(word: &str, text: impl Display) -> String {
+    format!("{} {}", paint(NOTICE, format_args!("{word}:")), paint(PLAIN, clipped(&text.to_string(), 1000)))
+}
+
+/// `1 node`, `2 nodes`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// `a, b and 40 more`, for the cell of a table.
+pub fn few(names: impl IntoIterator<Item = impl Display>) -> String {
+    let mut names = names.into_iter();
+    let first: Vec<_> = names.by_ref().take(2).map(|name| name.to_string()).collect();
+    match names.count() {
+        0 => first.join(", "),
+        more => format!("{} and {more} more", first.join(", ")),
+    }
+}
+
+/// A key without NFD's default prefix.
+pub fn short(key: &str) -> &str {
+    key.strip_prefix(DEFAULT_PREFIX).unwrap_or(key)
+}
+
+/// Says what a key is, unless it is a label's.
+pub fn item(item: Item, key: &str) -> String {
+    if item == Item::Label { key.into() } else { format!("{item} {key}") }
+}
+
+/// Aligned columns under a heading, or nothing if there is no row. One long cell does not widen its column.
+pub fn table<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Vec<String> {
+    let rows: Vec<_> = [heading.map(String::from)].into_iter().chain(rows).collect();
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count()).filter(|width| *width <= 50).max();
+    let widths: [_; N] = std::array::from_fn(|column| width(column).unwrap_or_default());
+    let line = |(index, row): (usize, &[String; N])| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{:width$}  ", clipped(cell, 400)));
+        paint(if index == 0 { HEADING } else { PLAIN }, String::from_iter(cells).trim_end())
+    };
+    rows.iter().enumerate().filter(|_| rows.len() > 1).map(line).collect()
 }

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 pub const CORPUS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/data/corpus");
 pub const GPU_SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../config/samples/gpu.yaml");
+pub const FLEET: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/data/fleet.yaml");
 /// A resource, up to its spec.
 pub const HEAD: &str =
     "apiVersion: nfd.kubernetes.io/v1\nkind: NodeFeatureDiscovery\nmetadata: {name: nfd}\n";
@@ -33,4 +34,28 @@ pub fn run(args: &[&str], input: impl AsRef<[u8]>) -> Outcome {
 
 pub fn parse(text: &str) -> Value {
     yaml::documents(text, Limits::MANIFEST).unwrap()[0].to_json()
+}
+
+/// The objects of [`FLEET`] that are of this kind.
+pub fn in_fleet(kind: &str) -> Vec<Value> {
+    let fleet = parse(&std::fs::read_to_string(FLEET).unwrap());
+    fleet["items"].as_array().unwrap().iter().filter(|item| item["kind"] == kind).cloned().collect()
+}
+
+pub fn list(items: &[Value]) -> String {
+    serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string()
+}
+
+impl Outcome {
+    pub fn json(&self) -> Value {
+        assert!(!self.stdout.is_empty(), "{}", self.stderr);
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+
+    #[track_caller]
+    pub fn assert_says(&self, code: i32, parts: &[&str]) {
+        let text = format!("{}{}", self.stdout, self.stderr);
+        assert_eq!(self.code, code, "{text}");
+        parts.iter().for_each(|part| assert!(text.contains(part), "{part:?} is not in\n{text}"));
+    }
 }

@@ -6,4 +6,6 @@ mod check_directories;
 mod check_rules;
 mod common;
 mod convert;
+mod forecast;
+mod labels;
 mod plan;

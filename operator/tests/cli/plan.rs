@@ -22,7 +22,8 @@ fn plan_names_who_restarts_and_warns_of_a_renamed_label() {
         assert!(renaming.contains(part), "{part} is not in {renaming}");
     }
     let cosmetic = plan(old.replace("60s", "1m # the same"));
-    assert!(cosmetic.matches("keeps running").count() == 3 && cosmetic.lines().count() == 4, "{cosmetic}");
+    assert!(cosmetic.matches("keeps running").count() == 3 && cosmetic.lines().count() == 6, "{cosmetic}");
+    assert!(cosmetic.starts_with("Safe: no label") && renaming.starts_with("No forecast"), "{renaming}");
     let sample = parse(&old);
     let downgrade = plan(old.replace(sample["spec"]["operand"]["version"].as_str().unwrap(), "v0.17.4"));
     assert!(downgrade.matches("restarts: image").count() == 3 && downgrade.contains("Sprig"), "{downgrade}");

@@ -12,7 +12,8 @@ use crate::world::{Labels, Node, Taint};
 
 /// So many users are named for one change.
 const MAX_USERS: usize = 10;
-const PROTECTED: &str = "spec.rollout.protectedLabels";
+/// Stands among the users of a label that the spec protects.
+pub const PROTECTED: &str = "spec.rollout.protectedLabels";
 
 /// What happens to one label, extended resource or taint.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -167,7 +168,8 @@ fn label(install: &Install, published: &[Published]) -> Option<NodeLabels> {
     Some(install.master()?.label(&Vec::from_iter(published)))
 }
 
-fn node_with(labels: Option<&NodeLabels>) -> Node {
+/// A node that has nothing but what NFD puts on it.
+pub fn node_with(labels: Option<&NodeLabels>) -> Node {
     let of = |item| {
         let all = labels.into_iter().flat_map(|labels| values(labels, item));
         Labels(

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use nfd_labels::NodeFeature;
 use nfd_operands::{Name, Policy};
 
-pub use self::changes::{Change, Effect, Item};
+pub use self::changes::{Change, Effect, Item, PROTECTED, node_with};
 pub use self::install::{HOLD_PREFIX, Install, NamespaceLabels, is_hold};
 use crate::usage::Usage;
 use crate::world::Node;

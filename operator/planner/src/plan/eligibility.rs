@@ -42,6 +42,11 @@ pub fn conflict_of(world: &World, key: &Key) -> Option<String> {
     })
 }
 
+/// What status says of this resource if its namespace is not allowed: the reason and the message.
+pub fn namespace_refusal(world: &World, resource: &Resource) -> Option<String> {
+    not_allowed(world, resource).map(|verdict| format!("{}: {}", verdict.reason.as_str(), verdict.message))
+}
+
 /// How firmly a resource holds an install. Editing `instance` cannot take another's.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Claim {

@@ -32,7 +32,7 @@ pub use self::apply::history::{WriteHistory, WriteResult};
 use self::apply::{finalizers, sweep};
 use self::context::PlanContext;
 use self::eligibility::Eligibility;
-pub use self::eligibility::conflict_of;
+pub use self::eligibility::{conflict_of, namespace_refusal};
 pub use self::fleet::neighbours::rival_master;
 use self::fleet::pod_index::PodIndex;
 use self::resource_plan::ResourcePlan;

@@ -181,6 +181,16 @@ impl Files {
         Ok(())
     }
 
+    pub fn config_map(&mut self, key: &Key) -> anyhow::Result<Option<BTreeMap<String, String>>> {
+        let unplaced = self.objects.get(&Key { namespace: self.namespace.clone(), ..key.clone() });
+        let Some(place) = self.objects.get(key).or(unplaced.filter(|place| !place.names_namespace)) else {
+            return Ok(None);
+        };
+        let config_map: k8s_openapi::api::core::v1::ConfigMap =
+            decode(&get(&mut self.spool, place)?).with_context(|| place.describe(key))?;
+        Ok(Some(config_map.data.unwrap_or_default()))
+    }
+
     fn has_unplaced_resource_in(&self, namespace: &str) -> bool {
         self.objects.iter().any(|(key, place)| {
             key.kind == Kind::NodeFeatureDiscovery && *key.namespace == *namespace && !place.names_namespace

@@ -84,6 +84,18 @@ impl Source {
         }
     }
 
+    /// The data of a ConfigMap in the files, also of one that nothing in them refers to.
+    pub fn config_map_in_files(
+        &mut self,
+        namespace: &str,
+        name: &str,
+    ) -> anyhow::Result<Option<BTreeMap<String, String>>> {
+        match &mut self.objects {
+            Objects::Cluster(_) => Ok(None),
+            Objects::Files(files) => files.config_map(&Key::new(Kind::ConfigMap, namespace, name)),
+        }
+    }
+
     /// With `node`, reads only what concerns that node. Without the right to list rules, fails with
     /// [`Forbidden`].
     pub async fn read(&mut self, node: Option<&str>) -> anyhow::Result<Fleet> {

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use nfd_operands::{Key, Kind, Operand, Revision, changes, marks, yaml};
 use serde_json::Value;
 
-use super::style::{self, BAD, GOOD, HEADING, NOTICE, PLAIN, paint};
+use crate::cli::style::{self, BAD, GOOD, HEADING, NOTICE, PLAIN, paint};
 
-/// The lines to print.
-pub fn describe(old: &Revision, new: &Revision) -> Vec<String> {
+/// The lines to print. `with_diffs` adds a diff of each object that changes.
+pub fn describe(old: &Revision, new: &Revision, with_diffs: bool) -> Vec<String> {
     let mut lines = Vec::new();
     let workloads: BTreeSet<_> = old.workloads().chain(new.workloads()).map(|(id, _)| id).collect();
     for id in &workloads {
@@ -30,7 +30,7 @@ pub fn describe(old: &Revision, new: &Revision) -> Vec<String> {
             diff(&format!("Effective config of {id}"), &old, &new, &mut lines);
         }
     }
-    objects(old, new, &mut lines);
+    objects(old, new, with_diffs, &mut lines);
     lines
 }
 
@@ -81,7 +81,7 @@ fn settings(field: Option<&Value>) -> Option<Value> {
     Some(field)
 }
 
-fn objects(old: &Revision, new: &Revision, lines: &mut Vec<String>) {
+fn objects(old: &Revision, new: &Revision, with_diffs: bool, lines: &mut Vec<String>) {
     let by_key = |revision: &Revision| -> BTreeMap<Key, _> {
         revision.objects().into_iter().map(|object| (object.key.clone(), object.clone())).collect()
     };
@@ -96,10 +96,14 @@ fn objects(old: &Revision, new: &Revision, lines: &mut Vec<String>) {
         lines.push(format!("\n{}", paint(HEADING, "Objects")));
         lines.extend(listed);
     }
-    for (key, new) in &is {
-        if let Some(old) = was.get(key).filter(|old| *old != new) {
+    let changed =
+        is.iter().filter_map(|(key, new)| Some((key, was.get(key).filter(|old| *old != new)?, new)));
+    if with_diffs {
+        for (key, old, new) in changed {
             diff(&key.to_string(), &yaml::to_string(&old.body), &yaml::to_string(&new.body), lines);
         }
+    } else if let count @ 1.. = changed.count() {
+        lines.push(format!("\n--diff shows the changes to {}.", style::counted(count, "object")));
     }
 }
 

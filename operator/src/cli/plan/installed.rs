@@ -25,6 +25,8 @@ use crate::world::{Resource, Settings, Subject, World};
 pub struct Installed {
     pub running: Revision,
     pub notes: Vec<String>,
+    /// Why the resource would be Stalled, in the words of its status.
+    pub obstacle: Option<String>,
     identities: BTreeMap<Component, Identity>,
     world: World,
     key: Key,
@@ -55,7 +57,7 @@ impl Installed {
             }
         };
         let starts_master = !running.runs(Component::Master) && !new.allow_second_master;
-        notes.extend(neighbours_note(api, &resource, starts_master).await?);
+        let obstacle = neighbour(api, &resource, starts_master, &mut notes).await?;
         if running.workloads_of(Component::Worker).any(|(_, worker)| worker.loses_labels_with_its_pod()) {
             notes.push("these workers are so old that the master is stopped while they are replaced".into());
         }
@@ -63,7 +65,19 @@ impl Installed {
         for (component, operand) in running.operands.iter_mut().chain(pools) {
             add_config(api, *component, Arc::make_mut(operand)).await?;
         }
-        Ok(Self { running, notes, identities: world.context(&resource).identities, world, key: key.clone() })
+        Ok(Self {
+            running,
+            notes,
+            obstacle,
+            identities: world.context(&resource).identities,
+            world,
+            key: key.clone(),
+        })
+    }
+
+    /// The resource as it is in the cluster.
+    pub fn resource(&self) -> Option<&Resource> {
+        self.world.resources.get(&self.key)
     }
 
     /// Counts the needed CRDs as running unless they are known to be missing. Others install them too, and a
@@ -135,10 +149,11 @@ async fn read_world(api: &Api, resource: &Key, new: &Spec) -> anyhow::Result<Wor
 }
 
 /// Says so if another resource or another NFD would keep this resource from running, in the words of its status.
-async fn neighbours_note(
+async fn neighbour(
     api: &Api,
     resource: &Resource,
     starts_master: bool,
+    notes: &mut Vec<String>,
 ) -> anyhow::Result<Option<String>> {
     let mut world = World::new(Settings { default_image: default_image(), ..Settings::default() });
     let mut is_partial = false;
@@ -170,10 +185,8 @@ async fn neighbours_note(
     let obstacle = conflict_of(&world, &resource.key)
         .or_else(|| rival_master(&world, instance).filter(|_| starts_master));
     let unknown = "you may not list other namespaces' workloads and resources, where another NFD could run";
-    Ok(match obstacle {
-        Some(why) => Some(format!("it would be Stalled: {why}")),
-        None => (is_partial && starts_master).then(|| unknown.into()),
-    })
+    notes.extend((obstacle.is_none() && is_partial && starts_master).then(|| unknown.into()));
+    Ok(obstacle)
 }
 
 fn observe_list(world: &mut World, kind: Kind, list: Option<String>) -> serde_json::Result<()> {

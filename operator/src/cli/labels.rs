@@ -1,0 +1,181 @@
+//! `nfd-operator labels`: each label in the fleet, what makes it and who uses it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::Args;
+use nfd_labels::Output;
+use nfd_operands::{DEFAULT_PREFIX, Patterns};
+use nfd_planner::forecast::Item;
+use nfd_planner::text::some_of;
+use serde::Serialize;
+use serde_json::json;
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::fleet::{self, Source};
+use super::labelled::{Labelled, Labeller};
+use super::style::{self, counted, few, short};
+use super::{Cluster, Format};
+
+const MAX_ROWS: usize = 100;
+/// For failing rules, and for what is unknown.
+const MAX_REMARKS: usize = 5;
+
+#[derive(Args)]
+pub struct Flags {
+    /// Show only these labels; * stands for any text, and NFD's default prefix may be left out
+    #[arg(value_name = "LABEL")]
+    patterns: Vec<String>,
+    #[command(flatten)]
+    from: fleet::From,
+    /// A table of the labels, or JSON that also has every node
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+}
+
+/// One label, extended resource or taint, over all nodes.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Row {
+    item: Item,
+    key: String,
+    nodes: usize,
+    made_by: BTreeSet<String>,
+    used_by: BTreeSet<String>,
+    /// On how many nodes only the operator's hold keeps it.
+    held: usize,
+    /// On how many nodes the engine is not sure of it.
+    unknown: usize,
+}
+
+#[derive(Default)]
+struct Summary {
+    nodes: usize,
+    rows: BTreeMap<(Item, String), Row>,
+    /// The nodes, by message.
+    failed_rules: BTreeMap<String, Vec<String>>,
+    unknown: BTreeMap<String, Vec<String>>,
+}
+
+pub async fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
+    let mut source = Source::open(&flags.from, cluster).await?;
+    let fleet = source.read(None).await?;
+    let mut labeller = Labeller::new(&fleet, cluster.namespace.as_deref())?;
+    let patterns =
+        Patterns(if flags.patterns.is_empty() { vec!["*".into()] } else { flags.patterns.clone() });
+    let (mut summary, mut nodes) = (Summary::default(), Vec::new());
+    let visit = |name: &str, features: Vec<_>| {
+        let node = labeller.label(name, &features);
+        summary.add(&node, &patterns);
+        // As text, since a `Value` for each of 5,000 nodes takes several times the memory.
+        nodes.extend((flags.output == Format::Json).then(|| (name.to_owned(), to_json(&node, &patterns))));
+    };
+    source.for_each_node(&fleet, visit).await?;
+
+    let text = match flags.output {
+        Format::Text => summary.lines(&labeller.notes).join("\n"),
+        Format::Json => {
+            let nodes = nodes.into_iter().map(|(name, json)| json.map(|json| (name, json)));
+            serde_json::to_string_pretty(&Report {
+                nodes: nodes.collect::<Result<_, _>>()?,
+                summary: summary.rows.values().collect(),
+                failed_rules: &summary.failed_rules,
+                notes: &labeller.notes,
+            })?
+        }
+    };
+    writeln!(anstream::stdout(), "{text}")?;
+    Ok(ExitCode::SUCCESS)
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Report<'a> {
+    nodes: BTreeMap<String, Box<RawValue>>,
+    summary: Vec<&'a Row>,
+    failed_rules: &'a BTreeMap<String, Vec<String>>,
+    notes: &'a BTreeSet<String>,
+}
+
+fn to_json(node: &Labelled, patterns: &Patterns) -> serde_json::Result<Box<RawValue>> {
+    let values = |outputs: &BTreeMap<String, Output>| {
+        let shown = outputs.iter().filter(|(key, _)| patterns.matches(key));
+        json!(BTreeMap::from_iter(shown.map(|(key, output)| (key, &output.value))))
+    };
+    let taints = node.made.taints.iter().filter(|(taint, _)| patterns.matches(&taint.key));
+    let taints = taints.map(|(it, _)| json!({"key": it.key, "value": it.value, "effect": it.effect}));
+    to_raw_value(&json!({
+        "labels": values(&node.made.labels),
+        "annotations": values(&node.made.annotations),
+        "extendedResources": values(&node.made.extended_resources),
+        "taints": Vec::from_iter(taints),
+        "unknown": node.unknown(),
+    }))
+}
+
+impl Summary {
+    fn add(&mut self, node: &Labelled, patterns: &Patterns) {
+        self.nodes += 1;
+        let users = node.users();
+        for entry in node.entries().into_iter().filter(|entry| patterns.matches(entry.key)) {
+            let (item, key) = (entry.item, entry.key);
+            let row = self.rows.entry((item, key.into())).or_insert_with(|| {
+                let (made_by, used_by) = Default::default();
+                Row { item, key: key.into(), nodes: 0, made_by, used_by, held: 0, unknown: 0 }
+            });
+            row.nodes += usize::from(entry.value.is_some());
+            row.held += usize::from(entry.is_held);
+            row.unknown += usize::from(entry.is_unknown);
+            // A third party has a NodeFeature for each node, so there could be thousands.
+            row.made_by.extend(entry.made_by.filter(|_| row.made_by.len() < MAX_ROWS));
+            row.used_by.extend(users.get(key).filter(|_| item != Item::Taint).into_iter().flatten().cloned());
+        }
+        for failure in node.failures() {
+            self.failed_rules.entry(failure).or_default().push(node.name.into());
+        }
+        for why in node.unknown() {
+            self.unknown.entry(why).or_default().push(node.name.into());
+        }
+    }
+
+    fn lines(&self, notes: &BTreeSet<String>) -> Vec<String> {
+        let mut rows: Vec<_> = self.rows.values().collect();
+        rows.sort_by_key(|row| (row.held == 0, row.used_by.is_empty(), row.unknown == 0));
+        let cells = rows.iter().take(MAX_ROWS).map(|row| {
+            let unknown =
+                if row.unknown == 0 { String::new() } else { format!(" ({} unknown)", row.unknown) };
+            let held = if row.held == 0 { "no".into() } else { format!("on {}", row.held) };
+            let nodes = format!("{}{unknown}", row.nodes);
+            [style::item(row.item, short(&row.key)), nodes, held, few(&row.made_by), few(&row.used_by)]
+        });
+        let mut lines = style::table(["LABEL", "NODES", "HELD", "MADE BY", "USED BY"], cells);
+        if rows.len() > MAX_ROWS {
+            lines.push(format!(
+                "and {} more; name a label or a pattern, or pass --output json",
+                rows.len() - MAX_ROWS
+            ));
+        }
+        let labels = || rows.iter().filter(|row| row.item == Item::Label);
+        let in_use = labels().filter(|row| !row.used_by.is_empty()).count();
+        let (labels, nodes) = (counted(labels().count(), "label"), counted(self.nodes, "node"));
+        lines.push(match (self.nodes, rows.len()) {
+            (0, _) => "No Node or NodeFeature was found.".into(),
+            (_, 0) => format!("No such label on {nodes}. `nfd-operator explain NODE LABEL` says why."),
+            _ => format!(
+                "\n{labels} on {nodes}, {in_use} in use. A name without a prefix has {DEFAULT_PREFIX}."
+            ),
+        });
+        for (word, remarks) in [("warning", &self.failed_rules), ("unknown", &self.unknown)] {
+            let shown = remarks.iter().take(MAX_REMARKS);
+            lines.extend(
+                shown.map(|(text, nodes)| style::remark(word, format!("on {}: {text}", some_of(nodes)))),
+            );
+            if remarks.len() > MAX_REMARKS {
+                lines.push(style::remark(word, format!("and {} more", remarks.len() - MAX_REMARKS)));
+            }
+        }
+        lines.extend(notes.iter().map(|note| style::remark("note", note)));
+        lines
+    }
+}

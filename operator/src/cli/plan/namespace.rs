@@ -1,0 +1,96 @@
+//! Whether the operator would serve a resource's namespace. That depends on the operator's own settings,
+//! which a resource's status or the operator's Deployment shows.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::apps::v1::Deployment;
+use kube::core::{ObjectList, PartialObjectMeta};
+use nfd_operands::{Key, Kind};
+
+use crate::cli::DEFAULT_NAMESPACE;
+use crate::cli::input::Input;
+use crate::controller::api::{Api, Failure};
+use crate::plan::{Reason, namespace_refusal};
+use crate::world::{ALLOW_LABEL, Namespace, Resource, Settings, World};
+
+/// The operator has this name however it is installed.
+const OPERATORS: &str = "/apis/apps/v1/deployments?fieldSelector=metadata.name%3Dnfd-controller-manager";
+
+/// Why the resource would be Stalled, and a note if that cannot be told.
+type Answer = (Option<String>, Option<String>);
+
+pub async fn in_cluster(
+    api: &Api,
+    input: &Input,
+    key: &Key,
+    live: Option<&Resource>,
+) -> anyhow::Result<Answer> {
+    if live.is_some_and(|live| live.status.condition("Ready").is_some()) {
+        return Ok(by_status(input, key, live, None));
+    }
+    let labels = match api.get(&Key::global(Kind::Namespace, key.namespace.clone())).await {
+        Err(Failure { code: 403, .. }) => return Ok((None, None)),
+        json => json?.map(|json| serde_json::from_str::<PartialObjectMeta>(&json)).transpose()?,
+    };
+    let labels = labels.and_then(|namespace| namespace.metadata.labels).unwrap_or_default();
+    let operators = match api.get_path(OPERATORS).await {
+        Err(Failure { code: 403, .. }) => None,
+        json => json?.map(|json| serde_json::from_str::<ObjectList<Deployment>>(&json)).transpose()?,
+    };
+    let Some(settings) = operators.into_iter().flatten().find_map(settings) else {
+        return Ok(by_status(input, key, None, Some(&labels)));
+    };
+    let mut world = World::new(settings);
+    let is_allowed = is_labelled(input, key, Some(&labels));
+    world.namespaces.insert(key.namespace.clone(), Namespace { is_allowed, ..Namespace::default() });
+    Ok((namespace_refusal(&world, &Resource::named(key)), None))
+}
+
+/// `labels` are the namespace's, if they are known.
+pub fn by_status(
+    input: &Input,
+    key: &Key,
+    live: Option<&Resource>,
+    labels: Option<&BTreeMap<String, String>>,
+) -> Answer {
+    let is_labelled = is_labelled(input, key, labels);
+    match live.and_then(|live| live.status.condition("Ready")) {
+        Some(ready) if ready.reason == Reason::NamespaceNotAllowed.as_str() => {
+            let label_helps = is_labelled && ready.message.contains(ALLOW_LABEL);
+            ((!label_helps).then(|| format!("{}: {}", ready.reason, ready.message)), None)
+        }
+        None if labels.is_some() && !is_labelled && *key.namespace != *DEFAULT_NAMESPACE => {
+            let note = format!(
+                "namespace {} lacks the label {ALLOW_LABEL}=true, so this would be Stalled with NamespaceNotAllowed, \
+                 unless the operator runs there or has it in WATCH_NAMESPACE",
+                key.namespace
+            );
+            (None, Some(note))
+        }
+        _ => (None, None),
+    }
+}
+
+/// The files may bring the label along.
+fn is_labelled(input: &Input, key: &Key, live: Option<&BTreeMap<String, String>>) -> bool {
+    let given = input.named("Namespace", &key.namespace).next().map(|it| it.strings("metadata.labels"));
+    given.iter().chain(live).any(|labels| labels.get(ALLOW_LABEL).is_some_and(|value| value == "true"))
+}
+
+fn settings(operator: Deployment) -> Option<Settings> {
+    let template = operator.spec?.template;
+    let container = template.spec?.containers.into_iter().next()?;
+    if container.args.iter().flatten().any(|arg| arg.contains("-watch-namespace")) {
+        return None;
+    }
+    let watched =
+        match container.env.into_iter().flatten().find(|variable| variable.name == "WATCH_NAMESPACE") {
+            Some(variable) if variable.value_from.is_some() => {
+                template.metadata?.annotations?.remove("olm.targetNamespaces")?
+            }
+            variable => variable.and_then(|variable| variable.value).unwrap_or_default(),
+        };
+    let watch_namespaces =
+        watched.split(',').map(str::trim).filter(|name| !name.is_empty()).map(Into::into).collect();
+    Some(Settings { namespace: operator.metadata.namespace?, watch_namespaces, ..Settings::default() })
+}

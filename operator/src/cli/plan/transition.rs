@@ -1,0 +1,65 @@
+//! One NFD before and after the change, and the forecast for all of its nodes.
+
+use nfd_labels::{NodeFeature, NodeFeatureRule};
+use nfd_planner::forecast::{Forecast, Install};
+
+use crate::cli::fleet::{Fleet, Source};
+use crate::cli::nfd::{ByRelease, Nfd};
+
+#[derive(Clone)]
+pub struct Transition {
+    /// None if no resource says: then it is the defaults of each worker's release.
+    pub before: Option<Nfd>,
+    pub after: After,
+}
+
+#[derive(Clone)]
+pub enum After {
+    /// Only the rules change.
+    Same,
+    Runs(Box<Nfd>),
+    /// The resource is deleted, and the labels stay.
+    Gone,
+    /// The resource is deleted with `prunerOnDelete`.
+    Pruned,
+}
+
+impl Transition {
+    fn start(&self, before: &Nfd, fleet: &Fleet, rules: &[NodeFeatureRule]) -> Forecast {
+        let (after, policy) = match &self.after {
+            After::Same => (before.install(rules, fleet), &before.policy),
+            After::Runs(after) => (after.install(rules, fleet), &after.policy),
+            After::Gone => (Install::none(), &before.policy),
+            After::Pruned => (Install::pruned(&before.instance), &before.policy),
+        };
+        Forecast::new(before.install(&fleet.rules, fleet), after, policy)
+    }
+}
+
+/// Reads the NodeFeatures once for all transitions. Also returns whether there was any.
+pub async fn forecast<'a>(
+    transitions: &'a [Transition],
+    source: &mut Source,
+    fleet: &Fleet,
+    rules: &[NodeFeatureRule],
+) -> anyhow::Result<(Vec<(&'a Transition, Forecast)>, bool)> {
+    let start = |it: &'a Transition| {
+        (it, it.before.as_ref().map(|before| it.start(before, fleet, rules)), ByRelease::default())
+    };
+    let (mut running, mut has_features) = (Vec::from_iter(transitions.iter().map(start)), false);
+    let visit = |name: &str, features: Vec<NodeFeature>| {
+        has_features |= !features.is_empty();
+        for (transition, known, defaults) in &mut running {
+            let forecast = match known {
+                Some(forecast) => forecast,
+                None => defaults.of(&features, |before| transition.start(&before, fleet, rules)),
+            };
+            forecast.add_node(name, fleet.world.nodes.get(name), &features, &fleet.usage);
+        }
+    };
+    source.for_each_node(fleet, visit).await?;
+    let forecasts = running.into_iter().flat_map(|(transition, known, defaults)| {
+        known.into_iter().chain(defaults.0.into_values()).map(move |forecast| (transition, forecast))
+    });
+    Ok((forecasts.collect(), has_features))
+}

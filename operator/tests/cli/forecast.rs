@@ -1,0 +1,124 @@
+//! What `nfd-operator plan` foresees for a fleet.
+
+use serde_json::{Value, json};
+
+use crate::common::{FLEET, GPU_SAMPLE, Outcome, in_fleet, list, run};
+
+fn plan(flags: &[&str], files: &[Value]) -> Outcome {
+    run(&[&["plan", "-", "--strict", "--from", FLEET], flags].concat(), list(files))
+}
+
+/// The fleet's resource, with these fields of its spec replaced.
+fn resource(fields: Value) -> [Value; 1] {
+    let mut resource = in_fleet("NodeFeatureDiscovery").remove(0);
+    resource["spec"].as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    [resource]
+}
+
+fn worker_config(more: &str) -> Value {
+    json!({"configData": format!("core: {{labelSources: [pci, system]}}\n{more}")})
+}
+
+#[test]
+fn a_config_that_renames_a_label_in_use_fails_unless_the_loss_is_allowed() {
+    let config = worker_config("sources: {pci: {deviceLabelFields: [vendor]}}");
+    let renaming = resource(json!({"workerConfig": config}));
+    let text = plan(&[], &renaming);
+    text.assert_says(
+        1,
+        &["The operator would refuse", "deviceLabelFields", "2 nodes: gpu-1, gpu-2", "--diff shows"],
+    );
+    assert!(
+        text.stdout.starts_with("Unsafe: 2 nodes") && text.stdout.lines().count() < 50,
+        "{}",
+        text.stdout
+    );
+    plan(&["--diff"], &renaming).assert_says(1, &["template-hash"]);
+    assert_eq!(run(&["plan", "-", "--from", FLEET], list(&renaming)).code, 0);
+
+    let report = plan(&["-o", "json"], &renaming).json();
+    let changes = &report["groups"][0]["changes"];
+    assert_eq!(
+        (&report["verdict"], &changes[0]["effect"], &changes[1]["effect"]),
+        (&json!("unsafe"), &json!("lost"), &json!("gained"))
+    );
+    assert_eq!(changes[0]["usedBy"], json!(["DaemonSet gpu/exporter"]));
+
+    let allowed = resource(json!({"workerConfig": config, "rollout": {"allowLabelLoss": ["pci-*"]}}));
+    plan(&[], &allowed).assert_says(0, &["Safe", "lost"]);
+}
+
+#[test]
+fn a_rule_that_the_files_lack_is_kept_unless_pruned() {
+    let rules = in_fleet("NodeFeatureRule");
+    plan(&[], &rules[1..]).assert_says(0, &["Safe: no label"]);
+    plan(&["--prune"], &rules).assert_says(0, &["Safe: no label"]);
+    plan(&["--prune"], &rules[1..]).assert_says(1, &["deleted: gpu", "DaemonSet gpu/driver"]);
+    plan(&["--delete"], &rules[..1]).assert_says(1, &["deleted: gpu", "DaemonSet gpu/driver"]);
+}
+
+#[test]
+fn a_deletion_loses_labels_only_with_a_prune() {
+    let live = resource(json!({}));
+    plan(&["--delete"], &live)
+        .assert_says(1, &["labels are pruned", "DaemonSet gpu/driver", "prunerOnDelete"]);
+    plan(&["--prune"], &[]).assert_says(1, &["labels are pruned"]);
+    let keeping = list(&resource(json!({"prunerOnDelete": false})));
+    run(&["plan", GPU_SAMPLE, "--delete", "--strict", "--from", FLEET, "--from", "-"], keeping)
+        .assert_says(0, &["Uncertain", "stale"]);
+}
+
+#[test]
+fn labels_go_stale_where_no_worker_publishes_any_longer() {
+    let narrowed = json!({"components": {"worker": {"nodeSelector": {"kubernetes.io/hostname": "gpu-1"}}}});
+    plan(&[], &resource(narrowed))
+        .assert_says(0, &["Uncertain: on 1 node", "1 node: gpu-2", "the worker leaves"]);
+    let silent = json!({"workerConfig": {"configData": "core: {noPublish: true}"}});
+    plan(&[], &resource(silent)).assert_says(0, &["Uncertain: on 2 nodes", "no longer publishes"]);
+}
+
+#[test]
+fn strict_fails_without_a_forecast() {
+    run(&["plan", "-", "--strict", "--from", GPU_SAMPLE], list(&resource(json!({}))))
+        .assert_says(1, &["No forecast", "no NodeFeature"]);
+}
+
+#[test]
+fn a_users_text_stays_text_in_markdown() {
+    let mut rule = in_fleet("NodeFeatureRule").remove(0);
+    rule["spec"]["rules"][0]["name"] = "a|b`\n# @team".into();
+    rule["spec"]["rules"][0]["labels"] = json!({"example.com/new": "true"});
+    let outcome = plan(&["-o", "markdown"], &[rule]);
+    outcome.assert_says(
+        1,
+        &["### Unsafe", "| lost | `example.com/gpu=true` | `used by DaemonSet gpu/driver` |"],
+    );
+    let row = outcome.stdout.lines().find(|line| line.contains("@team")).unwrap();
+    assert!(row.starts_with("| gained |") && row.ends_with(" `` |") && row.contains("a\\|b"), "{row}");
+}
+
+#[test]
+fn text_stays_short_when_every_node_changes_in_its_own_way() {
+    let template = in_fleet("NodeFeature").remove(1);
+    let features = (0..300).map(|index| {
+        let mut feature = template.to_string().replace("gpu-1", &format!("node-{index}"));
+        feature = feature.replace("ubuntu", &format!("os-{index}"));
+        serde_json::from_str(&feature).unwrap()
+    });
+    let more = list(&features.collect::<Vec<_>>());
+    let outcome = run(&["plan", GPU_SAMPLE, "--delete", "--from", FLEET, "--from", "-"], &more);
+    outcome.assert_says(0, &["Unsafe: 302 nodes", "more nodes would change"]);
+    assert!(outcome.stdout.lines().count() < 100, "{}", outcome.stdout);
+}
+
+#[test]
+fn a_config_map_that_only_the_old_files_have_is_used() {
+    let worker = json!({"configMapRef": {"name": "moved", "key": "conf"}});
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, list(&resource(json!({"workerConfig": {}, "components": {"worker": worker}}))))
+        .unwrap();
+    let data = json!({"conf": worker_config("")["configData"]});
+    let moved = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "moved"}, "data": data});
+    run(&["plan", file.path().to_str().unwrap(), "--from", FLEET, "--from", "-"], list(&[moved]))
+        .assert_says(0, &["Safe: no label"]);
+}

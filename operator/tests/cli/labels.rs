@@ -1,0 +1,138 @@
+//! `nfd-operator labels` and `explain`, and the examples of the manual.
+
+use std::fs;
+
+use serde_json::{Map, Value, json};
+
+use crate::common::{FLEET, Outcome, in_fleet, list, run};
+
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
+/// Runs on the fleet, in which `more` replaces the objects of the same names.
+fn on_fleet(args: &[&str], more: &[Value]) -> Outcome {
+    run(&[args, &["--from", FLEET, "--from", "-"]].concat(), list(more))
+}
+
+#[test]
+fn the_manual_shows_real_output() {
+    let page = fs::read_to_string(format!("{ROOT}/docs/labels.md")).unwrap();
+    let directory = tempfile::tempdir().unwrap();
+    let blocks = || page.split("```").skip(1).step_by(2);
+    for (name, text) in blocks().filter_map(|block| block.strip_prefix("yaml\n# ")?.split_once('\n')) {
+        fs::write(directory.path().join(name), text).unwrap();
+    }
+    let examples = blocks().flat_map(|block| block.split("$ nfd-operator ").skip(1));
+    let examples: Vec<_> = examples.map(|example| example.split_once('\n').unwrap()).collect();
+    assert_eq!(examples.len(), 5);
+    for (command, shown) in examples {
+        let file = |word: &str| directory.path().join(word).display().to_string();
+        let words =
+            command.split(' ').map(|word| if word.ends_with(".yaml") { file(word) } else { word.into() });
+        let words: Vec<_> = words.collect();
+        let outcome = on_fleet(&Vec::from_iter(words.iter().map(String::as_str)), &[]);
+        assert_eq!(outcome.stderr + &outcome.stdout, shown, "{command}");
+    }
+}
+
+fn merge(target: &mut Value, patch: &Value) {
+    let Some(fields) = patch.as_object() else { return *target = patch.clone() };
+    for (key, value) in fields {
+        match value {
+            Value::Null => drop(target.as_object_mut().unwrap().remove(key)),
+            _ => merge(&mut target[key], value),
+        }
+    }
+}
+
+#[test]
+fn labels_are_those_of_the_real_nfd() {
+    let recorded = fs::read_to_string(format!("{ROOT}/tests/data/label-cases.json")).unwrap();
+    let recorded: Value = serde_json::from_str(&recorded).unwrap();
+    // Each case on one release. The engine's own tests run them all.
+    let releases = recorded["releases"].as_object().unwrap();
+    for (index, (tag, release)) in releases.iter().enumerate() {
+        for (name, case) in recorded["cases"].as_object().unwrap().iter().skip(index).step_by(releases.len())
+        {
+            let Some(patch) = case["results"].get(tag) else { continue };
+            let mut expected = release["nodes"].clone();
+            merge(&mut expected, patch);
+            let mut found = run(&["labels", "-o", "json", "--from", "-"], objects(tag, release, case)).json();
+            for (node, found) in found["nodes"].as_object_mut().unwrap() {
+                let taint = |it: &Value| {
+                    (format!("{}:{}", it["key"], it["effect"]).replace('"', ""), it["value"].clone())
+                };
+                found["taints"] =
+                    Map::from_iter(found["taints"].as_array().unwrap().iter().map(taint)).into();
+                for part in ["labels", "annotations", "extendedResources", "taints"] {
+                    assert_eq!(found[part], expected[node][part], "{name} on {tag}: {part} of {node}");
+                }
+                assert_eq!(found["unknown"], json!([]), "{name} on {tag}: {node}");
+            }
+            assert_eq!(found["nodes"].as_object().unwrap().len(), 4);
+        }
+    }
+}
+
+/// The workers' NodeFeatures and the case's objects, with a resource only if the case needs one.
+fn objects(tag: &str, release: &Value, case: &Value) -> String {
+    let mut items = case["objects"].as_array().unwrap().clone();
+    items.extend(release["nodeFeatures"].as_object().unwrap().iter().map(|(node, spec)| {
+        let labels = json!({"nfd.node.kubernetes.io/node-name": node});
+        let annotations = json!({"nfd.node.kubernetes.io/worker.version": tag});
+        let metadata = json!({"namespace": "nfd", "name": node, "labels": labels, "annotations": annotations});
+        json!({"apiVersion": "nfd.k8s-sigs.io/v1alpha1", "kind": "NodeFeature", "metadata": metadata, "spec": spec})
+    }));
+    if ["worker", "master", "featureGates"].iter().any(|part| case.get(part).is_some()) {
+        let config = |text: &Value| text.as_str().map(|text| json!({"configData": text}));
+        let spec = json!({
+            "operand": {"version": tag},
+            "featureGates": case["featureGates"],
+            "components": {"worker": config(&case["worker"]), "master": config(&case["master"])},
+        });
+        let metadata = json!({"namespace": "nfd", "name": "nfd"});
+        items.push(json!({"apiVersion": "nfd.kubernetes.io/v1", "kind": "NodeFeatureDiscovery", "metadata": metadata, "spec": spec}));
+    }
+    list(&items)
+}
+
+#[test]
+fn a_label_that_only_the_hold_keeps_is_shown_as_held() {
+    let mut hold = in_fleet("NodeFeature").remove(1);
+    hold["metadata"]["name"] = "0-hold-gpu-1".into();
+    hold["metadata"]["annotations"] = json!({});
+    hold["spec"] = json!({"labels": {"example.com/gpu": "true"}});
+    let held = |more: &[Value]| {
+        on_fleet(&["labels", "example.com/gpu", "-o", "json"], more).json()["summary"][0]["held"].take()
+    };
+    assert_eq!(held(std::slice::from_ref(&hold)), 0);
+
+    let mut rule = in_fleet("NodeFeatureRule").remove(0);
+    rule["spec"]["rules"] = json!([]);
+    let both = [hold, rule];
+    assert_eq!(held(&both), 1);
+    on_fleet(&["explain", "gpu-1", "example.com/gpu"], &both)
+        .assert_says(0, &["held:", "DaemonSet gpu/driver"]);
+}
+
+#[test]
+fn a_label_that_the_engine_cannot_reproduce_is_unknown() {
+    let mut node = in_fleet("Node").remove(1);
+    node["metadata"]["labels"]["example.com/gpu"] = "other".into();
+    let more = [node];
+    let nodes = on_fleet(&["labels", "-o", "json"], &more).json()["nodes"].take();
+    assert!(nodes["gpu-1"]["unknown"][0].as_str().unwrap().contains("example.com/gpu"), "{nodes}");
+    assert_eq!(nodes["gpu-2"]["unknown"], json!([]));
+    on_fleet(&["explain", "gpu-1", "example.com/gpu"], &more)
+        .assert_says(0, &["gpu=other", "nfd-master is behind"]);
+}
+
+#[test]
+fn explain_suggests_the_nearest_name() {
+    let explain = |node, label| on_fleet(&["explain", node, label], &[]);
+    explain("gpu1", "x").assert_says(1, &["did you mean gpu-1?"]);
+    explain("gpu-1", "example.com/gpus").assert_says(0, &["Did you mean example.com/gpu?"]);
+    explain("cpu-1", "rdma").assert_says(0, &["Did you mean example.com/rdma?"]);
+    explain("gpu-1", "kubernetes.io/os").assert_says(0, &["not from this NFD"]);
+    let prefixed = explain("gpu-1", "feature.node.kubernetes.io/system-os_release.ID");
+    assert_eq!(explain("gpu-1", "system-os_release.ID").stdout, prefixed.stdout);
+}
