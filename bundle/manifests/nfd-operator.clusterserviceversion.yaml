@@ -3,7 +3,7 @@ apiVersion: operators.coreos.com/v1alpha1
 kind: ClusterServiceVersion
 metadata:
   annotations:
-    alm-examples: "[{\"apiVersion\":\"nfd.kubernetes.io/v1\",\"kind\":\"NodeFeatureDiscovery\",\"metadata\":{\"name\":\"nfd\"},\"spec\":{}}]"
+    alm-examples: "[{\"apiVersion\":\"nfd.kubernetes.io/v1\",\"kind\":\"NodeFeatureDiscovery\",\"metadata\":{\"name\":\"nfd\"},\"spec\":{\"labelHold\":{\"enabled\":true}}}]"
     capabilities: "Seamless Upgrades"
     categories: "Integration & Delivery,OpenShift Optional"
     containerImage: localhost/nfd-operator:v0.7.0
@@ -333,6 +333,20 @@ spec:
                 - patch
                 - watch
             - apiGroups:
+                - apps
+              resources:
+                - statefulsets
+              verbs:
+                - list
+                - watch
+            - apiGroups:
+                - batch
+              resources:
+                - cronjobs
+              verbs:
+                - list
+                - watch
+            - apiGroups:
                 - batch
               resources:
                 - jobs
@@ -359,6 +373,20 @@ spec:
                 - get
                 - list
                 - update
+                - watch
+            - apiGroups:
+                - kmm.sigs.x-k8s.io
+              resources:
+                - modules
+              verbs:
+                - list
+                - watch
+            - apiGroups:
+                - kueue.x-k8s.io
+              resources:
+                - resourceflavors
+              verbs:
+                - list
                 - watch
             - apiGroups:
                 - monitoring.coreos.com
@@ -401,6 +429,7 @@ spec:
               resources:
                 - nodefeaturerules
               verbs:
+                - get
                 - list
                 - watch
             - apiGroups:
@@ -435,6 +464,13 @@ spec:
                 - nodefeaturediscoveries/status
               verbs:
                 - update
+            - apiGroups:
+                - node.k8s.io
+              resources:
+                - runtimeclasses
+              verbs:
+                - list
+                - watch
             - apiGroups:
                 - policy
               resources:
@@ -498,6 +534,13 @@ spec:
                 - securitycontextconstraints
               verbs:
                 - use
+            - apiGroups:
+                - sriovnetwork.openshift.io
+              resources:
+                - sriovnetworknodepolicies
+              verbs:
+                - list
+                - watch
             - apiGroups:
                 - topology.node.k8s.io
               resources:

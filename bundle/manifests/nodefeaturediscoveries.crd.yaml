@@ -5071,6 +5071,16 @@ spec:
                 instance:
                   description: "Tells this NFD's node annotations from those of another NFD. Changing it abandons the labels that were made under the old name."
                   type: string
+                labelHold:
+                  description: "Keeps labels that are in use on their nodes through accidents. Editing it restarts nothing."
+                  properties:
+                    enabled:
+                      description: "Keeps each label that is in use on its node when a rule is broken or deleted, when the worker or its NodeFeature is gone, and while the operator is down. Default: false."
+                      type: boolean
+                    gracePeriod:
+                      description: "How long a node must report a feature gone before its label follows. Default: 2m."
+                      type: string
+                  type: object
                 labelWhiteList:
                   description: "A regular expression in Go syntax. The master publishes only labels whose name, without its namespace, matches."
                   nullable: true
@@ -5354,7 +5364,7 @@ spec:
                   description: "How changes reach the nodes. Editing it restarts nothing."
                   properties:
                     allowLabelLoss:
-                      description: "Labels that a rollout may remove although pods select on them. Patterns as in protectedLabels."
+                      description: "Labels and extended resources that may go although they are in use or protected, and taints that may evict pods. They are not held either. Patterns as in protectedLabels."
                       items:
                         type: string
                       type: array
@@ -5476,6 +5486,45 @@ spec:
                       - reason
                       - status
                       - type
+                    type: object
+                  type: array
+                failingRules:
+                  description: "Up to 20 rules of NodeFeatureRules that fail."
+                  items:
+                    description: "A rule that the master skips."
+                    properties:
+                      error:
+                        description: "Why it fails."
+                        type: string
+                      object:
+                        description: "The name of its NodeFeatureRule."
+                        type: string
+                      rule:
+                        description: "Its own name."
+                        type: string
+                    type: object
+                  type: array
+                labels:
+                  description: "Up to 20 labels that are in use and that NFD no longer makes, or that cannot be held."
+                  items:
+                    description: "A label or extended resource that is in use and needs attention."
+                    properties:
+                      cause:
+                        description: "Why, on the first of them."
+                        type: string
+                      key:
+                        description: "Its key."
+                        type: string
+                      nodes:
+                        description: "On how many nodes."
+                        format: int32
+                        type: integer
+                      state:
+                        description: "Held if only the hold keeps it, Gone if nodes have lost it, NotHeld if the hold cannot keep it."
+                        type: string
+                      usedBy:
+                        description: "One of its users."
+                        type: string
                     type: object
                   type: array
                 nodes:

@@ -7,6 +7,8 @@ metadata:
 spec:
   operand:
     version: v0.19.0
+  labelHold:
+    enabled: true
   workerConfig:
     configData: |
       core:

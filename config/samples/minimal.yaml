@@ -4,4 +4,7 @@ kind: NodeFeatureDiscovery
 metadata:
   name: nfd
   namespace: node-feature-discovery-operator
-spec: {}
+spec:
+  # Keeps the labels that pods select on when a rule breaks or a worker is lost.
+  labelHold:
+    enabled: true

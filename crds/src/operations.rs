@@ -27,7 +27,8 @@ pub struct Rollout {
     /// Labels that no rollout may remove or change. * stands for any text, and NFD's own namespace may
     /// be left out: pci-10de.*.
     pub protected_labels: Vec<String>,
-    /// Labels that a rollout may remove although pods select on them. Patterns as in protectedLabels.
+    /// Labels and extended resources that may go although they are in use or protected, and taints that
+    /// may evict pods. They are not held either. Patterns as in protectedLabels.
     pub allow_label_loss: Vec<String>,
 }
 
@@ -54,6 +55,17 @@ pub struct Orphans {
 pub enum OrphanPolicy {
     Delete,
     Report,
+}
+
+/// Keeps labels that are in use on their nodes through accidents.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct LabelHold {
+    /// Keeps each label that is in use on its node when a rule is broken or deleted, when the worker or
+    /// its NodeFeature is gone, and while the operator is down. Default: false.
+    pub enabled: bool,
+    /// How long a node must report a feature gone before its label follows. Default: 2m.
+    pub grace_period: Option<String>,
 }
 
 /// A running NFD to take over.

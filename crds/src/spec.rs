@@ -8,7 +8,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Adopt, Components, Orphans, Rollout, Status};
+use crate::{Adopt, Components, LabelHold, Orphans, Rollout, Status};
 
 /// The NFD to run. Every field is optional: an empty spec runs the master, the workers and gc.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -83,6 +83,8 @@ pub struct Spec {
     pub pod_monitor: PodMonitor,
     /// How changes reach the nodes. Editing it restarts nothing.
     pub rollout: Rollout,
+    /// Keeps labels that are in use on their nodes through accidents. Editing it restarts nothing.
+    pub label_hold: LabelHold,
     /// What becomes of the labels and topology objects of a node that NFD's pods have left.
     pub orphans: Orphans,
     /// A running NFD to take over in place, with no loss of labels.

@@ -30,6 +30,12 @@ pub struct Status {
     /// The Topology Manager settings that the nodes report.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub topology: Vec<TopologyStatus>,
+    /// Up to 20 labels that are in use and that NFD no longer makes, or that cannot be held.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<LabelStatus>,
+    /// Up to 20 rules of NodeFeatureRules that fail.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failing_rules: Vec<FailingRule>,
     /// What probably does not do what you meant. Warnings leave Ready alone.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Warning>,
@@ -106,6 +112,34 @@ pub struct NodesStatus {
     pub orphaned_topology: i32,
     /// How many nodes' topology data is known not to be true.
     pub stale_topology: i32,
+}
+
+/// A label or extended resource that is in use and needs attention.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct LabelStatus {
+    /// Its key.
+    pub key: String,
+    /// Held if only the hold keeps it, Gone if nodes have lost it, NotHeld if the hold cannot keep it.
+    pub state: String,
+    /// On how many nodes.
+    pub nodes: i32,
+    /// Why, on the first of them.
+    pub cause: String,
+    /// One of its users.
+    pub used_by: String,
+}
+
+/// A rule that the master skips.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct FailingRule {
+    /// The name of its NodeFeatureRule.
+    pub object: String,
+    /// Its own name.
+    pub rule: String,
+    /// Why it fails.
+    pub error: String,
 }
 
 /// One combination of Topology Manager settings.

@@ -123,6 +123,15 @@ pub fn effective_config(component: Component, operand: &Operand) -> Option<Strin
     Some(text)
 }
 
+/// Whether a master ignores the labels that NodeFeatures carry.
+pub fn denies_node_feature_labels(master: &Operand) -> bool {
+    let denies = |meaning: Meaning| {
+        meaning.effective.pointer("/restrictions/denyNodeFeatureLabels") == Some(&true.into())
+    };
+    config_text(master, &Component::Master.config_name()).is_some_and(|text| !text.is_empty())
+        && meaning(Component::Master, master).is_some_and(denies)
+}
+
 /// What a component's config file means to the release that it runs.
 pub fn meaning(component: Component, operand: &Operand) -> Option<Meaning> {
     let text = config_text(operand, &component.config_name())?;

@@ -6,10 +6,13 @@ use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 
 use jiff::Timestamp;
-use nfd_operands::Key;
+use nfd_operands::{Key, Kind};
+use nfd_planner::evaluation::{Evaluation, Evaluator};
 use nfd_planner::plan::{Action, Report, WriteResult};
 use nfd_planner::reconcile::{Client, Reconciled, Reconciler};
-use nfd_planner::world::{LiveObject, Survey, World};
+use nfd_planner::surveyor::{Findings, Surveyor};
+use nfd_planner::world::{LiveObject, World};
+use serde_json::json;
 
 use crate::Check;
 use crate::cache::Cache;
@@ -32,7 +35,7 @@ pub struct Operator {
     pub cache: Cache,
     reconciler: Reconciler,
     /// The survey that is under way, and when it ends.
-    survey: Option<(i64, Result<Survey, String>)>,
+    survey: Option<(i64, Result<Findings, String>)>,
     /// When to run again, if nothing changes before.
     pub wake: Option<i64>,
     pub has_crashed: bool,
@@ -72,7 +75,7 @@ impl Operator {
 
 struct ModelClient<'a> {
     cache: &'a mut Cache,
-    survey: &'a mut Option<(i64, Result<Survey, String>)>,
+    survey: &'a mut Option<(i64, Result<Findings, String>)>,
     cluster: &'a mut Cluster,
     referee: &'a mut Referee,
     mishaps: Option<u32>,
@@ -98,16 +101,28 @@ impl Client for ModelClient<'_> {
     }
 
     /// It shows the pods as they were when it began, however long it takes.
-    fn start_survey(&mut self) {
+    fn start_survey(&mut self, mut surveyor: Surveyor) {
+        for (node, wanted) in self.cluster.survey() {
+            let selector = BTreeMap::from_iter(wanted.iter().map(|it| (&it.key, it.values.first())));
+            let pod = json!({"metadata": {"namespace": "drivers", "name": format!("on-{node}")}, "spec": {"nodeName": node, "nodeSelector": selector}});
+            let _ = surveyor.usage.add(Kind::Pod, &pod.to_string());
+        }
         let (is_slow, fails) = (self.strikes(), self.strikes());
         let end = self.cluster.now + if is_slow { self.cluster.rng.i64(1..20) } else { 0 };
         self.cluster.note(|| format!("a survey until {end}, failing: {fails}"));
         self.referee.judgement.note_survey(self.cluster);
-        *self.survey = Some((end, if fails { Err("no answer".into()) } else { Ok(self.cluster.survey()) }));
+        *self.survey =
+            Some((end, if fails { Err("no answer".into()) } else { Ok(surveyor.finish(&self.cache.world)) }));
     }
 
-    fn finished_survey(&mut self) -> Option<Result<Survey, String>> {
+    fn finished_survey(&mut self) -> Option<Result<Findings, String>> {
         self.survey.take_if(|(end, _)| *end <= self.cluster.now).map(|(_, survey)| survey)
+    }
+
+    fn start_evaluation(&mut self, _: Evaluator) {}
+
+    fn finished_evaluation(&mut self) -> Option<Result<Vec<(Key, Evaluation)>, String>> {
+        None
     }
 
     async fn refresh(&mut self, keys: &BTreeSet<Key>) -> BTreeMap<Key, WriteResult> {

@@ -122,6 +122,31 @@ spec:
           annotations:
             summary: "Restarts have not cured the topology data of {{ $labels.resource_namespace }}/{{ $labels.resource }}."
             runbook: docs/monitoring.md#nfdtopologystale
+        - alert: NfdLabelGone
+          expr: max by (resource_namespace, resource, label) (nfd_operator_label_nodes{state="Gone"}) > 0
+          for: 1m
+          labels:
+            severity: critical
+          annotations:
+            summary: "The label {{ $labels.label }} is in use, and has gone from {{ $value }} nodes."
+            runbook: docs/monitoring.md#nfdlabelgone
+        # Well past the default grace period, so it is no card that was pulled.
+        - alert: NfdLabelHeld
+          expr: max by (resource_namespace, resource, label) (nfd_operator_label_nodes{state="Held"}) > 0
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: "Only the hold keeps the label {{ $labels.label }} on {{ $value }} nodes."
+            runbook: docs/monitoring.md#nfdlabelheld
+        - alert: NfdRuleBroken
+          expr: max by (resource_namespace, resource, nodefeaturerule) (nfd_operator_failing_rules) > 0
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: "A rule of the NodeFeatureRule {{ $labels.nodefeaturerule }} fails."
+            runbook: docs/monitoring.md#nfdrulebroken
         - alert: NfdLabelsContested
           expr: max by (resource_namespace, resource, reason) (nfd_operator_warnings{reason=~"OtherNfd|LeftoverNodeFeatures"}) > 0
           for: 30m

@@ -190,6 +190,20 @@ rules:
       - patch
       - watch
   - apiGroups:
+      - apps
+    resources:
+      - statefulsets
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - batch
+    resources:
+      - cronjobs
+    verbs:
+      - list
+      - watch
+  - apiGroups:
       - batch
     resources:
       - jobs
@@ -216,6 +230,20 @@ rules:
       - get
       - list
       - update
+      - watch
+  - apiGroups:
+      - kmm.sigs.x-k8s.io
+    resources:
+      - modules
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - kueue.x-k8s.io
+    resources:
+      - resourceflavors
+    verbs:
+      - list
       - watch
   - apiGroups:
       - monitoring.coreos.com
@@ -258,6 +286,7 @@ rules:
     resources:
       - nodefeaturerules
     verbs:
+      - get
       - list
       - watch
   - apiGroups:
@@ -292,6 +321,13 @@ rules:
       - nodefeaturediscoveries/status
     verbs:
       - update
+  - apiGroups:
+      - node.k8s.io
+    resources:
+      - runtimeclasses
+    verbs:
+      - list
+      - watch
   - apiGroups:
       - policy
     resources:
@@ -355,6 +391,13 @@ rules:
       - securitycontextconstraints
     verbs:
       - use
+  - apiGroups:
+      - sriovnetwork.openshift.io
+    resources:
+      - sriovnetworknodepolicies
+    verbs:
+      - list
+      - watch
   - apiGroups:
       - topology.node.k8s.io
     resources:

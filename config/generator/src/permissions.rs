@@ -10,6 +10,15 @@ use serde_json::{Value, json};
 const READ: &[&str] = &["get", "list", "watch"];
 const MANAGE: &[&str] = &["get", "list", "watch", "create", "patch", "delete"];
 
+const LABEL_USERS: [Kind; 6] = [
+    Kind::StatefulSet,
+    Kind::CronJob,
+    Kind::RuntimeClass,
+    Kind::Module,
+    Kind::SriovNetworkNodePolicy,
+    Kind::ResourceFlavor,
+];
+
 /// Rights that share a reason.
 pub struct Permission {
     pub grants: Vec<Grant>,
@@ -67,6 +76,16 @@ pub fn cluster() -> Vec<Permission> {
             on(&[Kind::Pod], &["get", "list", "watch", "delete"]),
             "Learns why a pod fails and which labels pods select on. \
              Replaces canaries and stale topology updaters.",
+        ),
+        (
+            on(&LABEL_USERS, &["list", "watch"]),
+            "Learns which labels are in use. Without these rights it goes by pods, Deployments and \
+             DaemonSets alone, and warns.",
+        ),
+        (on(&[Kind::NodeFeatureRule], READ), "Predicts each node's labels, and names the rules that fail."),
+        (
+            on(&[Kind::NodeFeature], &["get", "create", "update"]),
+            "Reads a node's features, and writes the holds.",
         ),
         (vec![one(Kind::Lease, READ).on(grants::MASTER_LEASE)], "Learns when a new master leads."),
         (

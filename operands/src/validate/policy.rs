@@ -32,6 +32,8 @@ pub struct Policy {
     pub protected_labels: Patterns,
     /// Labels that may be removed although pods select on them.
     pub allow_label_loss: Patterns,
+    /// The hold's grace period, if labels are held.
+    pub label_hold: Option<Duration>,
     /// How orphans are handled.
     pub orphans: OrphanHandling,
     /// The Helm release whose workloads may be adopted; empty for none.
@@ -127,6 +129,8 @@ pub fn resolve(spec: &Spec, report: &mut Report) -> Policy {
         halts_on_failure: rollout.on_failure == Some(OnFailure::Halt),
         protected_labels,
         allow_label_loss,
+        label_hold: Some(duration("labelHold.gracePeriod", &spec.label_hold.grace_period, 120, 0))
+            .filter(|_| spec.label_hold.enabled),
         orphans: OrphanHandling {
             deletes: spec.orphans.policy != Some(OrphanPolicy::Report),
             grace_period: duration("orphans.gracePeriod", &spec.orphans.grace_period, 600, 0),

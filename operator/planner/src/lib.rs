@@ -5,10 +5,12 @@
 //! which the controller implements with kube and the simulator with a model.
 
 mod aliases;
+pub mod evaluation;
 pub mod forecast;
 pub mod plan;
 pub mod reconcile;
 pub mod state;
+pub mod surveyor;
 pub mod text;
 pub mod usage;
 pub mod world;

@@ -6,8 +6,10 @@ use std::ops::DerefMut;
 use jiff::Timestamp;
 use nfd_operands::Key;
 
+use crate::evaluation::{Evaluation, Evaluator};
 use crate::plan::{self, Action, Batch, MAX_ROUNDS, Plan, Report, WriteHistory, WriteResult};
-use crate::world::{LiveObject, Survey, World};
+use crate::surveyor::{Findings, Surveyor};
+use crate::world::{LiveObject, World};
 
 /// All that a reconcile needs from outside. Every answer of the API server also goes into the cache.
 #[expect(async_fn_in_trait, reason = "the operator runs on one thread")]
@@ -21,11 +23,17 @@ pub trait Client {
     /// Brings the watches in line with the cache. Returns whether this process leads and they have synced.
     fn sync(&mut self) -> bool;
 
-    /// Starts to list the cluster's pods in the background. Its end triggers a reconcile.
-    fn start_survey(&mut self);
+    /// Starts to list for a survey in the background. Its end triggers a reconcile.
+    fn start_survey(&mut self, surveyor: Surveyor);
 
-    /// The result of that list, once.
-    fn finished_survey(&mut self) -> Option<Result<Survey, String>>;
+    /// The result of that, once.
+    fn finished_survey(&mut self) -> Option<Result<Findings, String>>;
+
+    /// Starts to read some nodes' NodeFeatures in the background. Its end triggers a reconcile.
+    fn start_evaluation(&mut self, evaluator: Evaluator);
+
+    /// The result of that, once.
+    fn finished_evaluation(&mut self) -> Option<Result<Vec<(Key, Evaluation)>, String>>;
 
     /// Reads objects live. Returns those that could not be read, with the failure.
     async fn refresh(&mut self, keys: &BTreeSet<Key>) -> BTreeMap<Key, WriteResult>;
@@ -58,7 +66,10 @@ impl Reconciler {
         let (now, survey) = (client.now(), client.finished_survey());
         client.world().forget_reads(self.history.is_store_failing(), now);
         if let Some(survey) = survey {
-            client.world().take_survey(survey, now);
+            client.world().take_findings(survey, now);
+        }
+        if let Some(evaluations) = client.finished_evaluation() {
+            client.world().take_evaluations(evaluations, now);
         }
 
         let mut plan = self.confirmed_plan(client).await?;
@@ -89,11 +100,8 @@ impl Reconciler {
         let (mut read, mut failures) = (BTreeSet::new(), BTreeMap::new());
         loop {
             let now = client.sync().then(|| client.now())?;
-            let plan = plan::plan(&client.world(), &self.history, now);
-            if plan.needs_survey && client.world().survey_started.is_none() {
-                client.world().survey_started = Some(now);
-                client.start_survey();
-            }
+            let mut plan = plan::plan(&client.world(), &self.history, now);
+            start_background_reads(client, &mut plan, now);
             let basis = plan.batches.iter().flat_map(|batch| &batch.basis);
             let unread: BTreeSet<_> = basis.filter(|key| !read.contains(*key)).cloned().collect();
             if !unread.is_empty() {
@@ -126,5 +134,19 @@ impl Reconciler {
                 _ => {}
             }
         }
+    }
+}
+
+/// Reads that grow with the cluster never block the loop. One of each sort runs at a time.
+fn start_background_reads(client: &mut impl Client, plan: &mut Plan, now: Timestamp) {
+    if plan.needs_survey && client.world().survey_started.is_none() {
+        client.world().survey_started = Some(now);
+        let surveyor = Surveyor::new(plan.forecast.take(), &client.world());
+        client.start_survey(surveyor);
+    }
+    if let Some(request) = plan.evaluation.take() {
+        client.world().is_evaluating = true;
+        let evaluator = Evaluator::new(request, &client.world(), now);
+        client.start_evaluation(evaluator);
     }
 }

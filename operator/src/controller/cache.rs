@@ -1,7 +1,7 @@
 //! The cache, which watches and the answers to our own requests fill.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
 use nfd_operands::{Key, Kind};
@@ -30,6 +30,15 @@ pub struct Cache {
 pub(super) struct WatchHealth {
     pub has_listed: bool,
     pub failure: Option<String>,
+    /// The HTTP status of that failure.
+    pub code: u16,
+}
+
+impl WatchHealth {
+    /// Whether its kind is not served, or not to the operator.
+    pub fn is_absent(&self) -> bool {
+        matches!(self.code, 403 | 404)
+    }
 }
 
 /// What was known of an object when a request about it was sent.
@@ -67,7 +76,7 @@ impl Cache {
 
     /// A new list is believed whatever its versions: etcd may have been restored from a backup.
     pub(super) fn relisting(&self, watch: &Watch) {
-        self.newest.borrow_mut().retain(|key, _| !watch.covers(key));
+        self.newest.borrow_mut().retain(|key, _| watch.subject == Subject::LabelUser || !watch.covers(key));
     }
 
     /// To be called before a request whose answer goes to [`Self::answered`].
@@ -146,14 +155,34 @@ impl Cache {
         let health = self.health.borrow();
         !health.is_empty()
             && health.iter().all(|(watch, health)| {
-                health.has_listed || health.failure.is_some() && is_optional(watch.scope.kind)
+                health.has_listed
+                    || watch.subject == Subject::LabelUser
+                    || health.failure.is_some() && is_optional(watch.scope.kind)
             })
+    }
+
+    /// Whether all users of labels that can be known are, and the kinds that the operator may not watch.
+    pub fn usage_watches(&self) -> (bool, BTreeSet<Kind>) {
+        let health = self.health.borrow();
+        let watches = health
+            .iter()
+            .filter(|(watch, _)| watch.subject == Subject::LabelUser || watch.scope.kind.is_workload());
+        let forbidden = watches.clone().filter(|(_, health)| health.failure.is_some() && health.code == 403);
+        let is_complete = |health: &WatchHealth| {
+            if health.failure.is_some() { health.is_absent() } else { health.has_listed }
+        };
+        (
+            watches.map(|(_, health)| health).all(is_complete),
+            forbidden.map(|(watch, _)| watch.scope.kind).collect(),
+        )
     }
 
     /// Whether a watch of this kind is failing.
     pub fn is_failing(&self, kind: Kind) -> bool {
         let health = self.health.borrow();
-        health.iter().any(|(watch, health)| watch.scope.kind == kind && health.failure.is_some())
+        health.iter().any(|(watch, health)| {
+            watch.subject != Subject::LabelUser && watch.scope.kind == kind && health.failure.is_some()
+        })
     }
 
     /// What is wrong with the watches, one line each.
@@ -161,6 +190,7 @@ impl Cache {
         let health = self.health.borrow();
         health
             .iter()
+            .filter(|(watch, health)| watch.subject != Subject::LabelUser || !health.is_absent())
             .filter_map(|(watch, health)| Some(format!("cannot watch {watch}: {}", health.failure.as_ref()?)))
             .collect()
     }

@@ -28,7 +28,7 @@ type Labels = Vec<(&'static str, String)>;
 fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
     // The encoder does not escape, and a status can be written by others.
     let safe = |value: &str| {
-        value.chars().filter(|c| c.is_ascii_alphanumeric() || "-_.".contains(*c)).take(253).collect()
+        value.chars().filter(|c| c.is_ascii_alphanumeric() || "-_./".contains(*c)).take(253).collect()
     };
     pairs.into_iter().map(|(name, value)| (name, safe(value))).collect()
 }
@@ -140,7 +140,17 @@ impl Metrics {
 type Series = Vec<(Labels, i32)>;
 type StatusGauge = (&'static str, &'static str, fn(&Status) -> Series);
 
-const STATUS_GAUGES: [StatusGauge; 7] = [
+const STATUS_GAUGES: [StatusGauge; 9] = [
+    ("label_nodes", "Nodes on which a label in use is Held, Gone or NotHeld", |status| {
+        status
+            .labels
+            .iter()
+            .map(|it| (labels([("label", &it.key), ("state", &it.state)]), it.nodes))
+            .collect()
+    }),
+    ("failing_rules", "Rules of a NodeFeatureRule that the master skips", |status| {
+        status.failing_rules.iter().map(|it| (labels([("nodefeaturerule", &it.object)]), 1)).collect()
+    }),
     ("condition", "Whether a condition is True", |status| {
         let conditions = status.conditions.iter();
         conditions

@@ -14,7 +14,7 @@ use super::api::Failure;
 use super::cache::{Cache, WatchHealth};
 use super::client::CONNECT_TIMEOUT;
 use super::watched::{Form, Metadata, Watched, Whole};
-use crate::world::{PodObject, Watch};
+use crate::world::{PodObject, Subject, Watch};
 
 /// A page is in memory three times over while it is decoded, so this bounds the peak during a list.
 const PAGE_SIZE: u32 = 25;
@@ -22,6 +22,9 @@ const PAGE_SIZE: u32 = 25;
 const NODE_PAGE_SIZE: u32 = 50;
 /// A watch expires now and then, and lists again. One that does so at once again is failing.
 const ROUTINE_EXPIRIES: u32 = 1;
+
+/// How often a kind that is missing or forbidden is looked for.
+const ABSENT_RETRY: Duration = Duration::from_secs(30);
 
 /// The running watches.
 pub struct Watches {
@@ -51,7 +54,9 @@ impl Watches {
                 let (client, cache, watch) = (self.client.clone(), self.cache.clone(), watch.clone());
                 match watch.scope.kind {
                     Kind::NodeFeature => spawn_local(run::<Metadata>(client, cache, watch)),
-                    Kind::Pod => spawn_local(run::<PodObject>(client, cache, watch)),
+                    Kind::Pod if watch.subject == Subject::Kind => {
+                        spawn_local(run::<PodObject>(client, cache, watch))
+                    }
                     _ => spawn_local(run::<Whole>(client, cache, watch)),
                 }
             });
@@ -91,6 +96,7 @@ async fn run<F: Form>(client: kube::Client, cache: Rc<Cache>, watch: Watch) {
         };
         match next {
             Some(Ok(event)) => reflector.apply(event),
+            Some(Err(error)) if reflector.note_absence(&error) => tokio::time::sleep(ABSENT_RETRY).await,
             Some(Err(error)) => {
                 reflector.failed(&error);
                 tokio::time::sleep(super::back_off(reflector.failures)).await;
@@ -148,6 +154,18 @@ impl Reflector<'_> {
         }
     }
 
+    /// Most clusters lack the other operators' CRDs, and an operator's RBAC may be older than its image.
+    fn note_absence(&mut self, error: &Error) -> bool {
+        let Error::InitialListFailed(error) = error else { return false };
+        let Failure { code, message } = Failure::from(error);
+        let health = WatchHealth { has_listed: false, failure: Some(message), code };
+        let is_absent = self.watch.subject == Subject::LabelUser && health.is_absent();
+        if is_absent && std::mem::replace(&mut self.failures, 1) == 0 {
+            self.set_health(|known| *known = health);
+        }
+        is_absent
+    }
+
     fn failed(&mut self, error: &Error) {
         if matches!(error, Error::WatchError(status) if status.code == 410) {
             self.expiries = self.expiries.saturating_add(1);
@@ -166,7 +184,7 @@ impl Reflector<'_> {
         if self.failures.is_power_of_two() {
             tracing::warn!(watch = %self.watch, error = message, failures = self.failures, "cannot watch; retrying");
         }
-        self.set_health(|health| health.failure = Some(message));
+        self.set_health(|health| (health.failure, health.code) = (Some(message), 0));
     }
 
     fn recovered(&mut self) {

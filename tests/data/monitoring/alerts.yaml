@@ -240,6 +240,52 @@ tests:
               summary: "What the worker of nfd/main published goes stale on nodes that it has left."
               runbook: docs/monitoring.md#nfdorphans
 
+  - name: "NfdLabelGone and NfdLabelHeld: a card's grace period is quiet, and its loss is not"
+    interval: 1m
+    input_series:
+      - series: nfd_operator_label_nodes{resource_namespace="nfd",resource="main",label="example.com/gpu",state="Held"}
+        values: 1x2 0x17 3x20
+      - series: nfd_operator_label_nodes{resource_namespace="nfd",resource="main",label="example.com/gpu",state="Gone"}
+        values: 0x2 1x10 0x30
+    alert_rule_test:
+      - alertname: NfdLabelGone
+        eval_time: 2m
+        exp_alerts: []
+      - alertname: NfdLabelGone
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical, resource_namespace: nfd, resource: main, label: example.com/gpu}
+            exp_annotations:
+              summary: "The label example.com/gpu is in use, and has gone from 1 nodes."
+              runbook: docs/monitoring.md#nfdlabelgone
+      - alertname: NfdLabelHeld
+        eval_time: 12m
+        exp_alerts: []
+      - alertname: NfdLabelHeld
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, resource_namespace: nfd, resource: main, label: example.com/gpu}
+            exp_annotations:
+              summary: "Only the hold keeps the label example.com/gpu on 3 nodes."
+              runbook: docs/monitoring.md#nfdlabelheld
+
+  - name: "NfdRuleBroken: a typo that is corrected at once is quiet"
+    interval: 1m
+    input_series:
+      - series: nfd_operator_failing_rules{resource_namespace="nfd",resource="main",nodefeaturerule="gpu"}
+        values: 1x2 0x7 1x10
+    alert_rule_test:
+      - alertname: NfdRuleBroken
+        eval_time: 7m
+        exp_alerts: []
+      - alertname: NfdRuleBroken
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: warning, resource_namespace: nfd, resource: main, nodefeaturerule: gpu}
+            exp_annotations:
+              summary: "A rule of the NodeFeatureRule gpu fails."
+              runbook: docs/monitoring.md#nfdrulebroken
+
   - name: "NfdTopologyStale: what a restart cures is quiet"
     interval: 1m
     input_series:

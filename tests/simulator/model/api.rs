@@ -51,6 +51,7 @@ impl Cluster {
                 precondition(over.as_ref(), self.facts.objects.get(&key).map(|live| &live.uid))?;
                 self.apply(object, pace, owner.as_ref());
             }
+            Action::Put { .. } => {}
             Action::Delete { uid, .. } => {
                 precondition(Some(uid), Fact::get(&self.facts, &key).as_ref().and_then(Fact::uid))?;
                 match key.kind {

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use nfd_operands::{Key, Kind, Name, Patterns};
+use nfd_operands::{Key, Kind, Name};
 use nfd_planner::state::{Guarded, WantedBy};
 use nfd_planner::world::{Labels, Node, Rule, Survey};
+
+use serde_json::json;
 
 use super::{Cluster, Fact};
 
@@ -20,9 +22,9 @@ pub const BY_OTHER_INSTANCE: &str = "example.test/fabric";
 impl Cluster {
     /// Creates the rule, or deletes it.
     pub fn toggle_rule(&mut self) {
-        let labels = Patterns(vec![BY_RULE.into()]);
-        let rule = Rule { version: self.next_version(), labels, has_back_reference: false };
-        let rule = self.facts.rules.is_empty().then_some(Fact::Rule(rule));
+        let rules = json!([{"name": "accelerated", "labels": {BY_RULE: "true"}}]);
+        let rule = json!({"metadata": {"name": "accelerated"}, "spec": {"rules": rules}});
+        let rule = Rule::read(&rule.to_string()).ok().filter(|_| self.facts.rules.is_empty()).map(Fact::Rule);
         self.put(&Key::global(Kind::NodeFeatureRule, "accelerated"), rule);
     }
 

@@ -39,6 +39,9 @@ pub struct Change {
     pub why: Option<String>,
     #[serde(skip)]
     pub(super) is_the_masters: bool,
+    /// Whether a user would be harmed, even if that is allowed.
+    #[serde(skip)]
+    pub(crate) is_harmful: bool,
 }
 
 /// What NFD puts on a node, besides annotations.
@@ -248,6 +251,7 @@ impl Change {
             is_refused: false,
             why: None,
             is_the_masters: false,
+            is_harmful: false,
         }
     }
 }
@@ -360,6 +364,7 @@ fn add_users(
             change.used_by.push(PROTECTED.into());
             is_harmful |= is_taken;
         }
+        change.is_harmful = is_harmful;
         change.is_refused = is_harmful && !policy.allow_label_loss.matches(&change.key);
     }
 }

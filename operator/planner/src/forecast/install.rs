@@ -6,8 +6,8 @@ use std::sync::Arc;
 use nfd_labels::{Master, NodeFeature, NodeFeatureRule, Published, Worker};
 use nfd_operands::release::{NEWEST, OLDEST};
 use nfd_operands::{Component, Operand, Revision, Version, changes};
-use serde_json::Value;
 
+use super::settings::{HAS_CONFIG, settings};
 use crate::text::some_of;
 use crate::usage::{Needs, NodeView};
 use crate::world::Node;
@@ -93,7 +93,7 @@ impl Install {
     }
 
     /// Whether a node's NodeFeature is the one that this install's worker writes.
-    pub(super) fn owns(&self, feature: &NodeFeature) -> bool {
+    pub(crate) fn owns(&self, feature: &NodeFeature) -> bool {
         feature.worker_version.is_some()
             && feature.name == feature.node
             && feature.namespace == self.namespace
@@ -112,6 +112,15 @@ impl Install {
             let args = workers.operand.args();
             args.is_on("no-owner-refs")
                 || args.get("owner-refs").is_some_and(|owners| owners.contains("node"))
+        })
+    }
+
+    pub(super) fn may_taint(&self) -> bool {
+        self.master.iter().any(|(master, _)| {
+            let in_config = settings(Component::Master, master).remove("enableTaints");
+            master.args().is_on("enable-taints")
+                || master.args().get("options").is_some()
+                || in_config.is_none_or(|it| it == true)
         })
     }
 
@@ -195,30 +204,6 @@ impl Install {
         }
         found.join(", or ")
     }
-}
-
-const HAS_CONFIG: &str = "";
-
-/// A program's flags and the keys of its config, with their values.
-fn settings(component: Component, operand: &Operand) -> BTreeMap<String, Value> {
-    fn flatten(path: String, value: Value, into: &mut BTreeMap<String, Value>) {
-        match value {
-            Value::Object(fields) => {
-                fields.into_iter().for_each(|(key, value)| flatten(format!("{path}{key}."), value, into))
-            }
-            value => drop(into.insert(path.trim_end_matches('.').into(), value)),
-        }
-    }
-    let mut all: BTreeMap<_, _> =
-        operand.args().iter().map(|arg| (format!("-{}", arg.name), arg.value.clone().into())).collect();
-    all.extend(
-        changes::config_text(operand, "custom.conf").map(|rules| ("spec.customConfig".into(), rules.into())),
-    );
-    if let Some(meaning) = changes::meaning(component, operand) {
-        all.insert(HAS_CONFIG.into(), Value::Null);
-        flatten(String::new(), meaning.effective, &mut all);
-    }
-    all
 }
 
 fn minor(operand: &Operand) -> u32 {

@@ -4,6 +4,7 @@
 mod changes;
 mod install;
 mod refusal;
+mod settings;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use nfd_operands::{Name, Policy};
 
 pub use self::changes::{Change, Effect, Item, PROTECTED, node_with};
 pub use self::install::{HOLD_PREFIX, Install, NamespaceLabels, is_hold};
+pub use self::settings::may_change_labels;
 use crate::usage::Usage;
 use crate::world::Node;
 
@@ -53,6 +55,11 @@ impl Forecast {
             change
         };
         self.groups.entry(changes.into_iter().map(share).collect()).or_default().push(name.into());
+    }
+
+    /// Whether the new master may taint nodes.
+    pub(crate) fn may_taint(&self) -> bool {
+        self.after.may_taint()
     }
 
     /// The nodes that change alike, with their changes.

@@ -7,6 +7,7 @@ use nfd_operands::{Diagnostic, Key, Kind};
 
 use super::apply::{self, crds, finalizers};
 use super::fleet::{coverage, neighbours, orphans, topology};
+use super::labels::Labels;
 use super::status::workloads;
 use super::{Action, PlanContext, ResourcePlan, WarningReason, rollout, takeover};
 use crate::plan::status::verdict::{Reason, Verdict};
@@ -19,7 +20,8 @@ pub fn plan(ctx: PlanContext) -> ResourcePlan {
 
     // Decide what is to be.
     let goal = feasible_goal(ctx, &state, &mut plan);
-    finalizers::hold_for_prune(ctx, goal.is_some() || state.current().is_some(), &mut plan);
+    let labels = Labels::of(ctx, &stored);
+    plan.awaits_evaluations = labels.hide_a_loss(&stored);
     if let Some(goal) = goal {
         takeover::begin(ctx, &mut state, goal, &mut plan);
     }
@@ -27,6 +29,8 @@ pub fn plan(ctx: PlanContext) -> ResourcePlan {
     deletions.extend(takeover::clear_leftovers(ctx, &stored, &mut state, &mut plan));
     deletions.extend(orphans::plan(ctx, &mut state, &mut plan));
     deletions.extend(topology::plan(ctx, &mut state, &mut plan));
+
+    finalizers::hold_for_prune(ctx, state.current().is_some(), &mut plan);
 
     // Store that, and only then act on it.
     let store = store(ctx, &stored, &state);
@@ -45,6 +49,8 @@ pub fn plan(ctx: PlanContext) -> ResourcePlan {
     let state = if is_refused { &*stored } else { &state };
     workloads::judge(ctx, state, &mut plan);
     rollout::describe(ctx, state, &mut plan);
+    let holds = labels.plan(&stored, &mut plan);
+    plan.actions.extend(holds);
     neighbours::warn(ctx, state, &mut plan);
     plan.nodes = coverage::without_worker(ctx, state, &mut plan);
     plan

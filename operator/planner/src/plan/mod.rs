@@ -1,12 +1,13 @@
 //! Every decision of the operator, as one pure function of the cached facts and the time.
 //!
-//! `install.rs` and `deletion.rs` each plan for one resource, and call on four modules:
+//! `install.rs` and `deletion.rs` each plan for one resource, and call on five modules:
 //!
 //! | Module | Decides |
 //! |---|---|
 //! | `rollout` | Which revision each workload is to run now: stages, gates, canaries, the label guard |
 //! | `apply` | The writes that make the cluster's objects match that |
 //! | `fleet` | How the pods and nodes are doing, and what to do about orphans and other NFDs |
+//! | `labels` | The holds, and what to say of labels in use that have gone and of rules that fail |
 //! | `status` | Conditions, warnings and events |
 
 mod apply;
@@ -15,6 +16,7 @@ mod deletion;
 mod eligibility;
 mod fleet;
 mod install;
+mod labels;
 mod resource_plan;
 mod rollout;
 mod status;
@@ -45,6 +47,8 @@ pub use self::{
     MAX_ROUNDS as ROUNDS_A_PASS, RolloutResult as Ending, WarningReason as Concern, WriteHistory as Memory,
     WriteResult as Reply,
 };
+use crate::evaluation;
+use crate::surveyor::ForecastRequest;
 use crate::world::World;
 
 /// A write often makes the next one possible, so a reconcile plans and writes up to this many times.
@@ -61,6 +65,10 @@ pub struct Plan {
     pub reports: Vec<Report>,
     /// Whether a decision waits for [`World::survey`], which is then made in the background.
     pub needs_survey: bool,
+    /// The change that this survey is to forecast.
+    pub(crate) forecast: Option<ForecastRequest>,
+    /// Nodes to evaluate in the background.
+    pub(crate) evaluation: Option<evaluation::Request>,
     /// When to plan again, if nothing happens before.
     pub wake: Option<Timestamp>,
 }
@@ -88,7 +96,9 @@ pub fn plan(world: &World, history: &WriteHistory, now: Timestamp) -> Plan {
         };
         pods.next_stuck.into_iter().for_each(|time| plan.wake_at(time));
         plan.hold_back_failed_writes(ctx);
-        all.needs_survey |= plan.needs_survey;
+        all.needs_survey |= plan.needs_survey || plan.wants_survey;
+        all.forecast = all.forecast.or(plan.forecast.take());
+        all.evaluation = all.evaluation.or(plan.evaluation.take());
         all.reports.extend(status::report(ctx, &mut plan));
         all.add(plan.actions, plan.basis, plan.wake);
     }

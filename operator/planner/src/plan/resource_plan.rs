@@ -4,11 +4,15 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nfd_crds::{ComponentStatus, NodesStatus, RolloutStatus, TopologyStatus, Warning};
+use nfd_crds::{
+    ComponentStatus, FailingRule, LabelStatus, NodesStatus, RolloutStatus, TopologyStatus, Warning,
+};
 use nfd_operands::{Component, Key};
 
 use super::{Action, PlanContext, WarningReason, WriteResult, after};
+use crate::evaluation;
 use crate::plan::status::verdict::{Reason, Verdict};
+use crate::surveyor::ForecastRequest;
 
 /// RBAC that is applied together with the operator can take a moment to count.
 const FORBIDDEN_GRACE: Duration = Duration::from_secs(30);
@@ -18,10 +22,18 @@ pub struct ResourcePlan {
     pub actions: Vec<Action>,
     pub basis: Vec<Key>,
     pub wake: Option<Timestamp>,
-    /// All that keeps the resource from being Ready. Status shows the weightiest.
+    /// All that keeps the resource from being Ready. Status shows the worst.
     pub verdicts: Vec<Verdict>,
     pub warnings: Vec<Warning>,
     pub needs_survey: bool,
+    /// Asks for a survey that nothing waits for.
+    pub wants_survey: bool,
+    pub forecast: Option<ForecastRequest>,
+    pub evaluation: Option<evaluation::Request>,
+    /// Whether a hold may be hiding a loss from the label guard, so that no gate opens yet.
+    pub awaits_evaluations: bool,
+    pub labels: Vec<LabelStatus>,
+    pub failing_rules: Vec<FailingRule>,
     /// Whether a rollout or a rollback is making its way.
     pub is_moving: bool,
     pub rollout: Option<RolloutStatus>,

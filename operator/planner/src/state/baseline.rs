@@ -70,6 +70,10 @@ pub enum WantedBy {
     Pod(Name),
     /// A pod that selects as this one does. There is no room for thousands of names.
     PodLike(Name),
+    /// Something other than a pod, such as `DaemonSet gpu/driver`.
+    User(Name),
+    /// The same, or a pod's workload, where the key is that of an extended resource that it requests.
+    Requester(Name),
 }
 
 impl Guarded {
@@ -78,6 +82,12 @@ impl Guarded {
         self.key == other.key
             && self.values == other.values
             && (self.by == WantedBy::Spec) == (other.by == WantedBy::Spec)
+            && self.is_resource() == other.is_resource()
+    }
+
+    /// Whether it is an extended resource, and no label.
+    pub fn is_resource(&self) -> bool {
+        matches!(self.by, WantedBy::Requester(_))
     }
 
     /// Whether a node with these labels still has it.

@@ -1,6 +1,7 @@
 //! Who uses a label. A label or extended resource is in use on a node if losing it would change what
 //! may run there.
 
+mod in_use;
 mod needs;
 mod read;
 
@@ -9,9 +10,10 @@ use std::sync::{Arc, LazyLock};
 
 use nfd_operands::{DEFAULT_PREFIX, Key, Kind, Name};
 
+pub(crate) use self::in_use::InUse;
 pub use self::needs::{Needs, NodeView};
 pub use self::read::USER_KINDS;
-use crate::world::{Node, Taint};
+use crate::world::{Node, Pool, Taint};
 
 /// NVIDIA's GPU operator marks a node with this while it has one of NFD's labels for its cards. Its
 /// drivers select on labels that follow from the mark, and their image on the node's OS.
@@ -58,8 +60,9 @@ pub struct Usage {
     nodes: HashMap<Key, Name>,
     /// The workloads that have a pod on each node, with the taints that they tolerate.
     running: BTreeMap<Name, Vec<Arc<read::Running>>>,
-    shared_needs: HashSet<Arc<Needs>>,
-    shared_running: HashSet<Arc<read::Running>>,
+    template_changes: u64,
+    shared_needs: Pool<Needs>,
+    shared_running: Pool<read::Running>,
     names: HashSet<Name>,
 }
 
@@ -68,7 +71,7 @@ impl Usage {
     pub fn add(&mut self, kind: Kind, json: &str) -> serde_json::Result<()> {
         let Some(mut found) = read::object(kind, json)? else { return Ok(()) };
         if let Some(running) = found.running.take() {
-            let (node, running) = (self.name(&found.node), shared(&mut self.shared_running, running));
+            let (node, running) = (self.name(&found.node), self.shared_running.share(running));
             self.running.entry(node).or_default().push(running);
         }
         self.insert(found);
@@ -79,12 +82,45 @@ impl Usage {
         &mut self,
         read::Found { key, name, node, needs, .. }: read::Found,
     ) -> Option<(Name, Arc<Needs>)> {
-        let needs = shared(&mut self.shared_needs, Some(needs).filter(Needs::may_concern_nfd)?);
+        let needs = self.shared_needs.share(Some(needs).filter(Needs::may_concern_nfd)?);
         let (node, key) = (self.name(&node), Key { namespace: self.name(&key.namespace), ..key });
         let user = User { name: self.name(&name), object: Some(key.clone()), needs: needs.clone() };
-        self.users.entry(node.clone()).or_default().push(user);
+        // The order must not depend on events, since status names the first user.
+        let users = self.users.entry(node.clone()).or_default();
+        users.insert(users.partition_point(|other| other.object < user.object), user);
         self.nodes.insert(key, node.clone());
         Some((node, needs))
+    }
+
+    /// Takes in a watch event. Returns whether it changes who uses what.
+    pub(crate) fn observe(&mut self, key: &Key, json: Option<&str>) -> serde_json::Result<bool> {
+        let found = json.map(|json| read::object(key.kind, json)).transpose()?.flatten();
+        let old = self.nodes.remove(key).and_then(|node| {
+            let users = self.users.get_mut(&node)?;
+            let old = users.remove(users.iter().position(|user| user.object.as_ref() == Some(key))?);
+            if users.is_empty() {
+                self.users.remove(&node);
+            }
+            Some((node, old.needs))
+        });
+        let has_changed = found.and_then(|found| self.insert(found)) != old;
+        self.template_changes += u64::from(has_changed && key.kind != Kind::Pod);
+        Ok(has_changed)
+    }
+
+    /// Grows whenever a user other than a pod comes, goes or changes its needs.
+    pub(crate) fn template_changes(&self) -> u64 {
+        self.template_changes
+    }
+
+    /// The objects that are known as users.
+    pub(crate) fn objects(&self) -> impl Iterator<Item = &Key> {
+        self.nodes.keys()
+    }
+
+    /// False if a user that a survey found is of a kind that is always watched, and has gone since.
+    pub(crate) fn may_still_have(&self, user: &User) -> bool {
+        user.object.as_ref().is_none_or(|key| !key.kind.is_workload() || self.nodes.contains_key(key))
     }
 
     fn name(&mut self, text: &str) -> Name {
@@ -119,15 +155,4 @@ impl Usage {
         let evicted = self.running.get(node).into_iter().flatten().filter(|pod| !pod.outlasts(taint));
         BTreeSet::from_iter(evicted.map(|pod| pod.name.clone())).into_iter().collect()
     }
-}
-
-/// A workload's pods all need the same, so that is stored once.
-fn shared<T: std::hash::Hash + Eq>(pool: &mut HashSet<Arc<T>>, value: T) -> Arc<T> {
-    if pool.len() == pool.capacity() {
-        pool.retain(|known| Arc::strong_count(known) > 1);
-        pool.reserve(pool.len() / 4);
-    }
-    let value = pool.get(&value).cloned().unwrap_or_else(|| Arc::new(value));
-    pool.insert(value.clone());
-    value
 }

@@ -67,6 +67,19 @@ impl<'a> NodeView<'a> {
         Self { changes: Some(changes), ..self }
     }
 
+    pub(super) fn name(self) -> &'a str {
+        self.name
+    }
+
+    /// Whether NFD has put a label on it, or is to.
+    pub(super) fn has_nfd_label(self, key: &str) -> bool {
+        self.node.labels.get(key).is_some() || self.changes.is_some_and(|changes| changes.contains_key(key))
+    }
+
+    pub(super) fn has_nfd_resource(self, key: &str) -> bool {
+        self.node.extended_resources.get(key).is_some()
+    }
+
     fn label(self, key: &str) -> Option<&'a str> {
         match self.changes.and_then(|changes| changes.get(key)) {
             Some(changed) => *changed,

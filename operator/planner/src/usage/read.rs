@@ -35,7 +35,7 @@ pub struct Found {
 }
 
 /// A workload that has a pod on a node.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Running {
     pub name: String,
     tolerations: Vec<Toleration>,
@@ -82,7 +82,7 @@ struct Spread {
     when_unsatisfiable: String,
 }
 
-#[derive(Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Toleration {
     key: String,

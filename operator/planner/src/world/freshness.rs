@@ -23,6 +23,7 @@ impl World {
     /// Notes which watches are failing, and whether this process leads.
     pub fn note_watches(&mut self, is_failing: impl Fn(Kind) -> bool, is_leading: bool, now: Timestamp) {
         self.note_prunes(is_leading, now);
+        self.expire_losses(now);
         let was_blind = std::mem::replace(&mut self.is_blind, GATED_ON.into_iter().any(&is_failing));
         match self.blind_periods.last_mut() {
             Some(period) if was_blind => period.end = now,
@@ -46,6 +47,7 @@ impl World {
         let is_progress = match key.kind {
             Kind::NodeFeatureDiscovery => return Duration::ZERO,
             _ if subject == Subject::UserConfig => return Duration::ZERO,
+            _ if subject == Subject::LabelUser => true,
             Kind::Pod | Kind::NodeFeature | Kind::NodeResourceTopology => true,
             // One that its controller has yet to see has just been edited.
             Kind::DaemonSet => self.objects.get(key).is_some_and(|live| live.progress.is_observed),
@@ -62,6 +64,7 @@ impl World {
 
     /// Makes the next decision that needs a survey ask for a new one.
     pub fn retire_survey(&mut self) {
+        self.survey_forecast = None;
         if let Some(survey) = self.survey.take() {
             self.last_survey = survey.ok().map(|survey| (self.surveyed, survey));
         }

@@ -7,10 +7,32 @@ use std::sync::Arc;
 
 use nfd_operands::Name;
 
+use super::HeldLabels;
+use crate::evaluation::Findings;
+
 #[derive(Clone, Debug, Default)]
 pub struct Interner {
     texts: HashSet<Name>,
     lists: HashSet<Arc<[Name]>>,
+    pub held: Pool<HeldLabels>,
+    pub findings: Pool<Findings>,
+}
+
+/// Values of which equal ones are stored once.
+#[derive(Clone, Debug)]
+pub struct Pool<T>(HashSet<Arc<T>>);
+
+impl<T> Default for Pool<T> {
+    fn default() -> Self {
+        Self(HashSet::new())
+    }
+}
+
+impl<T: Hash + Eq> Pool<T> {
+    pub fn share(&mut self, value: impl Into<Arc<T>>) -> Arc<T> {
+        let value: Arc<T> = value.into();
+        self.0.get(&value).cloned().unwrap_or_else(|| insert(&mut self.0, value))
+    }
 }
 
 impl Interner {
@@ -31,15 +53,15 @@ pub fn shared<T: Hash + Eq + ?Sized>(pool: &mut HashSet<Arc<T>>, value: &T) -> A
 where
     Arc<T>: for<'a> From<&'a T>,
 {
-    if let Some(known) = pool.get(value) {
-        return known.clone();
-    }
+    pool.get(value).cloned().unwrap_or_else(|| insert(pool, Arc::from(value)))
+}
+
+fn insert<T: Hash + Eq + ?Sized>(pool: &mut HashSet<Arc<T>>, new: Arc<T>) -> Arc<T> {
     // Before the pool grows, it forgets what nothing else holds.
     if pool.len() == pool.capacity() {
         pool.retain(|known| Arc::strong_count(known) > 1);
         pool.reserve(pool.len() / 4);
     }
-    let new = Arc::from(value);
     pool.insert(new.clone());
     new
 }

@@ -2,11 +2,14 @@
 //! keeps the few facts that decisions need instead of whole objects.
 
 pub(crate) mod affinity;
+mod background;
 mod crd;
 mod features;
 mod freshness;
+mod hold;
 mod interner;
 mod live;
+mod losses;
 pub(crate) mod meta;
 mod node;
 mod observe;
@@ -19,14 +22,15 @@ mod rule;
 mod survey;
 mod watch;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use nfd_operands::{Component, Context, Key, Kind, Name};
 
 pub use self::crd::{Crd, POD_MONITOR_CRD};
-pub use self::features::{NodeFeature, Topology};
-pub(crate) use self::interner::shared;
+pub use self::features::{FeatureVersion, NodeFeature, Topology};
+pub use self::hold::{HeldLabel, HeldLabels, Hold};
+pub(crate) use self::interner::{Pool, shared};
 #[doc(hidden)]
 pub use self::live::LiveObject as Live;
 pub use self::live::{Controller, LiveObject, Progress};
@@ -35,10 +39,13 @@ pub use self::node::{Labels, Node, Taint};
 pub use self::pod::{Pod, PodObject, PodRefusal};
 pub use self::pod_fault::PodFault;
 pub use self::resource::{CONFIRM_ANNOTATION, Desired, RETRY_ANNOTATION, Resource, decode_spec};
-pub use self::rule::Rule;
+pub use self::rule::{Rule, Rules};
 pub use self::survey::Survey;
 pub use self::watch::{Subject, Watch};
+use crate::evaluation::Evaluation;
+use crate::forecast::NamespaceLabels;
 use crate::state::{State, Unreadable};
+use crate::usage::Usage;
 
 /// The label that lets a namespace have NFD.
 pub const ALLOW_LABEL: &str = "nfd.kubernetes.io/allow";
@@ -110,8 +117,16 @@ pub struct World {
     pub nodes: BTreeMap<Name, Node>,
     /// The NodeFeatures that NFD's workers wrote.
     pub features: BTreeMap<Key, NodeFeature>,
+    /// Every NodeFeature that names a node, other than the holds.
+    pub feature_versions: BTreeMap<Key, FeatureVersion>,
+    /// The operator's holds.
+    pub holds: BTreeMap<Key, Hold>,
     /// NodeFeatureRules.
-    pub rules: BTreeMap<Key, Rule>,
+    pub rules: Rules,
+    /// Every namespace's labels.
+    pub namespace_labels: NamespaceLabels,
+    /// Who uses which label, as far as watches tell. Pods are among them only while labels are held.
+    pub usage: Usage,
     /// NodeResourceTopologies, by node.
     pub topologies: BTreeMap<Name, Topology>,
     /// Who holds the masters' Lease, by namespace.
@@ -134,7 +149,23 @@ pub struct World {
     pub(crate) survey_started: Option<jiff::Timestamp>,
     /// By the uid of the deleted resource.
     prunes: BTreeMap<Name, prunes::PruneProgress>,
-    surveyed: jiff::Timestamp,
+    pub(crate) surveyed: jiff::Timestamp,
+    /// Which change the survey has forecast, if any. None for a survey that was given whole, which admits any.
+    pub(crate) survey_forecast: Option<Option<(Name, u64)>>,
+    /// The change that is refused in each namespace.
+    pub(crate) refusals: BTreeMap<Name, background::Refusal>,
+    /// By the install's namespace and the node's name.
+    pub(crate) evaluations: BTreeMap<Key, Evaluation>,
+    pub(crate) is_evaluating: bool,
+    pub(crate) last_evaluation: jiff::Timestamp,
+    pub(crate) evaluation_failure: Option<String>,
+    pub(crate) losses: BTreeMap<Name, losses::Loss>,
+    /// Whether a watch that feeds `usage` has yet to list or is failing, so that no label can be called unused.
+    pub(crate) is_usage_incomplete: bool,
+    forbidden_to_list: BTreeSet<Kind>,
+    forbidden_to_watch: BTreeSet<Kind>,
+    /// Rules as they were before their last edits, newest first.
+    former_rules: Vec<(Key, Rule)>,
     storing: Option<Arc<State>>,
     names: interner::Interner,
 }

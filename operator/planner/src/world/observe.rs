@@ -10,8 +10,8 @@ use serde::Deserialize;
 
 use super::meta::{Meta, Parts};
 use super::{
-    ALLOW_LABEL, Crd, Leftover, LiveObject, Namespace, Node, NodeFeature, Pod, PodObject, PodRefusal,
-    Resource, Rule, Stored, Subject, Topology, Watch, World,
+    ALLOW_LABEL, Crd, Leftover, LiveObject, Namespace, Node, Pod, PodObject, PodRefusal, Resource, Stored,
+    Subject, Topology, Watch, World,
 };
 use crate::state::{self, State};
 
@@ -31,6 +31,7 @@ impl World {
         let key = Key { kind: key.kind, namespace: names.text(&key.namespace), name: name.clone() };
         match key.kind {
             _ if subject == Subject::Leftover => set(&mut self.leftovers, key, json, leftover),
+            _ if subject == Subject::LabelUser => self.usage.observe(&key, json),
             Kind::ConfigMap if subject == Subject::UserConfig => {
                 set(&mut self.user_configs, key, json, |json| {
                     Ok(Some(serde_json::from_str::<ConfigMap>(json)?.data))
@@ -50,19 +51,30 @@ impl World {
             Kind::CustomResourceDefinition => {
                 set(&mut self.crds, name, json, |json| Crd::read(&key.name, json).map(Some))
             }
-            Kind::Namespace => set(&mut self.namespaces, name, json, namespace),
-            Kind::Node => set(&mut self.nodes, name, json, |json| Node::read(json, names).map(Some)),
+            Kind::Namespace => {
+                let labels = |json: &str| Ok(Some(serde_json::from_str::<Parts>(json)?.metadata.labels));
+                set(&mut self.namespace_labels, name.to_string(), json, labels)?;
+                set(&mut self.namespaces, name, json, namespace)
+            }
+            Kind::Node => {
+                let old = self.nodes.get(&name).cloned();
+                let has_changed =
+                    set(&mut self.nodes, name.clone(), json, |json| Node::read(json, names).map(Some))?;
+                if has_changed {
+                    self.note_loss(&name, old);
+                }
+                Ok(has_changed)
+            }
             Kind::Lease => set(&mut self.leaders, key.namespace, json, holder),
             Kind::Pod => Ok(self.observe_pod(&key, json.map(serde_json::from_str).transpose()?.as_ref())),
             Kind::Event => set(&mut self.pod_refusals, key, json, PodRefusal::read),
-            Kind::NodeFeature => {
-                set(&mut self.features, key, json, |json| NodeFeature::read(&name, json, names))
-            }
-            Kind::NodeFeatureRule => set(&mut self.rules, key, json, |json| Rule::read(json).map(Some)),
+            Kind::NodeFeature => self.observe_feature(key, json),
+            Kind::NodeFeatureRule => self.observe_rule(key, json),
             Kind::NodeResourceTopology => {
                 set(&mut self.topologies, name, json, |json| Topology::read(json, names).map(Some))
             }
-            _ => set(&mut self.objects, key.clone(), json, |json| LiveObject::read(&key, json)),
+            _ => Ok(set(&mut self.objects, key.clone(), json, |json| LiveObject::read(&key, json))?
+                | (key.kind.is_workload() && self.usage.observe(&key, json)?)),
         }
     }
 
@@ -79,6 +91,10 @@ impl World {
         let global = |name: &Name| Key::global(kind, name.clone());
         let mut keys: Vec<Key> = match kind {
             _ if watch.subject == Subject::Leftover => self.leftovers.keys().cloned().collect(),
+            _ if watch.subject == Subject::LabelUser => self.usage.objects().cloned().collect(),
+            Kind::Deployment | Kind::DaemonSet => {
+                self.objects.keys().chain(self.usage.objects()).cloned().collect()
+            }
             Kind::ConfigMap if watch.subject == Subject::UserConfig => {
                 self.user_configs.keys().cloned().collect()
             }
@@ -87,14 +103,16 @@ impl World {
             }
             Kind::NodeFeatureDiscovery => self.resources.keys().cloned().collect(),
             Kind::CustomResourceDefinition => self.crds.keys().map(global).collect(),
-            Kind::Namespace => self.namespaces.keys().map(global).collect(),
+            Kind::Namespace => {
+                self.namespace_labels.keys().map(|name| Key::global(kind, name.as_str())).collect()
+            }
             Kind::Node => self.nodes.keys().map(global).collect(),
             Kind::Lease => {
                 self.leaders.keys().map(|namespace| Key::new(kind, namespace.clone(), MASTER_LEASE)).collect()
             }
             Kind::Pod => self.pods.keys().cloned().collect(),
             Kind::Event => self.pod_refusals.keys().cloned().collect(),
-            Kind::NodeFeature => self.features.keys().cloned().collect(),
+            Kind::NodeFeature => self.feature_versions.keys().chain(self.holds.keys()).cloned().collect(),
             Kind::NodeFeatureRule => self.rules.keys().cloned().collect(),
             Kind::NodeResourceTopology => self.topologies.keys().map(global).collect(),
             _ => self.objects.keys().cloned().collect(),
@@ -119,7 +137,7 @@ fn set<K: Ord, V: PartialEq>(
 }
 
 /// Returns whether that changed anything.
-fn replace<K: Ord, V: PartialEq>(facts: &mut BTreeMap<K, V>, key: K, new: Option<V>) -> bool {
+pub(super) fn replace<K: Ord, V: PartialEq>(facts: &mut BTreeMap<K, V>, key: K, new: Option<V>) -> bool {
     match new {
         None => facts.remove(&key).is_some(),
         Some(new) if facts.get(&key) == Some(&new) => false,

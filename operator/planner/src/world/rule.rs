@@ -1,69 +1,104 @@
-//! Which labels a NodeFeatureRule may make, so that an edit of a rule is not blamed on a rollout.
+//! NodeFeatureRules, and which of them a label may depend on.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use nfd_operands::{Name, Patterns};
+use nfd_labels::NodeFeatureRule;
+use nfd_operands::{Key, Name};
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::meta::Parts;
+use super::{World, checksum};
+
+const BACK_REFERENCE: &str = "rule.matched";
+const MAX_FORMER_RULES: usize = 20;
+
+/// Every NodeFeatureRule.
+pub type Rules = BTreeMap<Key, Rule>;
 
 /// A NodeFeatureRule object.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Rule {
-    /// Its uid and generation.
-    pub version: Name,
-    /// The keys of the labels that it may make.
-    pub labels: Patterns,
-    /// Whether it depends on what other rules have matched.
-    pub has_back_reference: bool,
+    /// As the label engine reads it.
+    pub object: Arc<NodeFeatureRule>,
+    /// A checksum of its rules, which a backup restores as it was.
+    pub checksum: u32,
+    /// The name and the JSON of each of its rules.
+    entries: Arc<[(String, Name)]>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Spec {
-    rules: Vec<Entry>,
+    rules: Vec<Value>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Entry {
-    labels: BTreeMap<String, String>,
-    labels_template: String,
-}
+impl World {
+    pub(super) fn observe_rule(&mut self, key: Key, json: Option<&str>) -> serde_json::Result<bool> {
+        let (old, new) = (self.rules.get(&key).cloned(), json.map(Rule::read).transpose()?);
+        let has_changed = super::observe::replace(&mut self.rules, key.clone(), new);
+        if let Some(old) = old.filter(|_| has_changed) {
+            self.former_rules.insert(0, (key, old));
+            self.former_rules.truncate(MAX_FORMER_RULES);
+        }
+        Ok(has_changed)
+    }
 
-impl Rule {
-    pub(super) fn read(json: &str) -> serde_json::Result<Self> {
-        let Parts::<Spec> { metadata, spec, .. } = serde_json::from_str(json)?;
-        let keys = |entry: Entry| entry.labels.into_keys().chain(keys_of_template(&entry.labels_template));
-        Ok(Self {
-            version: format!("{}/{}", metadata.uid, metadata.generation).into(),
-            labels: Patterns(spec.rules.into_iter().flat_map(keys).collect()),
-            has_back_reference: json.contains("rule.matched"),
-        })
+    /// Names the last edit or deletion that this process has seen of a rule that may have made a label.
+    pub(crate) fn last_rule_edit(&self, label: &str) -> Option<String> {
+        let (key, former) = self.former_rules.iter().find(|(_, rule)| rule.object.may_make(label))?;
+        match self.rules.get(key) {
+            Some(rule) if rule.checksum == former.checksum => None,
+            Some(_) => Some(format!("{key} was edited")),
+            None => Some(format!("{key} was deleted")),
+        }
     }
 }
 
-/// The key of each `key=value` line, with a `*` for each action.
-fn keys_of_template(template: &str) -> Vec<String> {
-    let texts: Vec<_> =
-        template.split("{{").map(|part| part.split_once("}}").map_or(part, |(_, text)| text)).collect();
-    texts.join("*").lines().filter_map(|line| Some(line.split_once('=')?.0.replace(' ', ""))).collect()
-}
+impl Rule {
+    /// Reads the object.
+    pub fn read(json: &str) -> serde_json::Result<Self> {
+        let Parts::<Spec> { spec, .. } = serde_json::from_str(json)?;
+        let entry = |rule: &Value| {
+            (rule.get("name").and_then(Value::as_str).unwrap_or_default().into(), rule.to_string().into())
+        };
+        let entries: Arc<[(String, Name)]> = spec.rules.iter().map(entry).collect();
+        let checksum = checksum(entries.iter().flat_map(|(_, json)| json.bytes()));
+        Ok(Self { object: Arc::new(serde_json::from_str(json)?), checksum, entries })
+    }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+    pub(crate) fn objects(rules: &Rules) -> Vec<NodeFeatureRule> {
+        rules.values().map(|rule| NodeFeatureRule::clone(&rule.object)).collect()
+    }
 
-    #[test]
-    fn a_rule_may_make_its_static_labels_and_what_its_template_spells() {
-        let template = "{{ range .pci.device }}\n  vendor-{{ .vendor }}.present=true\n{{ end }}";
-        let rules = serde_json::json!([{"labels": {"x.io/gpu": "true"}, "labelsTemplate": template}]);
-        let rule = Rule::read(&format!(r#"{{"metadata": {{}}, "spec": {{"rules": {rules}}}}}"#)).unwrap();
-        let keys = [
-            "x.io/gpu",
-            "feature.node.kubernetes.io/vendor-10de.present",
-            "feature.node.kubernetes.io/pci-10de.present",
-        ];
-        assert_eq!(keys.map(|key| rule.labels.matches(key)), [true, true, false]);
+    /// The JSON of one of its rules, unless that depends on other rules, or has the same name as one.
+    pub(crate) fn standalone(&self, name: &str) -> Option<Name> {
+        let mut named = self.entries.iter().filter(|(found, _)| found == name).map(|(_, json)| json);
+        named.next().filter(|json| !json.contains(BACK_REFERENCE) && named.next().is_none()).cloned()
+    }
+
+    /// An object with that one rule.
+    pub(crate) fn of_standalone(json: &str) -> Option<NodeFeatureRule> {
+        let rule: Value = serde_json::from_str(json).ok()?;
+        serde_json::from_str(
+            &json!({"metadata": {"name": "recorded"}, "spec": {"rules": [rule]}}).to_string(),
+        )
+        .ok()
+    }
+
+    /// The rules that a label may depend on.
+    pub(crate) fn behind<'a>(rules: &'a Rules, label: &'a str) -> impl Iterator<Item = (&'a Key, &'a Self)> {
+        let has_back_reference =
+            |rule: &Self| rule.entries.iter().any(|(_, json)| json.contains(BACK_REFERENCE));
+        let needs_all = rules.values().any(|rule| rule.object.may_make(label) && has_back_reference(rule));
+        rules.iter().filter(move |(_, rule)| needs_all || rule.object.may_make(label))
+    }
+
+    /// Differs once one of those rules is edited, added or deleted. None if there is none.
+    pub(crate) fn checksum_behind(rules: &Rules, label: &str) -> Option<u32> {
+        let mut bytes =
+            Self::behind(rules, label).flat_map(|(_, rule)| rule.checksum.to_le_bytes()).peekable();
+        bytes.peek().is_some().then(|| checksum(bytes))
     }
 }

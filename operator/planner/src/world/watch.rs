@@ -8,6 +8,7 @@ use nfd_operands::grants::MASTER_LEASE;
 use nfd_operands::{Key, Kind, Name, marks};
 
 use super::{Crd, POD_MONITOR_CRD, World};
+use crate::usage::USER_KINDS;
 
 /// What an object is read as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,6 +19,8 @@ pub enum Subject {
     UserConfig,
     /// Something that a predecessor may have left.
     Leftover,
+    /// Something that may use labels. No plan waits for its watch, which may be forbidden or slow to list.
+    LabelUser,
 }
 
 /// One watch.
@@ -62,6 +65,9 @@ impl Watch {
     pub fn fields(&self) -> Option<String> {
         match self.scope.kind {
             Kind::Event => Some("reason=FailedCreate".into()),
+            Kind::Pod if self.subject == Subject::LabelUser => {
+                Some("status.phase!=Succeeded,status.phase!=Failed".into())
+            }
             _ => (!self.scope.name.is_empty()).then(|| format!("metadata.name={}", self.scope.name)),
         }
     }
@@ -115,6 +121,15 @@ impl World {
                 Watch::of(Kind::Event, namespace, ""),
                 Watch::of(Kind::Lease, namespace, MASTER_LEASE),
             ]);
+            // Deployments and DaemonSets are watched anyway. Pods are many, and others' CRDs may be missing.
+            let is_needed = |kind: &Kind| {
+                matches!(kind, Kind::StatefulSet | Kind::CronJob | Kind::RuntimeClass)
+                    || !kind.is_workload() && resource.desired.policy.label_hold.is_some()
+            };
+            let users = USER_KINDS.into_iter().filter(is_needed);
+            watches.extend(
+                users.map(|kind| Watch { subject: Subject::LabelUser, scope: Key::global(kind, "") }),
+            );
             watches.extend(resource.config_maps().map(|scope| Watch { subject: Subject::UserConfig, scope }));
             let leftovers =
                 self.state(namespace).into_iter().flat_map(|state| state.leftovers.iter().cloned());

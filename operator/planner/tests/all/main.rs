@@ -2,6 +2,7 @@
 
 mod deletion;
 mod fleet;
+mod forecast;
 mod guard;
 mod neighbours;
 mod setbacks;

@@ -24,13 +24,10 @@ impl Api {
             Action::CreateCrd(crd) => self.create(&key, &crd.definition()).await?,
             Action::WidenCrd(_, patch) => self.patch(&key, marks::OPERATOR, Patch::Merge(patch)).await?,
             Action::Store { namespace, state, owner, over } => {
-                let manifest = with_metadata(state.manifest(namespace), Some(owner), None, over.as_deref());
-                match over {
-                    Some(_) => {
-                        self.send(requests(&key).replace(&key.name, &post_params(), bytes(&manifest))).await?
-                    }
-                    None => self.create(&key, &manifest).await?,
-                }
+                self.put(&key, state.manifest(namespace), owner, over.as_deref()).await?
+            }
+            Action::Put { manifest, owner, over, .. } => {
+                self.put(&key, Value::clone(manifest), owner, over.as_deref()).await?
             }
             Action::Apply { object, pace, owner, over, cause } => {
                 // Apply has no "create only". No object that exists has this version, and a create ignores it.
@@ -50,6 +47,21 @@ impl Api {
             }
         };
         Ok(Some(object))
+    }
+
+    /// Replaces the object that has this resourceVersion, or with None creates it.
+    async fn put(
+        &self,
+        key: &Key,
+        manifest: Value,
+        owner: &Owner,
+        over: Option<&str>,
+    ) -> Result<String, Failure> {
+        let manifest = with_metadata(manifest, Some(owner), None, over);
+        match over {
+            Some(_) => self.send(requests(key).replace(&key.name, &post_params(), bytes(&manifest))).await,
+            None => self.create(key, &manifest).await,
+        }
     }
 
     async fn create(&self, key: &Key, manifest: &Value) -> Result<String, Failure> {

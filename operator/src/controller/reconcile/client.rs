@@ -7,7 +7,9 @@ use std::rc::Rc;
 use futures::future::join_all;
 use jiff::Timestamp;
 use nfd_operands::{Key, Kind, Name};
+use nfd_planner::evaluation::{Evaluation, Evaluator};
 use nfd_planner::reconcile::Client;
+use nfd_planner::surveyor::{Findings, Surveyor};
 use tokio::sync::oneshot;
 
 use crate::controller::api::{Api, Failure};
@@ -15,14 +17,18 @@ use crate::controller::metrics::Restart;
 use crate::controller::watches::Watches;
 use crate::controller::{Shared, survey};
 use crate::plan::{Action, Cause, Event, Report, WriteResult};
-use crate::world::{LiveObject, Survey, World};
+use crate::world::{LiveObject, World};
 
 pub struct KubeClient {
     pub(super) api: Api,
     pub(super) shared: Rc<Shared>,
     watches: Watches,
-    survey: Option<oneshot::Receiver<Result<Survey, String>>>,
+    survey: Background<Findings>,
+    evaluation: Background<Vec<(Key, Evaluation)>>,
 }
+
+/// The result of a task, once it has ended.
+type Background<T> = Option<oneshot::Receiver<Result<T, String>>>;
 
 impl Client for KubeClient {
     fn now(&self) -> Timestamp {
@@ -37,21 +43,25 @@ impl Client for KubeClient {
     fn sync(&mut self) -> bool {
         let (cache, has_synced) = (&self.shared.cache, self.watches.sync());
         let (mut world, is_leading) = (cache.world.borrow_mut(), self.shared.leadership.is_held());
+        let (have_listed, forbidden) = cache.usage_watches();
+        world.note_usage_watches(have_listed, forbidden);
         world.note_watches(|kind| cache.is_failing(kind), is_leading, Timestamp::now());
         (has_synced && is_leading).then(|| world.render_specs()).is_some()
     }
 
-    fn start_survey(&mut self) {
-        let (api, cache, (sender, receiver)) =
-            (self.api.clone(), self.shared.cache.clone(), oneshot::channel());
-        self.survey = Some(receiver);
-        tokio::task::spawn_local(async move {
-            let _ = sender.send(survey::list(&api, &cache).await.map_err(|error| error.to_string()));
-            cache.wake();
-        });
+    fn start_survey(&mut self, surveyor: Surveyor) {
+        self.survey = self.spawn(survey::take(self.api.clone(), self.shared.cache.clone(), surveyor));
     }
 
-    fn finished_survey(&mut self) -> Option<Result<Survey, String>> {
+    fn start_evaluation(&mut self, evaluator: Evaluator) {
+        self.evaluation = self.spawn(survey::evaluate(self.api.clone(), evaluator));
+    }
+
+    fn finished_evaluation(&mut self) -> Option<Result<Vec<(Key, Evaluation)>, String>> {
+        self.evaluation.as_mut()?.try_recv().ok()
+    }
+
+    fn finished_survey(&mut self) -> Option<Result<Findings, String>> {
         self.survey.as_mut()?.try_recv().ok()
     }
 
@@ -120,7 +130,23 @@ impl Client for KubeClient {
 
 impl KubeClient {
     pub fn new(api: Api, shared: Rc<Shared>) -> Self {
-        Self { watches: Watches::new(api.client.clone(), shared.cache.clone()), api, shared, survey: None }
+        Self {
+            watches: Watches::new(api.client.clone(), shared.cache.clone()),
+            api,
+            shared,
+            survey: None,
+            evaluation: None,
+        }
+    }
+
+    /// Runs a task in the background, and triggers a reconcile when it ends.
+    fn spawn<T: 'static>(&self, task: impl Future<Output = anyhow::Result<T>> + 'static) -> Background<T> {
+        let (cache, (sender, receiver)) = (self.shared.cache.clone(), oneshot::channel());
+        tokio::task::spawn_local(async move {
+            let _ = sender.send(task.await.map_err(|error| format!("{error:#}")));
+            cache.wake();
+        });
+        Some(receiver)
     }
 
     async fn record_repair(&self, action: &Action) {

@@ -48,6 +48,17 @@ pub enum Action {
         /// Why.
         cause: Cause,
     },
+    /// Creates or replaces a hold.
+    Put {
+        /// The object.
+        key: Key,
+        /// All of it.
+        manifest: Arc<Value>,
+        /// The resource.
+        owner: Owner,
+        /// The resourceVersion of the object that it replaces.
+        over: Option<Name>,
+    },
     /// Deletes an object and, in the background, its dependants.
     Delete {
         /// The object.
@@ -81,7 +92,7 @@ impl Action {
     /// The object that it writes.
     pub fn key(&self) -> Key {
         match self {
-            Self::SetFinalizers { key, .. } | Self::Delete { key, .. } => key.clone(),
+            Self::SetFinalizers { key, .. } | Self::Put { key, .. } | Self::Delete { key, .. } => key.clone(),
             Self::CreateCrd(crd) | Self::WidenCrd(crd, _) => {
                 Key::global(Kind::CustomResourceDefinition, crd.name())
             }
@@ -93,7 +104,10 @@ impl Action {
     /// What it does, for logs and messages.
     pub fn verb(&self) -> &'static str {
         match self {
-            Self::CreateCrd(_) | Self::Store { over: None, .. } | Self::Apply { over: None, .. } => "create",
+            Self::CreateCrd(_)
+            | Self::Store { over: None, .. }
+            | Self::Put { over: None, .. }
+            | Self::Apply { over: None, .. } => "create",
             Self::Delete { .. } => "delete",
             _ => "update",
         }
@@ -103,7 +117,7 @@ impl Action {
     pub fn is_prerequisite(&self) -> bool {
         match self {
             Self::Apply { object, .. } => object.key.kind.is_needed_by_pods(),
-            Self::Delete { .. } => false,
+            Self::Delete { .. } | Self::Put { .. } => false,
             _ => true,
         }
     }
@@ -118,7 +132,7 @@ impl Action {
     pub(in crate::plan) fn content(&self) -> Name {
         match self {
             Self::Apply { object, .. } => object.digest.clone(),
-            Self::Store { over, .. } => over.clone().unwrap_or_default(),
+            Self::Store { over, .. } | Self::Put { over, .. } => over.clone().unwrap_or_default(),
             Self::Delete { uid, .. } => uid.clone(),
             _ => Name::default(),
         }

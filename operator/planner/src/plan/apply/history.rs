@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nfd_operands::{Key, Name, UpdateStrategy};
+use nfd_operands::{Key, Kind, Name, UpdateStrategy};
 use serde_json::Value;
 
+use crate::forecast::HOLD_PREFIX;
 use crate::plan::{Action, after, differences};
 use crate::state;
 use crate::world::{Controller, LiveObject, World};
@@ -70,12 +71,16 @@ pub struct WriteHistory {
     attempts: BTreeMap<Key, Attempts>,
     applied: BTreeMap<Key, AppliedResult>,
     reported: BTreeMap<Key, Timestamp>,
+    last_hold_write: Timestamp,
 }
 
 impl WriteHistory {
     /// Notes what came of a write.
     pub fn record(&mut self, action: &Action, reply: WriteResult, now: Timestamp) {
         let key = action.key();
+        if key.kind == Kind::NodeFeature && key.name.starts_with(HOLD_PREFIX) {
+            self.last_hold_write = now;
+        }
         self.attempts.retain(|_, attempts| now < after(attempts.last, FORGOTTEN_AFTER));
 
         let earlier = self.attempts_of(action);
@@ -83,8 +88,8 @@ impl WriteHistory {
             |attempts: &&Attempts| std::mem::discriminant(&attempts.reply) == std::mem::discriminant(&reply);
         let since = earlier.filter(is_alike).map_or(now, |attempts| attempts.since);
         let count = earlier.map_or(1, |attempts| attempts.count.saturating_add(1));
-        // One that succeeds in deleting is never repeated, and there may be thousands.
-        if matches!((action, &reply), (Action::Delete { .. }, WriteResult::Done)) {
+        // These are never repeated once they succeed, and there may be thousands.
+        if matches!((action, &reply), (Action::Delete { .. } | Action::Put { .. }, WriteResult::Done)) {
             self.attempts.remove(&key);
         } else {
             self.attempts.insert(key, Attempts { content: action.content(), count, last: now, since, reply });
@@ -106,6 +111,10 @@ impl WriteHistory {
     pub fn record_report(&mut self, resource: &Key, now: Timestamp) {
         self.reported.retain(|_, at| now < after(*at, FORGOTTEN_AFTER));
         self.reported.insert(resource.clone(), now);
+    }
+
+    pub(in crate::plan) fn last_hold_write(&self) -> Timestamp {
+        self.last_hold_write
     }
 
     pub(in crate::plan) fn last_report(&self, resource: &Key) -> Option<Timestamp> {

@@ -13,7 +13,7 @@ use crate::plan::fleet::health::Health;
 use crate::plan::{PlanContext, WarningReason};
 use crate::state::{Baseline, Group, Guarded, Mode, State, StoredRevision, WantedBy};
 use crate::text::{fitting, some_of};
-use crate::world::{Labels, Survey};
+use crate::world::{Labels, Rule, Survey};
 
 /// For the groups, less what the state holds about topology updaters. Labels may take half of it.
 const MAX_GROUP_BYTES: usize = 600_000;
@@ -37,8 +37,9 @@ pub fn take(
 ) -> NewBaseline {
     let earlier = state.change.iter().map(|change| &*change.baseline);
     let owed = earlier.flat_map(|earlier| {
-        members(ctx.world, earlier)
-            .filter(|(group, name, node)| guard::is_short(ctx, earlier, group, node) || exposure.covers(name))
+        members(ctx.world, earlier).filter(|(group, name, node)| {
+            guard::is_short(ctx, earlier, group, name, node) || exposure.covers(name)
+        })
     });
     let mut owed: BTreeMap<_, _> = owed.map(|(group, name, _)| (name, group)).collect();
     // An install that has not finished has no baseline, and may yet take labels like any other change.
@@ -67,7 +68,7 @@ pub fn take(
 
     let keys: BTreeSet<_> = groups.iter().flat_map(|group| &group.guarded).map(|label| &label.key).collect();
     let rules =
-        keys.into_iter().filter_map(|key| Some((key.clone(), blame::rules_checksum(ctx.world, key)?)));
+        keys.into_iter().filter_map(|key| Some((key.clone(), Rule::checksum_behind(&ctx.world.rules, key)?)));
     // While the master is stopped, the labels are still those that the earlier rules made.
     let is_stopped = state.operand(Component::Master).is_some_and(|it| Health::of(ctx, it).is_stopped());
     let earlier = wants.earlier.filter(|_| is_stopped).and_then(|earlier| earlier.rules.clone());
@@ -99,7 +100,9 @@ impl Wants<'_> {
             && let Some(ours) = self.baseline.labels_on(node)
         {
             wanted = guard::wanted(self.ctx, self.survey, name, node);
-            wanted.retain(|label| ours.get(&label.key).is_some());
+            wanted.retain(|it| {
+                guard::has(self.ctx, name, node, it) && (it.is_resource() || ours.get(&it.key).is_some())
+            });
         }
         for owed in self.owed.get(name).into_iter().flat_map(|group| &group.guarded) {
             let is_void =
@@ -127,7 +130,9 @@ fn spend(room: &mut usize, bytes: usize) -> bool {
 fn size_of_group(guarded: &[Guarded]) -> usize {
     let size = |Guarded { key, values, by }: &Guarded| {
         let pod = match by {
-            WantedBy::Pod(pod) | WantedBy::PodLike(pod) => pod.len(),
+            WantedBy::Pod(by) | WantedBy::PodLike(by) | WantedBy::User(by) | WantedBy::Requester(by) => {
+                by.len()
+            }
             WantedBy::Spec => 0,
         };
         2 * key.len() + values.iter().map(|value| value.len() + 3).sum::<usize>() + pod + 60
@@ -174,8 +179,9 @@ fn group_nodes<'a>(wants: &Wants<'a>, room: &mut Room) -> (Vec<Group>, Vec<&'a N
 /// With the room that is left, nodes get groups of their own that name their very pods.
 fn name_pods(wants: &Wants, groups: &mut Vec<Group>, mut room: usize) {
     let mut named = Vec::new();
-    for group in
-        groups.iter_mut().filter(|group| group.guarded.iter().any(|label| label.by != WantedBy::Spec))
+    for group in groups
+        .iter_mut()
+        .filter(|group| group.guarded.iter().any(|label| matches!(label.by, WantedBy::PodLike(_))))
     {
         let own_groups = group.nodes.iter().take(MAX_NAMED_NODES - named.len()).map(|node| Group {
             guarded: wants.on(node),

@@ -12,7 +12,7 @@ use super::{Rollout, guard};
 use crate::plan::fleet::pod_index::Entry;
 use crate::plan::{ResourcePlan, after};
 use crate::state::{Baseline, Change, Group, Guarded, Stage};
-use crate::world::{Node, Rule, World, checksum};
+use crate::world::{Node, Rule, World};
 
 /// So many of the objects that a verdict rests on are read live. A cache that lags shows in any of them.
 pub const MAX_CONFIRMED: usize = 20;
@@ -28,12 +28,13 @@ pub fn without_unrelated_losses(
     let (Rollout { ctx, .. }, baseline) = (rollout, &*rollout.change.baseline);
     let members = guard::members(ctx.world, baseline);
     let short: Vec<_> =
-        members.filter(|(group, _, node)| guard::is_short(ctx, baseline, group, node)).collect();
+        members.filter(|(group, name, node)| guard::is_short(ctx, baseline, group, name, node)).collect();
     if short.is_empty() {
         return None;
     }
-    let lost =
-        short.iter().flat_map(|(group, _, node)| group.guarded.iter().filter(|it| !it.is_in(&node.labels)));
+    let lost = short
+        .iter()
+        .flat_map(|(group, name, node)| group.guarded.iter().filter(|it| !guard::has(ctx, name, node, it)));
     let mut lost_to_rules: BTreeSet<_> = lost.map(|label| &label.key).collect();
     lost_to_rules.retain(|key| have_rules_changed(ctx.world, baseline, key));
 
@@ -48,8 +49,8 @@ pub fn without_unrelated_losses(
         let may_differ = has_rebooted(node, noted) || reach.is_catching_up(rollout.change, name);
         let is_unrelated = |label: &Guarded| {
             lost_to_rules.contains(&label.key)
-                || !label.is_in(&node.labels)
-                    && (is_untouched || may_differ && node.labels.get(&label.key).is_some())
+                || !guard::has(ctx, name, node, label)
+                    && (is_untouched || may_differ && !label.is_resource() && node.labels.get(&label.key).is_some())
         };
         let kept: Vec<_> = group.guarded.iter().filter(|label| !is_unrelated(label)).cloned().collect();
         if is_untouched && baseline.labels_on(node).is_none() {
@@ -125,21 +126,10 @@ fn regrouped(baseline: &Baseline, rebased: BTreeMap<&Name, Option<(Vec<Guarded>,
     Baseline { groups, ..baseline.clone() }
 }
 
-/// The rules that a label may depend on.
-fn rules_behind<'a>(world: &'a World, label: &'a str) -> impl Iterator<Item = (&'a Key, &'a Rule)> {
-    let needs_all = world.rules.values().any(|rule| rule.has_back_reference && rule.labels.matches(label));
-    world.rules.iter().filter(move |(_, rule)| needs_all || rule.labels.matches(label))
-}
-
-/// Differs once one of those rules is edited, added or deleted. None if there is none.
-pub fn rules_checksum(world: &World, label: &str) -> Option<u32> {
-    let mut versions = rules_behind(world, label).flat_map(|(_, rule)| rule.version.bytes()).peekable();
-    versions.peek().is_some().then(|| checksum(versions))
-}
-
-/// Whether those rules are no longer as they were when the baseline was taken.
+/// Whether the rules that a label may depend on are no longer as they were when the baseline was taken.
 pub fn have_rules_changed(world: &World, baseline: &Baseline, label: &str) -> bool {
-    baseline.rules.as_ref().is_some_and(|rules| rules.get(label).copied() != rules_checksum(world, label))
+    let now = || Rule::checksum_behind(&world.rules, label);
+    baseline.rules.as_ref().is_some_and(|rules| rules.get(label).copied() != now())
 }
 
 /// The rules to read live before a node's loss is blamed on the rollout.
@@ -148,7 +138,7 @@ pub fn rules_to_confirm(world: &World, baseline: &Baseline, node: &Name) -> Vec<
     let lost = group
         .into_iter()
         .flat_map(|(group, _, node)| group.guarded.iter().filter(|it| !it.is_in(&node.labels)));
-    lost.flat_map(|label| rules_behind(world, &label.key))
+    lost.flat_map(|label| Rule::behind(&world.rules, &label.key))
         .take(MAX_CONFIRMED)
         .map(|(key, _)| key.clone())
         .collect()

@@ -8,7 +8,7 @@ use nfd_operands::{Component, DEFAULT_PREFIX, Key, Kind, Name};
 
 use super::{Rollout, blame, timing};
 use crate::plan::status::verdict::{Reason, Verdict};
-use crate::plan::{PlanContext, ResourcePlan, after};
+use crate::plan::{PlanContext, ResourcePlan, after, labels};
 use crate::state::{Baseline, Change, Group, Guarded, Stage, WantedBy};
 use crate::text::some_of;
 use crate::world::{Node, Survey, World};
@@ -22,7 +22,7 @@ pub fn survey<'a>(ctx: PlanContext<'a>, plan: &mut ResourcePlan) -> Option<&'a S
         Some(Ok(survey)) => return Some(survey),
         Some(Err(error)) => {
             let message = format!(
-                "cannot list pods to learn which labels are in use: {error}; the operator keeps trying"
+                "cannot list pods and workloads to learn which labels are in use: {error}; the operator keeps trying"
             );
             plan.verdicts.push(Verdict::degraded(Reason::ReadFailed, message));
             plan.wake_at(after(ctx.now, SURVEY_RETRY));
@@ -45,12 +45,18 @@ pub fn wanted(ctx: PlanContext, survey: &Survey, name: &Name, node: &Node) -> Ve
 
 /// Whether the spec, as it is now, forbids the loss of a label. An invalid spec lifts no protection.
 pub fn must_stay(ctx: PlanContext, label: &Guarded) -> bool {
-    match label.by {
-        WantedBy::Spec => {
-            ctx.policy().protected_labels.matches(&label.key) || ctx.resource.desired.revision.is_none()
-        }
-        WantedBy::Pod(_) | WantedBy::PodLike(_) => !ctx.policy().allow_label_loss.matches(&label.key),
+    let is_wanted = label.by != WantedBy::Spec
+        || ctx.policy().protected_labels.matches(&label.key)
+        || ctx.resource.desired.revision.is_none();
+    is_wanted && !ctx.policy().allow_label_loss.matches(&label.key)
+}
+
+/// Whether NFD still gives a node a label or extended resource. One that only the hold keeps does not count.
+pub(super) fn has(ctx: PlanContext, name: &Name, node: &Node, label: &Guarded) -> bool {
+    if label.is_resource() {
+        return node.extended_resources.get(&label.key).is_some();
     }
+    label.is_in(&node.labels) && !labels::is_only_held(ctx, name, &label.key)
 }
 
 /// The baseline's nodes that are still there and up.
@@ -64,9 +70,15 @@ pub(super) fn members<'a>(
 }
 
 /// Whether a node lacks a label that must stay, or has none left.
-pub(super) fn is_short(ctx: PlanContext, baseline: &Baseline, group: &Group, node: &Node) -> bool {
+pub(super) fn is_short(
+    ctx: PlanContext,
+    baseline: &Baseline,
+    group: &Group,
+    name: &Name,
+    node: &Node,
+) -> bool {
     has_lost_all(ctx, baseline, node)
-        || group.guarded.iter().any(|it| !it.is_in(&node.labels) && must_stay(ctx, it))
+        || group.guarded.iter().any(|it| !has(ctx, name, node, it) && must_stay(ctx, it))
 }
 
 /// A change of `spec.instance` moves the labels from one master's list to the other's.
@@ -120,7 +132,7 @@ pub fn loss(
     let must_have_some = change.goal.revision.runs(Component::Worker)
         && !ctx.policy().allow_label_loss.matches(DEFAULT_PREFIX);
     members(ctx.world, &change.baseline).find_map(|(group, name, node)| {
-        let lost = group.guarded.iter().find(|label| !label.is_in(&node.labels) && must_stay(ctx, label));
+        let lost = group.guarded.iter().find(|label| !has(ctx, name, node, label) && must_stay(ctx, label));
         let what = match lost {
             Some(label) => explain(label),
             None if has_lost_all(ctx, &change.baseline, node) && must_have_some => {
@@ -150,6 +162,8 @@ fn explain(Guarded { key, by, .. }: &Guarded) -> String {
         WantedBy::Spec => format!("label {key}, which spec.rollout.protectedLabels protects"),
         WantedBy::Pod(pod) => format!("label {key}, on which pod {pod} selects; {allow}"),
         WantedBy::PodLike(pod) => format!("label {key}, on which a pod like {pod} selects; {allow}"),
+        WantedBy::User(user) => format!("label {key}, which {user} uses; {allow}"),
+        WantedBy::Requester(user) => format!("extended resource {key}, which {user} requests; {allow}"),
     }
 }
 

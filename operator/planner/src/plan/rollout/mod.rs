@@ -6,6 +6,7 @@
 //! `start.rs` lists a change's stages, `gate.rs` says when a stage is over, and `failure.rs` says when
 //! the change has failed. `guard.rs` watches the labels, and `blame.rs` tells whose doing a loss is.
 
+mod admission;
 mod baseline;
 mod blame;
 mod blocked;
@@ -23,6 +24,7 @@ use nfd_crds::PastRollout;
 use nfd_operands::{Component, Operand, Revision, WorkloadId};
 use strum::{IntoStaticStr, VariantArray};
 
+use self::admission::Moment;
 pub use self::progress::describe;
 pub use self::update_strategy::update_strategy_of;
 use super::{Action, PlanContext, ResourcePlan, WarningReason};
@@ -128,13 +130,21 @@ fn pass_gates(ctx: PlanContext, state: &mut State, deletions: &mut Vec<Action>, 
     let good = state.good.as_ref().map(|good| &*good.revision);
     let Some(change) = state.change.as_mut().filter(|change| change.stop.is_none()) else { return };
     while let Some(stage) = change.stage() {
+        let is_first_master = change.mode == Mode::Install
+            && stage == Stage::Master
+            && change.waiting.contains_key(&Component::Master);
+        if is_first_master
+            && admission::admit(ctx, None, &change.goal, Moment::BeforeFirstMaster, plan).is_none()
+        {
+            return;
+        }
         if let Some(component) = stage.component() {
             change.release(component);
         }
         let gate = gate::check(Rollout { ctx, good, change }, stage, plan);
         (change.soak, change.old_leader, change.canaries) = (gate.soak, gate.old_leader, gate.canaries);
         deletions.extend(gate.deletions);
-        if !gate.is_open {
+        if !gate.is_open || plan.awaits_evaluations && change.mode == Mode::Rollout {
             return;
         }
         // A cache of nodes that lags would show no loss.

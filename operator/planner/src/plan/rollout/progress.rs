@@ -21,8 +21,10 @@ pub fn describe(ctx: PlanContext, state: &State, plan: &mut ResourcePlan) {
         // A failed change explains the pods that it broke, where a slow one is explained by them.
         Some(rejected) => plan.verdicts.insert(0, failed(rejected, change, overdue)),
         None if plan.needs_survey && desired != state.current() => {
-            plan.verdicts
-                .push(Verdict::working(Reason::RollingOut, "listing pods to learn which labels are in use"));
+            plan.verdicts.push(Verdict::working(
+                if state.good.is_some() { Reason::RollingOut } else { Reason::Installing },
+                "listing pods and NodeFeatures to learn whether a label in use would go",
+            ));
         }
         None => plan.verdicts.push(under_way(ctx, state, overdue)),
     }

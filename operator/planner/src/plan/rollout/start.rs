@@ -1,14 +1,17 @@
 //! Lays out a change: its stages, who waits, and what it guards.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use nfd_operands::{Component, Kind, Name, Operand, WorkloadId, changes};
 
+use super::admission::{Moment, admit};
 use super::baseline::{self, NewBaseline};
 use super::canaries::START_UP;
 use super::exposure::Exposure;
 use super::{blocked, guard, is_proven};
+use crate::forecast::may_change_labels;
 use crate::plan::fleet::health::Health;
 use crate::plan::{PlanContext, ResourcePlan, after};
 use crate::state::{Baseline, Change, Mode, Stage, State, StoredRevision};
@@ -23,6 +26,9 @@ pub fn begin(ctx: PlanContext, state: &mut State, goal: &StoredRevision, plan: &
     // An install that serves some nodes is worth guarding, even if it never finished.
     let good = state.good.clone().or_else(|| state.current().filter(|_| is_serving(ctx, state)).cloned());
     match good {
+        None if is_any_node_labelled(ctx) && admit(ctx, None, goal, Moment::BeforeAnyPod, plan).is_none() => {
+            return false;
+        }
         None => install(ctx, state, goal),
         Some(good) if good.id == goal.id => roll_back(ctx, state, goal),
         Some(_) if ctx.policy().paused => {
@@ -47,7 +53,11 @@ pub fn begin(ctx: PlanContext, state: &mut State, goal: &StoredRevision, plan: &
     true
 }
 
-/// None while the survey that it needs is missing.
+fn is_any_node_labelled(ctx: PlanContext) -> bool {
+    ctx.world.nodes.values().any(|node| !node.labels.is_empty())
+}
+
+/// None while the survey that it needs is missing, and if the change is refused.
 fn baseline_for(
     ctx: PlanContext,
     state: &State,
@@ -55,19 +65,23 @@ fn baseline_for(
     goal: &StoredRevision,
     plan: &mut ResourcePlan,
 ) -> Option<NewBaseline> {
-    let is_risky = [Component::Master, Component::Worker].into_iter().any(|component| {
+    let restarts_labellers = [Component::Master, Component::Worker].into_iter().any(|component| {
         let [old, new] = [good, goal].map(|stored| stored.revision.workloads_of(component));
         old.map(|(_, old)| old.template_hash()).ne(new.map(|(_, new)| new.template_hash()))
     });
     let earlier = state.change.as_ref().map(|change| &*change.baseline);
     // What an earlier change is about to take must stay guarded, although this one is harmless.
-    if !is_risky && earlier.is_none_or(|earlier| earlier.groups.is_empty()) {
+    if !restarts_labellers && earlier.is_none_or(|earlier| earlier.groups.is_empty()) {
         let baseline = Baseline { taken: ctx.now, ..Baseline::default() };
         return Some(NewBaseline { baseline, warning: None });
     }
-    let survey = guard::survey(ctx, plan)?;
+    // A change that cannot touch labels is guarded by what the watches know, and reads nothing.
+    let survey = match may_change_labels(&good.revision, &goal.revision) {
+        true => Cow::Borrowed(admit(ctx, Some(good), goal, Moment::BeforeAnyPod, plan)?),
+        false => Cow::Owned(ctx.world.usage.survey(&ctx.world.nodes)),
+    };
     plan.basis.extend(earlier.into_iter().flat_map(|earlier| guard::samples(ctx.world, earlier)));
-    Some(baseline::take(ctx, survey, state, good, &Exposure::of(ctx, state, [good, goal])))
+    Some(baseline::take(ctx, &survey, state, good, &Exposure::of(ctx, state, [good, goal])))
 }
 
 fn is_serving(ctx: PlanContext, state: &State) -> bool {
@@ -82,7 +96,7 @@ fn install(ctx: PlanContext, state: &mut State, goal: &StoredRevision) {
     // A master strips a node that has no NodeFeature, so it waits for the workers to publish.
     let mut masters = goal.revision.workloads_of(Component::Master);
     let is_new = masters.any(|(_, master)| !ctx.world.objects.contains_key(&master.workload.key));
-    if is_new && ctx.world.nodes.values().any(|node| !node.labels.is_empty()) {
+    if is_new && is_any_node_labelled(ctx) {
         change.waiting.insert(Component::Master, None);
         change.move_after_workers(Stage::Master);
     }

@@ -7,6 +7,7 @@ pub mod verdict;
 pub mod warning;
 pub mod workloads;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -66,6 +67,8 @@ pub(super) fn report(ctx: PlanContext, plan: &mut ResourcePlan) -> Option<Report
         topology: std::mem::take(&mut plan.topology),
         version: plan.version.take(),
         components: std::mem::take(&mut plan.components),
+        labels: std::mem::take(&mut plan.labels),
+        failing_rules: std::mem::take(&mut plan.failing_rules),
         warnings: bounded(std::mem::take(&mut plan.warnings)),
     };
     if status == *old {
@@ -147,6 +150,8 @@ fn bounded(mut warnings: Vec<Warning>) -> Vec<Warning> {
 fn differs_beyond_counts(old: &Status, new: &Status) -> bool {
     let without_counts = |status: &Status| {
         let mut status = Status { nodes: None, ..status.clone() };
+        status.labels.iter_mut().for_each(|label| label.nodes = 0);
+        status.warnings.iter_mut().filter(|it| subject_of(it).1.is_some()).for_each(|it| it.message.clear());
         status.topology.iter_mut().for_each(|topology| topology.nodes = 0);
         for component in status.components.values_mut() {
             *component = ComponentStatus { desired: 0, updated: 0, ready: 0, ..std::mem::take(component) };
@@ -154,6 +159,13 @@ fn differs_beyond_counts(old: &Status, new: &Status) -> bool {
         status
     };
     without_counts(old) != without_counts(new)
+}
+
+/// A warning's reason, and the label or rule that its message starts with.
+fn subject_of(Warning { reason, message }: &Warning) -> (&str, Option<&str>) {
+    use WarningReason::{LabelGone, LabelHeld, LabelNotHeld, RuleFails};
+    let has_subject = [LabelGone, LabelHeld, LabelNotHeld, RuleFails].iter().any(|it| it.as_str() == reason);
+    (reason, message.split(' ').next().filter(|_| has_subject))
 }
 
 fn events(old: &Status, new: &Status, verdict: &Verdict) -> Vec<Event> {
@@ -170,13 +182,9 @@ fn events(old: &Status, new: &Status, verdict: &Verdict) -> Vec<Event> {
         reason: verdict.reason.as_str().into(),
         message: verdict.message.clone(),
     });
-    // One event for each new kind of warning: status has the rest.
-    let mut known: Vec<_> = old.warnings.iter().map(|warning| &warning.reason).collect();
-    let fresh = new.warnings.iter().filter(|warning| {
-        let is_fresh = !known.contains(&&warning.reason);
-        known.push(&warning.reason);
-        is_fresh
-    });
+    // One event for each new kind of warning, label and rule: status has the rest.
+    let mut known: BTreeSet<_> = old.warnings.iter().map(subject_of).collect();
+    let fresh = new.warnings.iter().filter(|warning| known.insert(subject_of(warning)));
     let warnings = fresh.map(|warning| Event {
         is_warning: true,
         reason: warning.reason.clone(),

@@ -34,6 +34,18 @@ pub enum WarningReason {
     LeftoverNodeFeatures,
     /// A predecessor left objects that NFD no longer needs.
     Leftovers,
+    /// A label in use has gone from some nodes.
+    LabelGone,
+    /// Only the hold keeps a label in use on some nodes.
+    LabelHeld,
+    /// The hold cannot keep a label in use.
+    LabelNotHeld,
+    /// The master skips a rule.
+    RuleFails,
+    /// NodeFeatures cannot be read.
+    LabelsUnwatched,
+    /// The operator may not read some kinds that use labels.
+    RightsMissing,
     /// Not all warnings are shown.
     MoreWarnings,
 }

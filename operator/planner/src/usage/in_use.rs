@@ -1,0 +1,116 @@
+//! Which of NFD's labels are in use on each node of a fleet.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use nfd_operands::{Kind, Name};
+
+use super::{NodeView, Usage, User};
+use crate::state::{Guarded, WantedBy};
+use crate::world::{Node, Survey};
+
+/// For one label on one node. Past it, only the value that the node has now will do.
+const MAX_SELECTORS: usize = 4;
+const MAX_VALUES: usize = 8;
+
+/// A [`Usage`], ready to be asked about thousands of nodes.
+pub struct InUse<'a> {
+    usage: &'a Usage,
+    /// Those of the unbound users that name something of NFD's, each set of needs once.
+    unbound: Vec<&'a User>,
+}
+
+/// One user's need of one label or extended resource.
+pub struct Use<'a, 'n> {
+    pub key: &'n str,
+    /// The values that will do; any, if there are none. None for an extended resource.
+    pub values: Option<Vec<&'n str>>,
+    pub user: &'a User,
+}
+
+impl<'a> InUse<'a> {
+    pub fn of<'n>(usage: &'a Usage, nodes: impl Iterator<Item = &'n Node>) -> Self {
+        Self::with_keys(usage, nodes, [])
+    }
+
+    /// `more` are labels that count although no node may have them at the moment.
+    pub fn with_keys<'n>(
+        usage: &'a Usage,
+        nodes: impl Iterator<Item = &'n Node>,
+        more: impl IntoIterator<Item = &'n str>,
+    ) -> Self {
+        // Nodes with the same labels share them, so comparing addresses spares comparing texts.
+        let lists = nodes.flat_map(|node| [&node.labels, &node.extended_resources]);
+        let distinct: BTreeMap<_, _> = lists.map(|labels| (labels.0.as_ptr(), labels)).collect();
+        let (more, mut seen) = (BTreeSet::from_iter(more), HashSet::new());
+        let is_nfds =
+            |key: &str| more.contains(key) || distinct.values().any(|labels| labels.get(key).is_some());
+        let unbound =
+            usage.unbound().filter(|user| seen.insert(&*user.needs) && user.needs.keys().any(is_nfds));
+        Self { usage, unbound: unbound.collect() }
+    }
+
+    /// The uses of what NFD has put on a node. Those of its own pods come first.
+    pub fn on<'n>(&self, node: NodeView<'n>) -> impl Iterator<Item = Use<'a, 'n>>
+    where
+        'a: 'n,
+    {
+        let users = self.usage.bound_to(node.name()).iter().chain(self.unbound.iter().copied());
+        users.flat_map(move |user| {
+            let labels = user.needs.labels_used(node).filter(move |(key, _)| node.has_nfd_label(key));
+            let resources =
+                user.needs.resources_used(node).iter().filter(move |key| node.has_nfd_resource(key));
+            let labels = labels.map(move |(key, values)| Use { key, values: Some(values), user });
+            labels.chain(resources.map(move |key| Use { key, values: None, user }))
+        })
+    }
+
+    /// What was in use on a node and has gone, where the user has nothing else that will do.
+    pub fn lost<'n>(&self, name: &'n str, before: &'n Node, now: Option<&Node>) -> BTreeMap<&'n str, &'n User>
+    where
+        'a: 'n,
+    {
+        let Some(now) = now else { return BTreeMap::new() };
+        let keys = before.labels.iter().chain(now.labels.iter()).map(|(key, _)| key);
+        let changes = keys.map(|key| (key, now.label(key))).collect();
+        let is_lost = |it: &Use| match it.values {
+            Some(_) => {
+                now.label(it.key).is_none() && !it.user.needs.fits(NodeView::of(name, before).with(&changes))
+            }
+            None => now.extended_resources.get(it.key).is_none(),
+        };
+        let lost: Vec<_> = self.on(NodeView::of(name, before)).filter(is_lost).collect();
+        lost.into_iter().rev().map(|it| (it.key, it.user)).collect()
+    }
+}
+
+impl Usage {
+    /// What the label guard is to watch on each node.
+    pub fn survey(&self, nodes: &BTreeMap<Name, Node>) -> Survey {
+        let (in_use, mut texts) = (InUse::of(self, nodes.values()), HashSet::new());
+        let mut text = |text: &str| crate::world::shared(&mut texts, text);
+        let mut survey = Survey::new();
+        for (name, node) in nodes {
+            let mut wanted: Vec<Guarded> = Vec::new();
+            for Use { key, values, user } in in_use.on(NodeView::of(name, node)) {
+                let by = match (&user.object, &values) {
+                    (_, None) => WantedBy::Requester(user.name.clone()),
+                    (Some(pod), _) if pod.kind == Kind::Pod => {
+                        WantedBy::Pod(format!("{}/{}", pod.namespace, pod.name).into())
+                    }
+                    _ => WantedBy::User(user.name.clone()),
+                };
+                let values = values.unwrap_or_default();
+                let is_too_much = values.len() > MAX_VALUES
+                    || wanted.iter().filter(|it| *it.key == *key).count() >= MAX_SELECTORS;
+                let values = if is_too_much { Vec::from_iter(node.labels.get(key)) } else { values };
+                let label =
+                    Guarded { key: text(key), values: values.into_iter().map(&mut text).collect(), by };
+                if !wanted.iter().any(|known| known.is_like(&label)) {
+                    wanted.push(label);
+                }
+            }
+            survey.extend((!wanted.is_empty()).then(|| (name.clone(), wanted)));
+        }
+        survey
+    }
+}
