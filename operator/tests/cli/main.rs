@@ -7,5 +7,6 @@ mod check_rules;
 mod common;
 mod convert;
 mod forecast;
+mod from;
 mod labels;
 mod plan;

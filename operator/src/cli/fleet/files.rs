@@ -75,7 +75,9 @@ impl Files {
         let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
         // The items of a typed list may leave their kind to the list, which names it after them.
         let mut without_kind = Vec::new();
+        let mut is_empty = true;
         let mut visit = |line, found| {
+            is_empty = false;
             match found {
                 Found::Item(item) if item.get("kind").is_none() => {
                     without_kind.push(self.put(&name, line, &item)?)
@@ -100,7 +102,10 @@ impl Files {
         };
         let visit = |line, found| visit(line, found).map_err(|error| Mistake(line, format!("{error:#}")));
         dump::read(BufReader::with_capacity(64 << 10, text), visit)
-            .map_err(|Mistake(line, message)| anyhow!("{name}:{line}: {message}"))
+            .map_err(|Mistake(line, message)| anyhow!("{name}:{line}: {message}"))?;
+        // A `kubectl get` that fails leaves such a file, but so does `git show` of a file that is new.
+        self.notes.extend(is_empty.then(|| format!("{name} is empty")));
+        Ok(())
     }
 
     fn add(&mut self, file: &Rc<str>, line: usize, mut object: Value) -> anyhow::Result<()> {
@@ -139,7 +144,14 @@ impl Files {
             return Ok(None);
         };
         let mut kinds = Fleet::kinds().chain([Kind::NodeFeature, Kind::ConfigMap]);
-        let Some(kind) = kinds.find(|kind| kind.name() == name) else { return Ok(None) };
+        let Some(kind) = kinds.find(|kind| kind.name() == name) else {
+            let is_nfds = object["apiVersion"].as_str().is_some_and(|version| version.starts_with("nfd.k"));
+            anyhow::ensure!(
+                !is_nfds || name == "NodeFeatureGroup",
+                "NFD has no kind {name:?}; write NodeFeature, NodeFeatureRule or NodeFeatureDiscovery"
+            );
+            return Ok(None);
+        };
         let version = object["apiVersion"].as_str().unwrap_or(kind.api_version());
         let is_same_group = version.split_once('/').map_or("", |(group, _)| group) == kind.group();
         if !is_same_group && name.starts_with("NodeFeature") {

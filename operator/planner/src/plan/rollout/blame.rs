@@ -50,7 +50,8 @@ pub fn without_unrelated_losses(
         let is_unrelated = |label: &Guarded| {
             lost_to_rules.contains(&label.key)
                 || !guard::has(ctx, name, node, label)
-                    && (is_untouched || may_differ && !label.is_resource() && node.labels.get(&label.key).is_some())
+                    && (is_untouched
+                        || may_differ && !label.is_resource() && node.labels.get(&label.key).is_some())
         };
         let kept: Vec<_> = group.guarded.iter().filter(|label| !is_unrelated(label)).cloned().collect();
         if is_untouched && baseline.labels_on(node).is_none() {
