@@ -1,6 +1,8 @@
 //! `make bench`: measures an operator as a black box, and compares it with another in the same run.
 
 mod figures;
+mod fleet;
+mod plan;
 mod recovery;
 mod run;
 mod scale;
@@ -40,6 +42,12 @@ struct Flags {
     /// Leave out recovery from faults, and the soak of 1,000 edits
     #[arg(long)]
     skip_recovery: bool,
+    /// Measure only `plan`. It is always measured on the largest of --nodes
+    #[arg(long, conflicts_with_all = ["baseline", "skip_plan"])]
+    only_plan: bool,
+    /// Leave out `plan`
+    #[arg(long)]
+    skip_plan: bool,
 }
 
 /// An operator to measure.
@@ -61,7 +69,11 @@ async fn main() -> Result<()> {
 async fn compare(flags: Flags) -> Result<()> {
     let manifests = flags.manifests.clone().unwrap_or_else(|| repository().join("config/default"));
     let patience = Duration::from_secs(flags.patience);
-    let figures = measure(&Subject { binary: flags.binary.clone(), manifests, patience }, &flags).await?;
+    let subject = Subject { binary: flags.binary.clone(), manifests, patience };
+    let mut figures = if flags.only_plan { Figures::default() } else { measure(&subject, &flags).await? };
+    if let Some(nodes) = flags.nodes.iter().max().filter(|_| !flags.skip_plan) {
+        plan::measure(&subject.binary, *nodes, &mut figures).await?;
+    }
     let patience = Duration::from_secs(flags.baseline_patience);
     let baseline = match flags.baseline.clone().zip(flags.baseline_manifests.clone()) {
         Some((binary, manifests)) => Some(measure(&Subject { binary, manifests, patience }, &flags).await?),

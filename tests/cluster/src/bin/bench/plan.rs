@@ -1,0 +1,98 @@
+//! `plan` on a large fleet, against the time that it takes to download what `plan` reads.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+
+use crate::figures::{Figures, median};
+use crate::fleet::{self, Fleet, NFD_API};
+
+const ROUNDS: usize = 3;
+
+pub async fn measure(binary: &Path, nodes: usize, figures: &mut Figures) -> Result<()> {
+    let mut add = |name: &str, value| figures.add(format!("plan, {nodes} nodes: {name}"), value);
+    let clock = Instant::now();
+    let fleet = Fleet::start(nodes).await?;
+    eprintln!("  filled the cluster in {:.0?}", clock.elapsed());
+
+    // A change of the workers and of a rule, so that both halves of the engine run twice for every node.
+    let (mut resource, mut rule) = (fleet::resource(), fleet::rule(0));
+    resource["spec"]["workerConfig"] = json!({"configData": "sources: {pci: {deviceLabelFields: [vendor]}}"});
+    rule["spec"]["rules"][0]["matchFeatures"][0]["matchExpressions"]["vendor"]["value"] = json!(["15b3"]);
+    let file = fleet.cluster.dir().join("change.yaml");
+    fs::write(&file, format!("---\n{resource}\n---\n{rule}\n"))?;
+
+    // They take turns, so that whatever else loads the machine slows both.
+    let (mut downloads, mut plans, mut peak, mut bytes) = (Vec::new(), Vec::new(), 0.0, 0);
+    for _ in 0..ROUNDS {
+        let clock = Instant::now();
+        bytes = download(&fleet, &format!("{NFD_API}/nodefeatures?limit=100")).await?;
+        for path in [&format!("{NFD_API}/nodefeaturerules"), "/api/v1/nodes", "/api/v1/pods"] {
+            download(&fleet, &format!("{path}?limit=500")).await?;
+        }
+        downloads.push(clock.elapsed().as_secs_f64());
+        let clock = Instant::now();
+        peak = plan(&fleet, binary, &file).await?.max(peak);
+        plans.push(clock.elapsed().as_secs_f64());
+    }
+    let (download, plan) = (median(downloads), median(plans));
+    add("a NodeFeature, KB", (bytes / nodes.max(1) / 1000) as f64);
+    add("download, s", download);
+    add("plan, s", plan);
+    add("plan as a share of the download, %", (100.0 * plan / download).round());
+    add("peak memory, MiB", peak);
+    Ok(())
+}
+
+/// Fetches all pages of a list without decoding them. Returns their size.
+async fn download(fleet: &Fleet, list: &str) -> Result<usize> {
+    let (mut bytes, mut uri) = (0, list.to_owned());
+    loop {
+        let page = fleet.client.request_text(http::Request::get(&uri).body(Vec::new())?).await?;
+        bytes += page.len();
+        // A list's metadata is at its start, or for a custom resource at its end.
+        let ends =
+            [page.get(..1000).unwrap_or(&page), page.get(page.len().saturating_sub(1000)..).unwrap_or("")];
+        let token = ends.iter().find_map(|end| end.split_once(r#""continue":""#)?.1.split_once('"'));
+        match token {
+            Some((token, _)) if !token.is_empty() => uri = format!("{list}&continue={token}"),
+            _ => return Ok(bytes),
+        }
+    }
+}
+
+/// Runs `plan`, checks that it has found the loss, and returns its peak memory in MiB.
+async fn plan(fleet: &Fleet, binary: &Path, file: &Path) -> Result<f64> {
+    let output = fleet.cluster.dir().join("plan.txt");
+    let mut command = Command::new(binary);
+    command.arg("plan").arg(file).arg("--kubeconfig").arg(fleet.cluster.kubeconfig());
+    let log = File::create(&output)?;
+    let mut child = command.stdout(log.try_clone()?).stderr(log).spawn().context("starting plan")?;
+    let mut peak = 0.0;
+    let status = loop {
+        peak = peak_mib(child.id()).unwrap_or(peak);
+        if let Some(status) = child.try_wait()? {
+            break status;
+        }
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    };
+    let said = fs::read_to_string(output)?;
+    let has_found_loss = said.contains("example.com/rule-0") && said.contains("default/trainer");
+    let has_read_all = !said.contains("is left out");
+    ensure!(
+        status.success() && has_found_loss && has_read_all,
+        "plan ended with {status}, and said:\n{said}"
+    );
+    Ok(peak)
+}
+
+/// None once the process has exited.
+fn peak_mib(process: u32) -> Option<f64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    Some(line.trim_end_matches("kB").trim().parse::<f64>().ok()? / 1024.0)
+}
