@@ -67,6 +67,11 @@ impl Judgement {
         self.survey = Some((cluster.now, cluster.survey().into_keys().collect()));
     }
 
+    /// Whether an earlier resource of the same name had a state.
+    pub fn is_successor(&self) -> bool {
+        *self.inherited != State::default()
+    }
+
     /// Checks the verdicts in a state that has just been stored.
     pub fn check(&mut self, cluster: &Cluster, state: &Arc<State>, has_excuse: bool) -> Check {
         let before = std::mem::replace(&mut self.state, state.clone());

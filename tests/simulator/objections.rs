@@ -44,7 +44,9 @@ impl Referee {
         if key.name.starts_with(Component::TopologyUpdater.name()) {
             let has_cause =
                 self.stale_topologies.contains(node) || !cluster.facts.topologies.contains_key(node);
-            require!(has_cause, "topology: restarted the sound updater on {node}");
+            // An operator that first sees a node with its updater Ready cannot tell what that has read.
+            let has_just_joined = cluster.machines.get(node).is_some_and(|it| cluster.now < it.changed + 10);
+            require!(has_cause || has_just_joined, "topology: restarted the sound updater on {node}");
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! The labels that were wanted when a rollout began. A pod that selects on a label is evicted soon
 //! after the label goes, so looking afterwards would find nobody who minds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use nfd_operands::Name;
@@ -25,6 +25,12 @@ pub struct Baseline {
     /// For each guarded label that NodeFeatureRules may make, a checksum of those rules.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rules: Option<BTreeMap<Name, u32>>,
+    /// The guarded nodes that had no Ready worker, so that the values of their labels may be stale.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub without_worker: BTreeSet<Name>,
+    /// Whether only a master can have taken the labels that are owed, since no other worker has run.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_owed_by_master: bool,
 }
 
 impl Baseline {

@@ -81,7 +81,34 @@ pub fn take(
             some_of(unguarded)
         ))
     });
-    NewBaseline { baseline: Baseline { groups, labels, rules, ..baseline }, warning }
+    let without_worker = nodes_without_worker(ctx, state, &groups);
+    let is_owed_by_master = has_spared_workers(state, good);
+    let baseline = Baseline { groups, labels, rules, without_worker, is_owed_by_master, ..baseline };
+    NewBaseline { baseline, warning }
+}
+
+fn nodes_without_worker(ctx: PlanContext, state: &State, groups: &[Group]) -> BTreeSet<Name> {
+    let workers = state.workloads_of(Component::Worker);
+    let pods = workers.flat_map(|(_, worker)| ctx.pods.pods_of(&worker.workload.key.name));
+    let served: BTreeSet<_> =
+        pods.filter(|it| it.pod.is_ready).filter_map(|it| it.pod.node.as_ref()).collect();
+    let earlier = state.change.as_ref().map(|change| &change.baseline.without_worker);
+    let guarded = groups.iter().filter(|group| !group.guarded.is_empty()).flat_map(|group| &group.nodes);
+    let unserved =
+        guarded.filter(|node| !served.contains(node) || earlier.is_some_and(|it| it.contains(*node)));
+    fitting(unserved.cloned(), MAX_LISTED_BYTES).collect()
+}
+
+/// Whether the change that is being replaced, and those before it, have left the workers as they were.
+fn has_spared_workers(state: &State, good: &StoredRevision) -> bool {
+    let templates = state.workloads_of(Component::Worker).map(|(_, worker)| worker.template_hash());
+    let good = good.revision.workloads_of(Component::Worker).map(|(_, worker)| worker.template_hash());
+    state.change.as_ref().is_some_and(|earlier| {
+        let had_debts = earlier.baseline.groups.iter().any(|group| group.is_owed);
+        earlier.mode == Mode::Rollout
+            && templates.eq(good)
+            && (!had_debts || earlier.baseline.is_owed_by_master)
+    })
 }
 
 /// Who wants which label where.

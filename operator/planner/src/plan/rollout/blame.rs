@@ -100,7 +100,8 @@ impl<'a> Reach<'a> {
 
     /// Whether a node's values were stale when the change began, since its worker had not been reporting.
     fn is_catching_up(&self, change: &Change, node: &Name) -> bool {
-        change.excused.get(&Component::Worker).is_some_and(|failing| failing.contains(node))
+        change.baseline.without_worker.contains(node)
+            || change.excused.get(&Component::Worker).is_some_and(|failing| failing.contains(node))
             || self
                 .old_workers
                 .get(node)

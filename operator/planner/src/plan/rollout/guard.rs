@@ -105,8 +105,9 @@ pub(super) fn renewed<'a>(rollout: Rollout<'a>) -> BTreeMap<&'a Name, Timestamp>
         && !change.stages.contains(&Stage::Master)
         && !change.waiting.contains_key(&Component::Worker);
     let workers = is_due.then(|| rollout.workloads(Component::Worker));
-    // A new master must not pass unjudged because the workers, which it leaves alone, are failing.
-    let is_master_alone = rollout.is_on_trial(Component::Master) && !rollout.is_on_trial(Component::Worker);
+    // A new master must not pass unjudged because workers fail that have no label to bring back.
+    let is_master_alone = rollout.is_on_trial(Component::Master)
+        && (!rollout.is_on_trial(Component::Worker) || change.baseline.is_owed_by_master);
     let pods = workers.into_iter().flatten().flat_map(|(_, it)| it.new.into_iter().chain(it.failing));
     let ready = pods.filter(|(_, pod)| pod.is_ready || is_master_alone && pod.fault.is_some());
     ready.filter_map(|(_, pod)| Some((pod.node.as_ref()?, pod.since.max(change.since)))).collect()
