@@ -121,10 +121,12 @@ impl World {
                 Watch::of(Kind::Event, namespace, ""),
                 Watch::of(Kind::Lease, namespace, MASTER_LEASE),
             ]);
+            // Not from the policy, which is the default between an edit and its rendering: each edit would list all pods.
+            let holds_labels = resource.spec.as_ref().is_ok_and(|spec| spec.label_hold.enabled);
             // Deployments and DaemonSets are watched anyway. Pods are many, and others' CRDs may be missing.
             let is_needed = |kind: &Kind| {
                 matches!(kind, Kind::StatefulSet | Kind::CronJob | Kind::RuntimeClass)
-                    || !kind.is_workload() && resource.desired.policy.label_hold.is_some()
+                    || !kind.is_workload() && holds_labels
             };
             let users = USER_KINDS.into_iter().filter(is_needed);
             watches.extend(
