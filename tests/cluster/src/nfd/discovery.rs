@@ -8,6 +8,23 @@ use serde_json::{Value, json};
 use super::program::Program;
 use crate::Hardware;
 
+// A real worker reports a feature even if it is empty. One that is missing may have been withheld.
+const EMPTY_FLAGS: [&str; 2] = ["kernel.enabledmodule", "kernel.loadedmodule"];
+const EMPTY_ATTRIBUTES: [&str; 11] = [
+    "cpu.coprocessor",
+    "cpu.model",
+    "cpu.pstate",
+    "cpu.security",
+    "cpu.sst",
+    "cpu.topology",
+    "kernel.selinux",
+    "local.feature",
+    "local.label",
+    "memory.numa",
+    "memory.swap",
+];
+const EMPTY_INSTANCES: [&str; 4] = ["memory.nv", "network.device", "storage.block", "usb.device"];
+
 /// The `spec` of the worker's NodeFeature.
 pub fn spec(program: &Program, hardware: &Hardware) -> Value {
     let worker =
@@ -34,7 +51,7 @@ fn features(hardware: &Hardware) -> Features {
             ("subsystem_device", &pci.device),
         ])
     });
-    Features {
+    let mut features = Features {
         flags: [("cpu.cpuid".into(), hardware.cpu_flags.iter().map(|flag| (flag, "")).collect())].into(),
         attributes: BTreeMap::from([
             ("kernel.config".into(), Elements::from_iter([("ALL", &"y".repeat(hardware.inventory_bytes))])),
@@ -42,7 +59,11 @@ fn features(hardware: &Hardware) -> Features {
             ("system.osrelease".into(), Elements::from_iter([("ID", "ubuntu"), ("VERSION_ID", "24.04")])),
         ]),
         instances: [("pci.device".into(), devices.collect())].into(),
-    }
+    };
+    features.flags.extend(EMPTY_FLAGS.map(|name| (name.into(), Elements::default())));
+    features.attributes.extend(EMPTY_ATTRIBUTES.map(|name| (name.into(), Elements::default())));
+    features.instances.extend(EMPTY_INSTANCES.map(|name| (name.into(), Vec::new())));
+    features
 }
 
 /// Features as the NodeFeature CRD spells them.
