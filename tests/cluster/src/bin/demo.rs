@@ -3,16 +3,47 @@
 //! Takes the path of the operator's binary. `KEEP=1` leaves the cluster up until Ctrl-C.
 
 use std::io::{IsTerminal, stdout};
+use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use nfd_test_cluster::{Cluster, Json, Operator, Resource, repository};
+use nfd_test_cluster::{Cluster, Json, LabelWatch, Operator, Resource, eventually, repository};
 use serde_json::json;
 
 const SAMPLE: &str = "config/samples/gpu.yaml";
 const NODES: [&str; 3] = ["node-0", "node-1", "node-2"];
 const PREFIX: &str = "feature.node.kubernetes.io/";
 
+/// Makes the label `example.com/gpu`.
+const RULE: &str = "\
+apiVersion: nfd.k8s-sigs.io/v1alpha1
+kind: NodeFeatureRule
+metadata: {name: gpus}
+spec:
+  rules:
+    - name: nvidia
+      labels: {example.com/gpu: 'true'}
+      matchFeatures:
+        - {feature: pci.device, matchExpressions: {vendor: {op: In, value: [10de]}}}
+";
+const RULED: &str = "example.com/gpu";
+const DRIVER: &str = "\
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: gpu-driver, namespace: default}
+spec:
+  selector: {matchLabels: {app: gpu-driver}}
+  template:
+    metadata: {labels: {app: gpu-driver}}
+    spec:
+      nodeSelector: {feature.node.kubernetes.io/pci-10de.present: 'true', example.com/gpu: 'true'}
+      containers: [{name: driver, image: example.com/gpu-driver}]
+";
+
+const RENAMING: &str = "\
+sources:
+  pci: {deviceLabelFields: [vendor, device], deviceClassWhitelist: ['02', '03', '12']}
+";
 const RESPELT: &str = "\
 # The same settings, in other words.
 sources:
@@ -27,6 +58,7 @@ sources:
 ";
 
 struct Demo<'a> {
+    binary: &'a str,
     cluster: &'a Cluster,
     operator: Operator<'a>,
     nfd: Resource<'a>,
@@ -47,10 +79,21 @@ async fn play() -> Result<()> {
     say("etcd, the API server, the controllers and the scheduler are real.");
     say("The three nodes, and NFD's programs on them, are simulated: no container runs.");
     let cluster = Cluster::start(NODES.len()).await?;
-    let operator = Operator::install(&cluster, binary).await?;
-    let demo = Demo { cluster: &cluster, operator, nfd: Resource::new(&cluster, Operator::NAMESPACE, "nfd") };
+    let operator = Operator::install(&cluster, &binary).await?;
+    let demo = Demo {
+        binary: &binary,
+        cluster: &cluster,
+        operator,
+        nfd: Resource::new(&cluster, Operator::NAMESPACE, "nfd"),
+    };
 
     install(&demo).await?;
+    let driver = start_driver(&demo).await?;
+    let labels = cluster.watch_labels().await?;
+    refused_edit(&demo).await?;
+    deleted_rule(&demo).await?;
+    untouched_driver(&demo, &driver, &labels).await?;
+    explain(&demo).await?;
     cosmetic_edit(&demo).await?;
     real_edit(&demo).await?;
     failed_upgrade(&demo).await?;
@@ -66,6 +109,64 @@ async fn install(demo: &Demo<'_>) -> Result<()> {
     demo.show_kubectl("get pods -l app").await?;
     say("\nThe nodes have their labels. node-0 has an NVIDIA GPU (vendor 10de):");
     demo.show_labels("pci-8086.present", "pci-").await
+}
+
+/// Returns the uid of the driver's pod.
+async fn start_driver(demo: &Demo<'_>) -> Result<String> {
+    heading("A GPU driver depends on two labels");
+    say(&format!("It selects on pci-10de.present, and on {RULED}, which the NodeFeatureRule gpus makes."));
+    demo.cluster.apply(&format!("{RULE}---\n{DRIVER}")).await?;
+    let hold = format!(
+        "/apis/nfd.k8s-sigs.io/v1alpha1/namespaces/{}/nodefeatures/0-hold-node-0",
+        Operator::NAMESPACE
+    );
+    demo.cluster.await_object(&hold, |hold| hold["spec"]["labels"][RULED] == "true").await?;
+    let pod = demo.driver_pod().await?;
+    demo.show_kubectl("get pods -n default").await?;
+    Ok(pod)
+}
+
+async fn refused_edit(demo: &Demo<'_>) -> Result<()> {
+    heading("An edit that would evict the driver is refused");
+    let (before, good) = (demo.nfd.pods().await?, demo.nfd.get().await?["spec"].take());
+    demo.set_config(RENAMING).await?;
+    let message = demo.nfd.stalled("LabelLost").await?;
+    demo.show_kubectl("get nfd").await?;
+    say(&format!("\n{}", message.replace(". ", ".\n")));
+    demo.cluster.patch(&demo.nfd.path(), json!({"spec": good})).await?;
+    demo.nfd.ready().await?;
+    ensure!(demo.nfd.pods().await? == before, "NFD's pods were restarted");
+    say("\nNo pod was restarted. The edit is undone, and the resource is Ready again.");
+    Ok(())
+}
+
+async fn deleted_rule(demo: &Demo<'_>) -> Result<()> {
+    heading("The rule is deleted by accident, and its label is held");
+    say("The sample turns spec.labelHold on.");
+    demo.show_kubectl("delete nodefeaturerule gpus").await?;
+    let warning = eventually("status says that the label is held", async || {
+        Ok(demo.nfd.warnings().await?.into_iter().find(|warning| warning.starts_with("LabelHeld")))
+    })
+    .await?;
+    say(&format!("\n{}", warning.replace(". ", ".\n")));
+    Ok(())
+}
+
+async fn untouched_driver(demo: &Demo<'_>, pod: &str, labels: &LabelWatch) -> Result<()> {
+    heading("The driver has noticed nothing");
+    let lost = labels.lost().await?;
+    ensure!(lost.is_empty(), "labels were lost: {lost:?}");
+    ensure!(demo.driver_pod().await? == pod, "the driver was evicted");
+    say("It is still the same pod. Labels lost, even for a moment: none");
+    demo.show_kubectl("get pods -n default").await
+}
+
+async fn explain(demo: &Demo<'_>) -> Result<()> {
+    heading("Why does a node have a label, or lack it?");
+    demo.show_explanation("node-0")?;
+    say("\nThe rule is applied again. node-1 has no GPU:\n");
+    demo.cluster.apply(RULE).await?;
+    demo.show_explanation("node-1")
 }
 
 async fn cosmetic_edit(demo: &Demo<'_>) -> Result<()> {
@@ -118,10 +219,8 @@ async fn finish(demo: &Demo<'_>) -> Result<()> {
 impl Demo<'_> {
     /// Sets the workers' config and shows what came of it. Fails unless just these workloads restart.
     async fn edit_config(&self, text: &str, expected: &[&str]) -> Result<()> {
-        say("spec.workerConfig.configData becomes:\n");
-        text.lines().for_each(|line| say(&format!("    {line}")));
         let (hash, before) = (self.config_hash().await?, self.nfd.pods().await?);
-        self.cluster.patch(&self.nfd.path(), json!({"spec": {"workerConfig": {"configData": text}}})).await?;
+        self.set_config(text).await?;
         self.nfd.ready().await?;
         self.operator.settle(&self.nfd).await?;
 
@@ -132,6 +231,35 @@ impl Demo<'_> {
             say(&format!("{workload:<12} {} of {} restarted", new.count(), pods.len()));
         }
         ensure!(after.changed_since(&before) == expected, "only {expected:?} should have restarted");
+        Ok(())
+    }
+
+    async fn set_config(&self, text: &str) -> Result<()> {
+        say("spec.workerConfig.configData becomes:\n");
+        text.lines().for_each(|line| say(&format!("    {line}")));
+        self.cluster
+            .patch(&self.nfd.path(), json!({"spec": {"workerConfig": {"configData": text}}}))
+            .await
+            .map(drop)
+    }
+
+    /// The uid of the driver's pod, once that is Ready.
+    async fn driver_pod(&self) -> Result<String> {
+        eventually("the driver runs", async || {
+            let pods = self.cluster.list("/api/v1/namespaces/default/pods").await?;
+            Ok(pods.iter().find(|pod| pod.is("Ready")).map(|pod| pod.uid().to_owned()))
+        })
+        .await
+    }
+
+    fn show_explanation(&self, node: &str) -> Result<()> {
+        say(&format!("$ nfd-operator explain {node} {RULED}"));
+        let output = Command::new(self.binary)
+            .args(["explain", node, RULED])
+            .env("KUBECONFIG", self.cluster.kubeconfig())
+            .output()?;
+        ensure!(output.status.success(), "explain failed: {}", String::from_utf8_lossy(&output.stderr));
+        say(String::from_utf8(output.stdout)?.trim_end());
         Ok(())
     }
 
