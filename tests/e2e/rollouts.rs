@@ -4,13 +4,12 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use nfd_test_cluster::{Hardware, Json, Operator, eventually, releases};
+use nfd_test_cluster::{DROP_LABEL, Hardware, Operator, releases};
 use serde_json::{Value, json};
 
+use crate::driver::Driver;
 use crate::setup::with_operator;
 use crate::test_env::{GPU, NOTHING, TestEnv, assert_mentions, path};
-
-const RENAMING: &str = "sources: {pci: {deviceLabelFields: [vendor]}}";
 
 #[test]
 fn every_upgrade_and_downgrade_keeps_every_label() -> Result<()> {
@@ -46,7 +45,8 @@ fn with_gpu_driver(test: impl AsyncFnOnce(&mut TestEnv<'_>) -> Result<()>) -> Re
         env.cluster.add_node("node-2", Hardware::default()).await?;
         env.cluster.add_node("second-gpu", Hardware::nvidia_gpu()).await?;
         env.run(gated(json!({}))).await?;
-        start_gpu_driver(env).await?;
+        env.cluster.await_label("second-gpu", GPU).await?;
+        Driver::start(env.cluster, GPU).await?;
         test(env).await
     })
 }
@@ -60,6 +60,11 @@ fn with_config(text: &str) -> Value {
     gated(json!({"workerConfig": {"configData": text}}))
 }
 
+/// A spec that costs the GPU its label in a way that cannot be predicted. `envs` is `workerEnvs` or `masterEnvs`.
+fn dropping_label(envs: &str) -> Value {
+    gated(json!({"operand": {envs: [{"name": DROP_LABEL, "value": GPU}]}}))
+}
+
 /// Kills and restarts the operator again and again until `work` ends.
 async fn with_crashes<T>(operator: &mut Operator<'_>, work: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::pin!(work);
@@ -71,21 +76,8 @@ async fn with_crashes<T>(operator: &mut Operator<'_>, work: impl Future<Output =
     }
 }
 
-async fn start_gpu_driver(env: &TestEnv<'_>) -> Result<()> {
-    let labels = json!({"app": "driver"});
-    let pod = json!({"nodeSelector": {GPU: "true"}, "containers": [{"name": "driver", "image": "driver"}]});
-    let spec = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}});
-    let driver = json!({"metadata": {"name": "driver"}, "spec": spec});
-    env.cluster.create("/apis/apps/v1/namespaces/default/daemonsets", driver).await?;
-    await_gpu_driver(env).await
-}
-
 async fn await_gpu_driver(env: &TestEnv<'_>) -> Result<()> {
-    eventually("the driver runs on both GPUs", async || {
-        let pods = env.cluster.list("/api/v1/namespaces/default/pods").await?;
-        Ok((pods.iter().filter(|pod| pod.is("Ready")).count() == 2).then_some(()))
-    })
-    .await
+    Driver::await_pods(env.cluster, 2).await.map(drop)
 }
 
 /// Applies a spec that must be rolled back. Returns the message, and how many workers were replaced.
@@ -126,7 +118,7 @@ fn a_crashing_canary_spares_the_rest() -> Result<()> {
 fn a_label_in_use_comes_back() -> Result<()> {
     with_gpu_driver(async |env| {
         let labels = env.cluster.watch_labels().await?;
-        let (message, _) = rolled_back(env, with_config(RENAMING)).await?;
+        let (message, _) = rolled_back(env, dropping_label("workerEnvs")).await?;
         assert_mentions(&message, &["node node-0", GPU, "pod default/driver-", "allowLabelLoss"]);
         assert!(env.cluster.labels("node-0").await?.contains_key(GPU));
         assert!(labels.lost().await?.iter().all(|(node, _)| node != "second-gpu"));
@@ -137,7 +129,7 @@ fn a_label_in_use_comes_back() -> Result<()> {
 #[test]
 fn the_master_is_guarded_too() -> Result<()> {
     with_gpu_driver(async |env| {
-        let (message, replaced) = rolled_back(env, gated(json!({"labelWhiteList": "^cpu"}))).await?;
+        let (message, replaced) = rolled_back(env, dropping_label("masterEnvs")).await?;
         assert_mentions(&message, &["stage Master", GPU]);
         assert_eq!(replaced, 0);
         await_gpu_driver(env).await
@@ -147,7 +139,7 @@ fn the_master_is_guarded_too() -> Result<()> {
 #[test]
 fn a_halted_rollout_is_pre_empted() -> Result<()> {
     with_gpu_driver(async |env| {
-        let mut halting = with_config(RENAMING);
+        let mut halting = dropping_label("workerEnvs");
         halting["rollout"]["onFailure"] = "Halt".into();
         env.nfd.apply(halting).await?;
         env.nfd.stalled("Halted").await?;
@@ -190,7 +182,7 @@ fn a_pause_holds_and_a_dead_node_does_not() -> Result<()> {
 #[test]
 fn an_allowed_loss_is_reported_after_a_retry() -> Result<()> {
     with_gpu_driver(async |env| {
-        let mut spec = with_config(RENAMING);
+        let mut spec = dropping_label("workerEnvs");
         rolled_back(env, spec.clone()).await?;
         spec["rollout"]["allowLabelLoss"] = json!(["pci-0302*"]);
         env.nfd.apply(spec).await?;
@@ -198,7 +190,7 @@ fn an_allowed_loss_is_reported_after_a_retry() -> Result<()> {
 
         env.nfd.annotate("nfd.kubernetes.io/retry", "1").await?;
         env.nfd.ready().await?;
-        assert_mentions(&env.nfd.warnings().await?.join("\n"), &["LabelsRenamed", "LabelsChanged", GPU]);
+        assert_mentions(&env.nfd.warnings().await?.join("\n"), &["LabelsChanged", GPU]);
         let history = &env.nfd.get().await?["status"]["rollout"]["history"];
         assert_eq!([&history[0]["result"], &history[1]["reason"]], ["Succeeded", "LabelLost"]);
         Ok(())

@@ -7,6 +7,7 @@ use nfd_test_cluster::{AVX2, Cluster, Json, Operator, Resource};
 use serde_json::{Value, json};
 
 use crate::bash::Bash;
+use crate::driver::{Driver, RENAMING};
 use crate::predecessor::{Predecessor, fixture};
 use crate::setup::with_operator;
 use crate::test_env::{GPU, NOTHING, TestEnv, assert_mentions, path, spec};
@@ -112,7 +113,14 @@ fn from_kustomize_after_a_preview() -> Result<()> {
             &["nfd-worker is taken over in place", "restarts: image", "-config=/old-config", "sleepInterval"],
         );
 
+        let (driver, pods) = (Driver::start(cluster, GPU).await?, old.pods("nfd-").await?);
+        env.nfd.apply(spec(at_0_18(json!({"workerConfig": {"configData": RENAMING}})))).await?;
+        assert_mentions(&env.nfd.stalled("LabelLost").await?, &[GPU, "default/driver"]);
+        env.settle().await?;
+        assert_eq!(old.pods("nfd-").await?, pods);
+
         env.run(at_0_18(json!({}))).await?;
+        driver.assert_untouched().await?;
         let leftovers = env.await_warning("Leftovers").await?;
         assert_mentions(&leftovers, &["configmaps/nfd-worker-conf-", "clusterrolebindings/nfd-master"]);
         // This fails if the operator has deleted one of them.

@@ -95,6 +95,12 @@ impl<'a> TestEnv<'a> {
         Ok(self.cluster.list(path).await?.iter().map(|object| object.name().to_owned()).collect())
     }
 
+    /// Waits until a node lacks a label.
+    pub async fn await_loss(&self, node: &str, label: &str) -> Result<()> {
+        let is_gone = |node: &Value| node["metadata"]["labels"][label].is_null();
+        self.cluster.await_object(&format!("/api/v1/nodes/{node}"), is_gone).await.map(drop)
+    }
+
     /// Waits for an event about the resource that starts like this.
     pub async fn await_event(&self, start: &str) -> Result<()> {
         eventually(&format!("there is an event {start:?}"), async || {

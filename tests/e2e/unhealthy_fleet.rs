@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use crate::deny_policy;
+use crate::driver::ADDING;
 use crate::setup::{with_install, with_operator};
 use crate::test_env::{TestEnv, assert_mentions, path, spec};
 
@@ -172,7 +173,7 @@ fn a_container_that_is_created_on_a_retry_fails_nothing() -> Result<()> {
 
 /// Makes a harmless change, runs `meanwhile` while its one canary soaks on `node-0`, and expects success.
 async fn assert_is_not_blamed(env: &TestEnv<'_>, meanwhile: impl Future<Output = Result<()>>) -> Result<()> {
-    let (mut spec, old) = (with_config(HARMLESS), await_worker(env, "node-0", |_| true).await?);
+    let (mut spec, old) = (with_config(ADDING), await_worker(env, "node-0", |_| true).await?);
     spec["rollout"] = json!({"soak": "1h", "maxCanaries": 1});
     env.nfd.apply(spec.clone()).await?;
     await_worker(env, "node-0", |pod| pod.uid() != old.uid() && pod.is("Ready")).await?;
@@ -231,7 +232,7 @@ fn very_long_affinity_lists_hold_up_no_rollout() -> Result<()> {
             let others = (0..6000).map(|index| format!("{pod}{index:060}"));
             select_on(env, pod, "node-1", KERNEL, others.chain(["6.8.0".into()]).collect()).await?;
         }
-        assert_eq!(env.restarted_by(env.run(with_config(HARMLESS))).await?, ["nfd-worker"]);
+        assert_eq!(env.restarted_by(env.run(with_config(ADDING))).await?, ["nfd-worker"]);
         Ok(())
     })
 }

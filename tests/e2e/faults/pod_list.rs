@@ -7,6 +7,7 @@ use nfd_test_cluster::{ProxyMode, eventually};
 use serde_json::json;
 
 use super::{FaultTest, with_fault};
+use crate::driver::ADDING;
 use crate::test_env::{path, spec};
 
 /// Only that list selects pods by their phase.
@@ -15,7 +16,7 @@ const POD_LIST: &str = "status.phase";
 const PODS: usize = 101;
 
 async fn start_rollout(test: &FaultTest<'_>) -> Result<()> {
-    test.env.nfd.apply(spec(json!({"workerConfig": {"configData": "core: {sleepInterval: 30s}"}}))).await
+    test.env.nfd.apply(spec(json!({"workerConfig": {"configData": ADDING}}))).await
 }
 
 #[test]
