@@ -68,8 +68,9 @@ impl Judgement {
     }
 
     /// Whether an earlier resource of the same name had a state.
-    pub fn is_successor(&self) -> bool {
-        *self.inherited != State::default()
+    pub fn is_successor(&self, cluster: &Cluster) -> bool {
+        let is_followed = cluster.resource().is_some_and(|resource| resource.uid == self.owner);
+        **if is_followed { &self.inherited } else { &self.state } != State::default()
     }
 
     /// Checks the verdicts in a state that has just been stored.

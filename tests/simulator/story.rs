@@ -148,7 +148,7 @@ impl Story {
         let has_no_master = !cluster.facts.objects.contains_key(&workload_key(Component::Master));
         let has_yielded = self.sim.reason() == "OtherMaster" && has_no_master;
         // The garbage collector takes the state of a deleted resource, unless its successor may adopt it in time.
-        let has_lost_state = self.sim.reason() == "StateLost" && referee.judgement.is_successor();
+        let has_lost_state = self.sim.reason() == "StateLost" && referee.judgement.is_successor(cluster);
         let has_excuse = referee.has_excuse || referee.judgement.hangs_wherever_tried || has_lost_state;
         let must_be_ready = !has_yielded && is_sound && !has_excuse && self.sim.has_room();
         require!(

@@ -6,7 +6,7 @@ use nfd_planner::world::PodFault;
 
 use super::script::Script;
 use crate::model::{Cluster, Hardware, Machine};
-use crate::specs::{Base, Flaw};
+use crate::specs::{Base, Choice, Flaw};
 
 #[test]
 fn a_bad_worker_is_rejected_although_all_workers_already_fail() {
@@ -165,6 +165,21 @@ fn change_a_label_during_a_rollout(script: &mut Script, change: impl Fn(&mut Clu
 fn a_kernel_patch_is_not_blamed_on_the_rollout() {
     Script::run(|script| {
         change_a_label_during_a_rollout(script, |cluster| cluster.patch_kernel(&"gpu-2".into()))
+    });
+}
+
+#[test]
+fn a_kernel_patch_that_no_worker_reported_is_not_blamed_on_the_next_rollout() {
+    Script::run(|script| {
+        script.nodes(Hardware::Gpu, &["gpu-1"]);
+        script.install(Base::Plain);
+        script.apply(Choice { halts: true, ..Flaw::WorkerCrashes.into() });
+        script.comes_to_rest_as("Halted");
+        script.sim.cluster.patch_kernel(&"gpu-1".into());
+        script.run_for(300);
+
+        script.apply(Base::WorkerConfig);
+        script.comes_to_rest_as("Ready");
     });
 }
 

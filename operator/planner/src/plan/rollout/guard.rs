@@ -101,13 +101,18 @@ pub fn samples(world: &World, baseline: &Baseline) -> Vec<Key> {
 /// The nodes on which this change has had its turn, and since when. Only there can it bring a label back.
 pub(super) fn renewed<'a>(rollout: Rollout<'a>) -> BTreeMap<&'a Name, Timestamp> {
     let change = rollout.change;
-    let is_due = change.baseline.groups.iter().any(|group| group.is_owed)
-        && !change.stages.contains(&Stage::Master)
-        && !change.waiting.contains_key(&Component::Worker);
+    let mut owed = change.baseline.groups.iter().filter(|group| group.is_owed).peekable();
+    if owed.peek().is_none() || change.stages.contains(&Stage::Master) {
+        return BTreeMap::new();
+    }
+    // What a master has taken needs no worker to come back.
+    if change.baseline.is_owed_by_master {
+        return owed.flat_map(|group| &group.nodes).map(|node| (node, change.since)).collect();
+    }
+    let is_due = !change.waiting.contains_key(&Component::Worker);
     let workers = is_due.then(|| rollout.workloads(Component::Worker));
-    // A new master must not pass unjudged because workers fail that have no label to bring back.
-    let is_master_alone = rollout.is_on_trial(Component::Master)
-        && (!rollout.is_on_trial(Component::Worker) || change.baseline.is_owed_by_master);
+    // A new master must not pass unjudged because the workers, which it leaves alone, are failing.
+    let is_master_alone = rollout.is_on_trial(Component::Master) && !rollout.is_on_trial(Component::Worker);
     let pods = workers.into_iter().flatten().flat_map(|(_, it)| it.new.into_iter().chain(it.failing));
     let ready = pods.filter(|(_, pod)| pod.is_ready || is_master_alone && pod.fault.is_some());
     ready.filter_map(|(_, pod)| Some((pod.node.as_ref()?, pod.since.max(change.since)))).collect()
