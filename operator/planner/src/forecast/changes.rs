@@ -84,7 +84,7 @@ pub fn of_node(
     usage: &Usage,
 ) -> Vec<Change> {
     // A label that only a hold would keep counts as lost.
-    let features: Vec<_> = features.iter().filter(|feature| !is_hold(feature)).cloned().collect();
+    let (holds, features): (Vec<_>, Vec<_>) = features.iter().cloned().partition(is_hold);
     let Forecast { before, after, .. } = forecast;
     let was_published = before.published(before, name, node, &features);
     let was = label(before, &was_published);
@@ -113,9 +113,39 @@ pub fn of_node(
             changes
         }
     };
+    for lost in filtered_holds(forecast, now, &holds, &was_published) {
+        if !changes.iter().any(|it| (it.item, it.effect, &it.key) == (lost.item, lost.effect, &lost.key)) {
+            changes.retain(|it| (it.item, &it.key) != (lost.item, &lost.key));
+            changes.push(lost);
+        }
+    }
     add_users(forecast, name, now, usage, &mut changes);
     changes.sort();
     changes
+}
+
+/// The held labels that the new master drops. A hold passes the master's filters like any NodeFeature,
+/// and its label may be one that nothing else makes at the moment.
+fn filtered_holds(
+    Forecast { after, .. }: &Forecast,
+    node: &Node,
+    holds: &[NodeFeature],
+    others: &[Published],
+) -> Vec<Change> {
+    let Some(master) = after.master().filter(|master| master.publishes() && !holds.is_empty()) else {
+        return Vec::new();
+    };
+    let published: Vec<_> = holds.iter().cloned().map(Published::from).collect();
+    let will = master.label(&Vec::from_iter(published.iter().chain(others)));
+    let held =
+        holds.iter().filter(|hold| hold.namespace == after.namespace).flat_map(|hold| &hold.spec.labels);
+    held.filter(|(key, value)| node.labels.get(key) == Some(value))
+        .filter(|(key, _)| !will.labels.contains_key(*key) && will.why_unknown(key).is_none())
+        .map(|(key, value)| Change {
+            is_the_masters: true,
+            ..Change::new(Effect::Lost, Item::Label, key, Some(value))
+        })
+        .collect()
 }
 
 /// What becomes of a node as a whole.

@@ -57,13 +57,8 @@ impl World {
                 set(&mut self.namespaces, name, json, namespace)
             }
             Kind::Node => {
-                let old = self.nodes.get(&name).cloned();
-                let has_changed =
-                    set(&mut self.nodes, name.clone(), json, |json| Node::read(json, names).map(Some))?;
-                if has_changed {
-                    self.note_loss(&name, old);
-                }
-                Ok(has_changed)
+                let node = json.map(|json| Node::read(json, names)).transpose()?;
+                Ok(self.observe_node(&name, node))
             }
             Kind::Lease => set(&mut self.leaders, key.namespace, json, holder),
             Kind::Pod => Ok(self.observe_pod(&key, json.map(serde_json::from_str).transpose()?.as_ref())),
@@ -83,6 +78,16 @@ impl World {
         let key = Key { namespace: self.names.text(&key.namespace), ..key.clone() };
         let pod = object.and_then(|object| Pod::of(object, self.pods.get(&key), &mut self.names));
         replace(&mut self.pods, key, pod)
+    }
+
+    /// The same, for a node that has been read.
+    pub fn observe_node(&mut self, name: &Name, node: Option<Node>) -> bool {
+        let old = self.nodes.get(name).cloned();
+        let has_changed = replace(&mut self.nodes, name.clone(), node);
+        if has_changed {
+            self.note_loss(name, old);
+        }
+        has_changed
     }
 
     /// The objects within a watch's scope of which there are facts.

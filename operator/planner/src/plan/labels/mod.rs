@@ -186,11 +186,9 @@ impl<'a> Labels<'a> {
     }
 
     /// Whether a node could be keeping a label only by its hold, unknown to the label guard.
+    /// That is also so while evaluations fail, or one failed read would let a harmful worker through.
     pub fn hide_a_loss(&self, state: &State) -> bool {
-        let Some(change) = state.change.as_ref().filter(|_| self.ctx.world.evaluation_failure.is_none())
-        else {
-            return false;
-        };
+        let Some(change) = &state.change else { return false };
         let mut stale =
             self.nodes.iter().filter(|(_, node)| node.hold.is_some() && node.fresh_evaluation().is_none());
         // A node whose features never stop changing must not hold a rollout up, unless it is a canary.
@@ -217,8 +215,9 @@ impl<'a> Labels<'a> {
             .filter(|(name, node)| node.fresh_evaluation().is_none() || due.contains(**name));
         let mut stale: Vec<_> = stale.filter(|_| world.serves(Kind::NodeFeature)).collect();
         let pause = if world.evaluation_failure.is_some() { RETRY } else { PAUSE };
-        if stale.is_empty() || world.is_evaluating || !plan.has_passed(self.ctx, world.last_evaluation, pause)
-        {
+        // A failure is reported until a request succeeds, so one is made even if no node needs it any longer.
+        let is_needed = !stale.is_empty() || world.evaluation_failure.is_some();
+        if !is_needed || world.is_evaluating || !plan.has_passed(self.ctx, world.last_evaluation, pause) {
             return;
         }
         stale.sort_by_key(|(_, node)| (!node.is_sample, node.evaluation.map(|evaluation| evaluation.taken)));

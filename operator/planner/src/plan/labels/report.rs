@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use nfd_crds::LabelStatus;
-use nfd_operands::{Component, Name, changes};
+use nfd_operands::{Component, Kind, Name, changes};
 use strum::Display;
 
 use super::{Labels, Watched};
@@ -35,11 +35,18 @@ struct Trouble<'a> {
 pub fn describe(labels: &Labels, state: &State, plan: &mut ResourcePlan) {
     let ctx = labels.ctx;
     warn_of_obstacles(labels, plan);
+    let is_installing = state.change.as_ref().is_some_and(|change| change.mode == Mode::Install);
+    if !is_installing {
+        ask_who_used_lost_labels(ctx, state, plan);
+    }
+    let can_evaluate = ctx.world.evaluation_failure.is_none() && ctx.world.serves(Kind::NodeFeature);
+    if can_evaluate && labels.nodes.values().any(|node| node.evaluation.is_none()) {
+        return repeat_status(ctx, plan);
+    }
     describe_rules(labels, plan);
-    if state.change.as_ref().is_some_and(|change| change.mode == Mode::Install) {
+    if is_installing {
         return;
     }
-    ask_who_used_lost_labels(ctx, state, plan);
 
     let mut troubles: BTreeMap<(LabelState, &Name), Trouble> = BTreeMap::new();
     for (name, node) in &labels.nodes {
@@ -89,6 +96,17 @@ pub fn describe(labels: &Labels, state: &State, plan: &mut ResourcePlan) {
     }
 }
 
+/// Until each node has been evaluated, as after a restart, the status stays. Otherwise alerts would end
+/// and begin again, and Events would repeat.
+fn repeat_status(ctx: PlanContext, plan: &mut ResourcePlan) {
+    use WarningReason::{LabelGone, LabelHeld, LabelNotHeld, RuleFails};
+    let status = &ctx.resource.status;
+    (plan.labels, plan.failing_rules) = (status.labels.clone(), status.failing_rules.clone());
+    let reasons =
+        [LabelGone, LabelHeld, LabelNotHeld, RuleFails].map(|reason| reason.about(String::new()).reason);
+    plan.warnings.extend(status.warnings.iter().filter(|warning| reasons.contains(&warning.reason)).cloned());
+}
+
 fn trouble(
     ctx: PlanContext,
     name: &Name,
@@ -126,7 +144,10 @@ fn trouble(
         (_, Some(_)) => return None,
         (_, None) => "the node's features and the rules do not explain it, so it could never be released",
     };
-    plan.has_passed(ctx, evaluation?.taken, MASTER_DELAY).then(|| (LabelState::NotHeld, cause.into()))
+    let is_told = |it: &LabelStatus| *it.key == **key && it.state == LabelState::NotHeld.to_string();
+    let is_sure = ctx.resource.status.labels.iter().any(is_told)
+        || plan.has_passed(ctx, evaluation?.taken, MASTER_DELAY);
+    is_sure.then(|| (LabelState::NotHeld, cause.into()))
 }
 
 fn describe_rules(labels: &Labels, plan: &mut ResourcePlan) {

@@ -10,7 +10,7 @@ use nfd_operands::{Component, Key, Name};
 use super::timing::MASTER_DELAY;
 use super::{Rollout, guard};
 use crate::plan::fleet::pod_index::Entry;
-use crate::plan::{ResourcePlan, after};
+use crate::plan::{ResourcePlan, after, labels};
 use crate::state::{Baseline, Change, Group, Guarded, Stage};
 use crate::world::{Node, Rule, World};
 
@@ -51,7 +51,10 @@ pub fn without_unrelated_losses(
             lost_to_rules.contains(&label.key)
                 || !guard::has(ctx, name, node, label)
                     && (is_untouched
-                        || may_differ && !label.is_resource() && node.labels.get(&label.key).is_some())
+                        || may_differ
+                            && !label.is_resource()
+                            && node.labels.get(&label.key).is_some()
+                            && !labels::is_only_held(ctx, name, &label.key))
         };
         let kept: Vec<_> = group.guarded.iter().filter(|label| !is_unrelated(label)).cloned().collect();
         if is_untouched && baseline.labels_on(node).is_none() {
