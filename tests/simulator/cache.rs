@@ -1,6 +1,6 @@
 //! The operator's view of the cluster. Each kind has its own watch, which may lag or be down.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use nfd_operands::{Key, Kind};
 use nfd_planner::world::World;
@@ -56,7 +56,7 @@ impl Cache {
                 let key = &cluster.log[event].0;
                 has_changed |= match held.outage {
                     Outage::Lag => self.deliver(cluster, event),
-                    Outage::Gap | Outage::Failure => self.watched(key, Fact::get(&cluster.facts, key)),
+                    Outage::Gap | Outage::Failure => self.watched(key, cluster.get(key)),
                 };
             }
         }
@@ -69,6 +69,8 @@ impl Cache {
         let sight = |world: &World| (world.is_blind, world.is_blind_to_topologies);
         let before = sight(&self.world);
         let is_failing = |kind| self.held.get(&kind).is_some_and(|held| held.outage == Outage::Failure);
+        let knows_users = !is_failing(Kind::DaemonSet) && !is_failing(Kind::Deployment);
+        self.world.note_usage_watches(knows_users, BTreeSet::new());
         self.world.note_watches(is_failing, true, cluster.time());
         has_changed || sight(&self.world) != before
     }
@@ -82,15 +84,24 @@ impl Cache {
         let is_watched_whole = key.kind == Kind::ServiceAccount || key.kind.is_workload();
         let is_selected =
             |fact: &Fact| is_watched_whole || !matches!(fact, Fact::Object(live) if !live.is_marked);
-        Fact::set(&mut self.world, key, fact.filter(is_selected))
+        self.set(key, fact.filter(is_selected))
     }
 
     /// Reads an object live. "Not found" has no version, so a late event can still undo it.
     pub fn read(&mut self, cluster: &Cluster, key: &Key) {
-        let fact = Fact::get(&cluster.facts, key);
+        let fact = cluster.get(key);
         if fact.is_some() && !self.is_current(cluster) {
             self.answered.insert(key.clone(), cluster.log.len());
         }
-        Fact::set(&mut self.world, key, fact);
+        self.set(key, fact);
+    }
+
+    /// Unlike the API server, the cache notes which labels a node loses.
+    fn set(&mut self, key: &Key, fact: Option<Fact>) -> bool {
+        match fact {
+            Some(Fact::Node(node)) => self.world.observe_node(&key.name, Some(node)),
+            None if key.kind == Kind::Node => self.world.observe_node(&key.name, None),
+            _ => Fact::set(&mut self.world, key, fact),
+        }
     }
 }

@@ -118,6 +118,8 @@ impl Story {
                 let now = cluster.time();
                 cluster.edit_resource(|resource| resource.deleted = resource.deleted.or(Some(now)));
                 referee.witnesses.clear();
+                // A new resource may find the state of a rollout whose labels the prune has taken.
+                referee.has_excuse |= self.choice.prunes;
                 // The workers go with the resource, and a predecessor's NodeFeatures with them.
                 referee.has_excuse |=
                     cluster.pods_of(Component::Worker).any(|(_, pod, _)| pod.template.is_empty());

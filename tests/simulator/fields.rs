@@ -32,6 +32,7 @@ fn special(name: &str) -> Option<Value> {
         "soak" | "progressDeadline" | "gracePeriod" | "interval" | "updateInterval" => json!("45s"),
         "featureGates" => json!({"NodeFeatureGroupAPI": true}),
         "extraArgs" => json!(["-v=3"]),
+        "labelWhiteList" => json!("kernel"),
         "extraLabelNs" => json!(["example.test"]),
         "config" => json!({"sample": 1}),
         "configData" => json!("sample: 1"),

@@ -8,6 +8,7 @@
 //! - The flaw shows only on some nodes, and each of them has joined, changed or been unwell since the rollout
 //!   began, or its worker failed before or was stuck terminating. There the node is as likely a cause as the revision.
 //! - The flaw takes a label on which no pod selected when the rollout began, and listed the pods.
+//! - It takes the label of a card that was out then, as far as the operator could know.
 //!
 //! [`Referee::has_excuse`](crate::referee::Referee::has_excuse) lists when a sound one may be rejected.
 //! So it may if its pods are stuck in ContainerCreating and no other node could try them, since a template
@@ -19,6 +20,7 @@ use std::sync::Arc;
 use nfd_operands::{Component, Name, Operand};
 use nfd_planner::state::{State, StoredRevision};
 
+use crate::hold::NOTICE;
 use crate::model::{Cluster, Hardware, Machine, Program};
 use crate::specs::Flaw;
 use crate::{Check, require};
@@ -64,7 +66,7 @@ impl Judgement {
     }
 
     pub fn note_survey(&mut self, cluster: &Cluster) {
-        self.survey = Some((cluster.now, cluster.survey().into_keys().collect()));
+        self.survey = Some((cluster.now, cluster.drivers().cloned().collect()));
     }
 
     /// Whether an earlier resource of the same name had a state.
@@ -119,6 +121,9 @@ impl Judgement {
         {
             self.drivers.retain(|node| seen.contains(node));
         }
+        let has_just_moved =
+            |node: &Name| cluster.machines[node].card_moved.is_some_and(|time| cluster.now <= time + NOTICE);
+        self.drivers.retain(|node| !cluster.seems_cardless(node) && !has_just_moved(node));
         self.failing = failing.filter_map(|(_, pod, _)| pod.node.clone()).collect();
     }
 

@@ -1,10 +1,12 @@
 //! Runs the shipped reconciler against a model of the cluster, with faults. A seed decides everything.
 //!
 //! `SEED=n cargo test -p nfd-simulator many_seeds` replays one seed, and `SEEDS=n` sets how many run.
+//! The same goes for `the_hold_keeps`, whose seeds are about `labelHold`.
 
 mod cache;
 mod faults;
 mod fields;
+mod hold;
 mod judgement;
 mod model;
 mod objections;

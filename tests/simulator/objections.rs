@@ -22,7 +22,9 @@ impl Referee {
                 let is_second = self.came_second && cluster.facts.objects.contains_key(&OTHER_MASTER);
                 require!(!is_second, "foreign: started a master beside another");
             }
-            (Action::Delete { .. }, Kind::NodeFeature) if is_served => {
+            (Action::Delete { .. }, Kind::NodeFeature)
+                if is_served && !cluster.facts.holds.contains_key(&key) =>
+            {
                 require!(!cluster.has_driver(&key.name), "orphans: the labels of {} are in use", key.name);
                 is_orphan(cluster, Component::Worker, &key.name)?;
             }
@@ -46,7 +48,13 @@ impl Referee {
                 self.stale_topologies.contains(node) || !cluster.facts.topologies.contains_key(node);
             // An operator that first sees a node with its updater Ready cannot tell what that has read.
             let has_just_joined = cluster.machines.get(node).is_some_and(|it| cluster.now < it.changed + 10);
-            require!(has_cause || has_just_joined, "topology: restarted the sound updater on {node}");
+            // A node that joins during a rollout is taken to have begun with the resources that most nodes have.
+            let usual = cluster.state().and_then(|state| state.updaters.usual_resources);
+            let lacks_usual = cluster.facts.nodes.get(node).is_some_and(|node| Some(node.resources) < usual);
+            require!(
+                has_cause || has_just_joined || lacks_usual,
+                "topology: restarted the sound updater on {node}"
+            );
         }
         Ok(())
     }

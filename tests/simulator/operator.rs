@@ -6,13 +6,12 @@ use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 
 use jiff::Timestamp;
-use nfd_operands::{Key, Kind};
-use nfd_planner::evaluation::{Evaluation, Evaluator};
+use nfd_operands::Key;
+use nfd_planner::evaluation::{Evaluation, Evaluator, NodeRequest};
 use nfd_planner::plan::{Action, Report, WriteResult};
 use nfd_planner::reconcile::{Client, Reconciled, Reconciler};
 use nfd_planner::surveyor::{Findings, Surveyor};
 use nfd_planner::world::{LiveObject, World};
-use serde_json::json;
 
 use crate::Check;
 use crate::cache::Cache;
@@ -30,12 +29,27 @@ enum Mishap {
     Delay,
 }
 
+/// When a read in the background ends, and what comes of it.
+type Read<T> = (i64, Result<T, String>);
+
+/// The reads that are under way.
+#[derive(Default)]
+struct Reads {
+    survey: Option<Read<Surveyor>>,
+    evaluation: Option<Read<Vec<(Key, Evaluation)>>>,
+}
+
+impl Reads {
+    fn next_end(&self) -> Option<i64> {
+        self.survey.iter().map(|(end, _)| *end).chain(self.evaluation.iter().map(|(end, _)| *end)).min()
+    }
+}
+
 /// One process, from its start to its crash.
 pub struct Operator {
     pub cache: Cache,
     reconciler: Reconciler,
-    /// The survey that is under way, and when it ends.
-    survey: Option<(i64, Result<Findings, String>)>,
+    reads: Reads,
     /// When to run again, if nothing changes before.
     pub wake: Option<i64>,
     pub has_crashed: bool,
@@ -44,13 +58,13 @@ pub struct Operator {
 impl Operator {
     pub fn start(cluster: &Cluster) -> Self {
         let (cache, wake) = (Cache::new(cluster), Some(cluster.now));
-        Self { cache, reconciler: Reconciler::default(), survey: None, wake, has_crashed: false }
+        Self { cache, reconciler: Reconciler::default(), reads: Reads::default(), wake, has_crashed: false }
     }
 
     /// One request in `mishaps` goes wrong.
     pub fn reconcile(&mut self, cluster: &mut Cluster, referee: &mut Referee, mishaps: Option<u32>) -> Check {
-        let Self { cache, reconciler, survey, .. } = self;
-        let mut client = ModelClient { cache, survey, cluster, referee, mishaps, stop: None };
+        let Self { cache, reconciler, reads, .. } = self;
+        let mut client = ModelClient { cache, reads, cluster, referee, mishaps, stop: None };
         // No request of the model waits, so the future is pending only if the process has stopped.
         let polled = pin!(reconciler.reconcile(&mut client)).poll(&mut Context::from_waker(Waker::noop()));
         let Poll::Ready(Some(Reconciled { requeue, status_failure })) = polled else {
@@ -59,23 +73,23 @@ impl Operator {
         };
         let requeue = requeue.map(|time| time.as_second() + i64::from(time.subsec_nanosecond() > 0));
         let retry = status_failure.map(|_| cluster.now);
-        self.wake = [requeue, retry, self.survey.as_ref().map(|(end, _)| *end)].into_iter().flatten().min();
+        self.wake = [requeue, retry, self.reads.next_end()].into_iter().flatten().min();
         Ok(())
     }
 
     pub fn is_surveying(&self) -> bool {
-        self.survey.is_some()
+        self.reads.survey.is_some()
     }
 
-    /// Whether a survey has ended, which triggers a reconcile at once.
-    pub fn has_survey(&self, cluster: &Cluster) -> bool {
-        !self.has_crashed && self.survey.as_ref().is_some_and(|(end, _)| *end <= cluster.now)
+    /// Whether a read has ended, which triggers a reconcile at once.
+    pub fn has_read(&self, cluster: &Cluster) -> bool {
+        !self.has_crashed && self.reads.next_end().is_some_and(|end| end <= cluster.now)
     }
 }
 
 struct ModelClient<'a> {
     cache: &'a mut Cache,
-    survey: &'a mut Option<(i64, Result<Findings, String>)>,
+    reads: &'a mut Reads,
     cluster: &'a mut Cluster,
     referee: &'a mut Referee,
     mishaps: Option<u32>,
@@ -100,29 +114,39 @@ impl Client for ModelClient<'_> {
         true
     }
 
-    /// It shows the pods as they were when it began, however long it takes.
+    /// It shows the users and the NodeFeatures as they were when it began, however long it takes.
     fn start_survey(&mut self, mut surveyor: Surveyor) {
-        for (node, wanted) in self.cluster.survey() {
-            let selector = BTreeMap::from_iter(wanted.iter().map(|it| (&it.key, it.values.first())));
-            let pod = json!({"metadata": {"namespace": "drivers", "name": format!("on-{node}")}, "spec": {"nodeName": node, "nodeSelector": selector}});
-            let _ = surveyor.usage.add(Kind::Pod, &pod.to_string());
+        let world = &self.cache.world;
+        let listed =
+            self.cluster.list_users().iter().try_for_each(|(kind, json)| surveyor.usage.add(*kind, json));
+        assert!(listed.is_ok(), "the model's users cannot be read: {listed:?}");
+        if surveyor.needs_features(world).is_some() {
+            world
+                .nodes
+                .keys()
+                .for_each(|node| surveyor.add_node(world, node, &self.cluster.node_features(node)));
         }
-        let (is_slow, fails) = (self.strikes(), self.strikes());
-        let end = self.cluster.now + if is_slow { self.cluster.rng.i64(1..20) } else { 0 };
-        self.cluster.note(|| format!("a survey until {end}, failing: {fails}"));
         self.referee.judgement.note_survey(self.cluster);
-        *self.survey =
-            Some((end, if fails { Err("no answer".into()) } else { Ok(surveyor.finish(&self.cache.world)) }));
+        self.reads.survey = Some(self.read("a survey", surveyor));
     }
 
     fn finished_survey(&mut self) -> Option<Result<Findings, String>> {
-        self.survey.take_if(|(end, _)| *end <= self.cluster.now).map(|(_, survey)| survey)
+        let (_, survey) = self.reads.survey.take_if(|(end, _)| *end <= self.cluster.now)?;
+        Some(survey.map(|surveyor| surveyor.finish(&self.cache.world)))
     }
 
-    fn start_evaluation(&mut self, _: Evaluator) {}
+    fn start_evaluation(&mut self, evaluator: Evaluator) {
+        let evaluate = |node: &NodeRequest| {
+            let mut features = self.cluster.node_features(&node.name);
+            features.retain(|feature| node.features.iter().any(|key| *key.name == feature.name));
+            evaluator.evaluate(node, features)
+        };
+        let evaluations = evaluator.request.nodes.iter().map(evaluate).collect();
+        self.reads.evaluation = Some(self.read("an evaluation", evaluations));
+    }
 
     fn finished_evaluation(&mut self) -> Option<Result<Vec<(Key, Evaluation)>, String>> {
-        None
+        self.reads.evaluation.take_if(|(end, _)| *end <= self.cluster.now).map(|(_, result)| result)
     }
 
     async fn refresh(&mut self, keys: &BTreeSet<Key>) -> BTreeMap<Key, WriteResult> {
@@ -156,6 +180,15 @@ impl Client for ModelClient<'_> {
 impl ModelClient<'_> {
     fn strikes(&mut self) -> bool {
         self.mishaps.is_some_and(|times| self.cluster.one_in(times))
+    }
+
+    /// A read in the background may be slow, or fail.
+    fn read<T>(&mut self, what: &str, result: T) -> Read<T> {
+        self.referee.reads += 1;
+        let (is_slow, fails) = (self.strikes(), self.strikes());
+        let end = self.cluster.now + if is_slow { self.cluster.rng.i64(1..20) } else { 0 };
+        self.cluster.note(|| format!("{what} until {end}, failing: {fails}"));
+        (end, if fails { Err("no answer".into()) } else { Ok(result) })
     }
 
     /// Makes a write, unless a mishap keeps it from the server, or its answer from the process.

@@ -15,6 +15,7 @@ use std::collections::BTreeSet;
 use nfd_operands::{Component, Name};
 use nfd_planner::plan::Action;
 
+use crate::hold::Promises;
 use crate::judgement::Judgement;
 use crate::model::{Cluster, workload_key};
 use crate::specs::Flaw;
@@ -41,11 +42,18 @@ pub struct Referee {
     /// - Someone pauses the Deployments for much of the deadline.
     /// - Someone deletes the workers' DaemonSet, whose NodeFeatures may go with it, or the resource while a
     ///   predecessor's workers run.
+    /// - The resource is pruned, and a new one takes up its rollout before the state is collected.
+    /// - Someone deletes a NodeFeature or pulls a card, which looks like a new pod's doing.
+    /// - The spec's config is harmful, and was admitted while there was nothing to harm.
     /// - The spec leaves out nodes whose labels go with a predecessor's pods.
     pub has_excuse: bool,
     /// Whether a spec may switch the master or the workers off.
     pub may_switch_off: bool,
     pub writes: usize,
+    /// Surveys and evaluations.
+    pub reads: usize,
+    /// Set in the seeds that are about `labelHold`.
+    pub promises: Option<Promises>,
     /// The workers' template, when last seen.
     template: Option<Name>,
     pub judgement: Judgement,
@@ -57,7 +65,7 @@ pub struct Referee {
 impl Referee {
     /// Takes the nodes that have a driver now as witnesses.
     pub fn swear_in(&mut self, cluster: &Cluster) {
-        let drivers = cluster.survey().into_keys();
+        let drivers = cluster.drivers().cloned();
         let has_worker = |node: &Name| {
             cluster
                 .pods_of(Component::Worker)
@@ -102,6 +110,7 @@ impl Referee {
     }
 
     pub fn watch(&mut self, cluster: &Cluster) -> Check {
+        self.promises.iter_mut().try_for_each(|promises| promises.watch(cluster))?;
         let keeps_worker = |node: &Name| cluster.wants(Component::Worker, node) && cluster.is_up(node);
         self.witnesses.retain(keeps_worker);
         for node in &self.witnesses {

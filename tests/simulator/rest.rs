@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use nfd_operands::{Component, Kind, Revision};
 
-use crate::model::Cluster;
+use crate::model::{Cluster, RESOURCE};
 use crate::simulation::{AGE, Simulation};
 use crate::{Check, require};
 
@@ -15,6 +15,7 @@ impl Simulation {
         let cluster = &self.cluster;
         let Some(resource) = cluster.resource() else {
             let left = cluster.facts.objects.iter().find(|(_, live)| live.is_marked).map(|(key, _)| key);
+            let left = left.or(cluster.facts.holds.keys().next());
             require!(left.is_none(), "rest: {left:?} outlives the resource");
             return Ok(());
         };
@@ -47,16 +48,23 @@ impl Simulation {
 
     /// A pass that no event asked for, and a new process, find nothing to do.
     fn stays_silent(&mut self) -> Check {
-        let writes = self.referee.writes;
+        let (writes, reads) = (self.referee.writes, self.referee.reads);
         self.cluster.now += AGE;
         self.operator.wake = Some(self.cluster.now);
+        self.settle()?;
+        require!(self.referee.reads == reads || self.is_polling(), "rest: the operator reads for nothing");
+        require!(self.referee.writes == writes, "rest: the operator slept with work to do");
+
+        // A new process does not know which labels went before it started, so it takes them out of the status.
+        let labels = self.cluster.resource().map_or(&[][..], |resource| &resource.status.labels);
+        let (tells_of_loss, logged) =
+            (labels.iter().any(|label| label.state == "Gone"), self.cluster.log.len());
         // Only by trying does a process learn what a webhook makes of a write.
         self.operator.has_crashed = !self.cluster.forbids_on_delete;
         self.settle()?;
-        require!(
-            self.referee.writes == writes,
-            "rest: the operator slept with work to do, or writes for nothing"
-        );
+        let only_forgets =
+            tells_of_loss && self.cluster.log[logged..].iter().all(|(key, _)| *key == *RESOURCE);
+        require!(self.referee.writes == writes || only_forgets, "rest: a new process writes for nothing");
         Ok(())
     }
 
@@ -106,7 +114,9 @@ fn runs_pods_of(cluster: &Cluster, revision: &Revision) -> Check {
 /// Orphans that nothing protects are gone, and every updater has published or has had its restarts.
 fn has_true_data(cluster: &Cluster) -> Check {
     if let [node] = cluster.orphans(Component::Worker)[..] {
-        require!(cluster.has_driver(node), "orphans: {node} keeps labels that nobody uses");
+        let is_used =
+            cluster.has_driver(node) || cluster.users.keys().any(|key| cluster.has_label(node, key));
+        require!(is_used, "orphans: {node} keeps labels that nobody uses");
     }
     let stale = cluster.orphans(Component::TopologyUpdater);
     let Some(state) = cluster.state() else { return Err("rest: Ready, with no state".into()) };

@@ -1,8 +1,9 @@
 //! Runs the seeds, and shows the trace of one that fails.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError};
 
+use crate::Check;
 use crate::story::Story;
 
 const SEEDS: u64 = 10_000;
@@ -13,17 +14,21 @@ fn variable(name: &str) -> Option<u64> {
 }
 
 /// Runs one seed, and prints all that happens.
-fn replay(seed: u64) {
+fn replay(seed: u64, run: fn(&mut Story) -> Check) {
     let mut story = Story::new(seed, true);
-    let outcome = story.run();
+    let outcome = run(&mut story);
     println!("{}", story.sim.cluster.trace.unwrap_or_default().join("\n"));
     assert_eq!(outcome, Ok(()), "SEED={seed} replays this");
 }
 
 #[test]
 fn many_seeds_keep_every_invariant() {
+    run_seeds(Story::run);
+}
+
+pub fn run_seeds(run: fn(&mut Story) -> Check) {
     if let Some(seed) = variable("SEED") {
-        return replay(seed);
+        return replay(seed, run);
     }
     let (next, end, failures) =
         (AtomicU64::new(0), variable("SEEDS").unwrap_or(SEEDS), Mutex::new(Vec::new()));
@@ -31,19 +36,19 @@ fn many_seeds_keep_every_invariant() {
         for seed in
             std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|seed| *seed < end)
         {
-            if let Err(violation) = Story::new(seed, false).run() {
-                failures.lock().unwrap().push((seed, violation));
+            if let Err(violation) = run(&mut Story::new(seed, false)) {
+                failures.lock().unwrap_or_else(PoisonError::into_inner).push((seed, violation));
             }
         }
     };
     std::thread::scope(|scope| (0..THREADS).for_each(|_| drop(scope.spawn(work))));
 
-    let mut failures = failures.into_inner().unwrap();
+    let mut failures = failures.into_inner().unwrap_or_else(PoisonError::into_inner);
     failures.sort();
     failures.iter().take(100).for_each(|(seed, violation)| println!("seed {seed} fails: {violation}"));
     if let Some((seed, _)) = failures.first() {
         println!("{} of {end} seeds fail. The first:", failures.len());
-        replay(*seed);
+        replay(*seed, run);
     }
     assert_eq!(failures, [], "these did not fail again, so the simulator is not deterministic");
 }

@@ -58,6 +58,11 @@ impl Simulation {
         self.operator.cache.hold(Kind::Node, Outage::Failure, self.cluster.now + seconds);
     }
 
+    /// Keeps the operator down for a while.
+    pub fn stop_operator(&mut self, seconds: i64) {
+        (self.operator.has_crashed, self.restart) = (true, Some(self.cluster.now + seconds));
+    }
+
     /// Lets one second pass.
     pub fn tick(&mut self) -> Check {
         let Self { cluster, referee, operator, .. } = self;
@@ -75,7 +80,7 @@ impl Simulation {
             self.reconciles += 1;
             operator.reconcile(cluster, referee, self.mishaps)?;
         }
-        if operator.has_survey(cluster) {
+        if operator.has_read(cluster) {
             operator.reconcile(cluster, referee, self.mishaps)?;
         }
         Ok(())
@@ -85,12 +90,14 @@ impl Simulation {
     pub fn settle(&mut self) -> Check {
         let (reconciles, mut written, mut idle_wakes) = (self.reconciles, 0, 0);
         self.mishaps = None;
+        self.restart = self.restart.map(|restart| restart.min(self.cluster.now + 9));
         for _ in 0..MAX_TICKS {
             self.tick()?;
             require!(
                 self.reconciles - reconciles <= MAX_RECONCILES,
                 "rest: none after {MAX_RECONCILES} reconciles"
             );
+            let is_polling = self.is_polling();
             let Self { cluster, operator, .. } = self;
             if !cluster.is_quiet() || operator.has_crashed || !operator.cache.is_current(cluster) {
                 continue;
@@ -102,15 +109,25 @@ impl Simulation {
             }
             let is_idle = std::mem::replace(&mut written, cluster.log.len()) == written;
             idle_wakes = if is_idle { idle_wakes + 1 } else { 0 };
-            // While it keeps an orphan for a pod's sake, the operator looks again and again.
-            let has_orphans = cluster.state().is_some_and(|state| !state.orphans.is_empty());
             match operator.wake {
-                Some(_) if has_orphans && idle_wakes == 1 => cluster.now += AGE,
-                Some(wake) if !has_orphans || idle_wakes == 0 => cluster.now = cluster.now.max(wake - 1),
+                Some(_) if is_polling && idle_wakes == 1 => cluster.now += AGE,
+                Some(wake) if !is_polling || idle_wakes == 0 => cluster.now = cluster.now.max(wake - 1),
                 _ => return Ok(()),
             }
         }
         Err(format!("rest: none after {MAX_TICKS} busy seconds"))
+    }
+
+    /// The operator looks again and again while it keeps an orphan or refuses a spec for a pod's sake,
+    /// since it may not be watching that pod.
+    pub fn is_polling(&self) -> bool {
+        self.cluster.state().is_some_and(|state| !state.orphans.is_empty()) || self.is_refused()
+    }
+
+    /// Whether the spec is refused by its forecast.
+    pub fn is_refused(&self) -> bool {
+        let stalled = self.cluster.resource().and_then(|resource| resource.status.condition("Stalled"));
+        stalled.is_some_and(|stalled| stalled.message.contains("the spec is refused"))
     }
 
     /// Whether some node can run every component, whatever the spec.

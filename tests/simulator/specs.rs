@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use nfd_operands::{Budget, Context, Name, Operand};
 use nfd_planner::world::{Desired, decode_spec};
 use serde_json::{Value, json};
 
 use crate::model::{Hardware, NAMESPACE};
+
+/// The hold's, in seconds.
+pub const GRACE_PERIOD: i64 = 30;
 
 /// What is wrong with a spec.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -72,6 +76,43 @@ impl Flaw {
     }
 }
 
+/// A config that takes away a label in use, as the label engine can tell beforehand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Harm {
+    RenamesGpu,
+    NoPciLabels,
+    NoPciFeatures,
+    MasterFiltersGpu,
+    MasterFiltersRule,
+}
+
+impl Harm {
+    pub const ALL: [Self; 5] = [
+        Self::RenamesGpu,
+        Self::NoPciLabels,
+        Self::NoPciFeatures,
+        Self::MasterFiltersGpu,
+        Self::MasterFiltersRule,
+    ];
+
+    pub fn worker_config(self) -> Option<&'static str> {
+        match self {
+            Self::RenamesGpu => Some("sources: {pci: {deviceLabelFields: [vendor]}}"),
+            Self::NoPciLabels => Some("core: {labelSources: [all, -pci]}"),
+            Self::NoPciFeatures => Some("core: {featureSources: [all, -pci]}"),
+            Self::MasterFiltersGpu | Self::MasterFiltersRule => None,
+        }
+    }
+
+    fn patch(self) -> Value {
+        match self {
+            Self::MasterFiltersGpu => json!({"labelWhiteList": "^(kernel|rdma|accelerated)"}),
+            Self::MasterFiltersRule => json!({"labelWhiteList": "^(kernel|rdma|pci)"}),
+            _ => json!({"workerConfig": {"configData": self.worker_config()}}),
+        }
+    }
+}
+
 /// A spec that works.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Base {
@@ -121,6 +162,8 @@ impl Base {
 pub struct Choice {
     pub base: Base,
     pub flaw: Option<Flaw>,
+    pub harm: Option<Harm>,
+    pub holds: bool,
     pub is_paused: bool,
     pub halts: bool,
     pub prunes: bool,
@@ -141,15 +184,23 @@ impl Choice {
         });
         merge(&mut spec, &self.base.patch());
         merge(&mut spec, &self.flaw.map_or(json!({}), Flaw::patch));
+        merge(&mut spec, &self.harm.map_or(json!({}), Harm::patch));
         spec
     }
 
     pub fn desired(self) -> Arc<Desired> {
         static RENDERED: Mutex<BTreeMap<Choice, Desired>> = Mutex::new(BTreeMap::new());
-        let objects = Self { base: self.base, flaw: self.flaw, prunes: self.prunes, ..Self::default() };
+        let objects = Self {
+            base: self.base,
+            flaw: self.flaw,
+            harm: self.harm,
+            prunes: self.prunes,
+            ..Self::default()
+        };
         let mut rendered = RENDERED.lock().unwrap_or_else(PoisonError::into_inner);
         let mut desired =
             rendered.entry(objects).or_insert_with(|| render(&self.spec(), &Context::new(NAMESPACE))).clone();
+        desired.policy.label_hold = self.holds.then_some(Duration::from_secs(GRACE_PERIOD.unsigned_abs()));
         desired.policy.paused = self.is_paused;
         desired.policy.halts_on_failure = self.halts;
         desired.policy.max_unavailable = Budget::Percent(if self.has_wide_budget { 40 } else { 10 });

@@ -51,9 +51,12 @@ impl Cluster {
                 precondition(over.as_ref(), self.facts.objects.get(&key).map(|live| &live.uid))?;
                 self.apply(object, pace, owner.as_ref());
             }
-            Action::Put { .. } => {}
+            Action::Put { manifest, owner, over, .. } => {
+                precondition(over.as_ref(), self.facts.holds.get(&key).map(|hold| &hold.version))?;
+                self.put_hold(&key, manifest, owner)?;
+            }
             Action::Delete { uid, .. } => {
-                precondition(Some(uid), Fact::get(&self.facts, &key).as_ref().and_then(Fact::uid))?;
+                precondition(Some(uid), self.get(&key).as_ref().and_then(Fact::uid))?;
                 match key.kind {
                     Kind::Pod => self.replace_pod(&key),
                     _ => self.put(&key, None),

@@ -24,6 +24,11 @@ impl Cluster {
         garbage.extend(pods.map(|(key, _)| key.clone()));
         let features = self.facts.features.keys().filter(|key| !self.has_owner(&key.name));
         garbage.extend(features.cloned());
+        let holds = self.facts.holds_in(&RESOURCE.namespace);
+        let holds = holds.filter(|(node, _, hold)| {
+            has_left(&Name::from(*node)) || hold.owner.as_ref().is_some_and(is_gone)
+        });
+        garbage.extend(holds.map(|(_, key, _)| key.clone()));
         let topologies = self.facts.topologies.keys().filter(|node| has_left(node));
         garbage.extend(topologies.map(|node| Key::global(Kind::NodeResourceTopology, node.clone())));
 

@@ -4,7 +4,11 @@ use std::collections::BTreeMap;
 
 use nfd_operands::{Key, Kind, Name};
 use nfd_planner::state;
-use nfd_planner::world::{Crd, Live, Node, NodeFeature, Pod, Resource, Rule, Stored, Topology, World};
+use nfd_planner::world::{
+    Crd, FeatureVersion, Hold, Live, Node, NodeFeature, Pod, Resource, Rule, Stored, Subject, Topology, World,
+};
+
+use super::users::DRIVERS;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fact {
@@ -14,14 +18,17 @@ pub enum Fact {
     Crd(Crd),
     Pod(Pod),
     Node(Node),
-    Feature(NodeFeature),
+    Feature(NodeFeature, FeatureVersion),
+    Hold(Hold),
     Topology(Topology),
     Leader(Name),
     Rule(Rule),
+    /// The JSON of a DaemonSet that selects on a label.
+    User(Name),
 }
 
 impl Fact {
-    pub fn get(world: &World, key: &Key) -> Option<Self> {
+    pub(super) fn get(world: &World, key: &Key) -> Option<Self> {
         match key.kind {
             Kind::NodeFeatureDiscovery => world.resources.get(key).cloned().map(Box::new).map(Self::Resource),
             Kind::ConfigMap if &*key.name == state::NAME => {
@@ -30,7 +37,10 @@ impl Fact {
             Kind::CustomResourceDefinition => world.crds.get(&key.name).cloned().map(Self::Crd),
             Kind::Pod => world.pods.get(key).cloned().map(Self::Pod),
             Kind::Node => world.nodes.get(&key.name).cloned().map(Self::Node),
-            Kind::NodeFeature => world.features.get(key).cloned().map(Self::Feature),
+            Kind::NodeFeature => match world.features.get(key).zip(world.feature_versions.get(key)) {
+                Some((feature, version)) => Some(Self::Feature(feature.clone(), version.clone())),
+                None => world.holds.get(key).cloned().map(Self::Hold),
+            },
             Kind::NodeResourceTopology => world.topologies.get(&key.name).cloned().map(Self::Topology),
             Kind::Lease => world.leaders.get(&key.namespace).cloned().map(Self::Leader),
             Kind::NodeFeatureRule => world.rules.get(key).cloned().map(Self::Rule),
@@ -47,7 +57,11 @@ impl Fact {
             Some(Self::Crd(crd)) => insert(&mut world.crds, &key.name, crd),
             Some(Self::Pod(pod)) => insert(&mut world.pods, key, pod),
             Some(Self::Node(node)) => insert(&mut world.nodes, &key.name, node),
-            Some(Self::Feature(feature)) => insert(&mut world.features, key, feature),
+            Some(Self::Feature(feature, version)) => {
+                insert(&mut world.features, key, feature) | insert(&mut world.feature_versions, key, version)
+            }
+            Some(Self::Hold(hold)) => insert(&mut world.holds, key, hold),
+            Some(Self::User(json)) => world.observe(Subject::Kind, key, Some(&json)).unwrap_or_default(),
             Some(Self::Topology(topology)) => insert(&mut world.topologies, &key.name, topology),
             Some(Self::Leader(holder)) => insert(&mut world.leaders, &key.namespace, holder),
             Some(Self::Rule(rule)) => insert(&mut world.rules, key, rule),
@@ -62,7 +76,13 @@ impl Fact {
             Kind::CustomResourceDefinition => world.crds.remove(&key.name).is_some(),
             Kind::Pod => world.pods.remove(key).is_some(),
             Kind::Node => world.nodes.remove(&key.name).is_some(),
-            Kind::NodeFeature => world.features.remove(key).is_some(),
+            Kind::NodeFeature => {
+                world.features.remove(key).and(world.feature_versions.remove(key)).is_some()
+                    || world.holds.remove(key).is_some()
+            }
+            Kind::DaemonSet if &*key.namespace == DRIVERS => {
+                world.observe(Subject::Kind, key, None).unwrap_or_default()
+            }
             Kind::NodeResourceTopology => world.topologies.remove(&key.name).is_some(),
             Kind::Lease => world.leaders.remove(&key.namespace).is_some(),
             Kind::NodeFeatureRule => world.rules.remove(key).is_some(),
@@ -74,7 +94,8 @@ impl Fact {
         match self {
             Self::Object(Live { uid, .. })
             | Self::Pod(Pod { uid, .. })
-            | Self::Feature(NodeFeature { uid, .. })
+            | Self::Feature(NodeFeature { uid, .. }, _)
+            | Self::Hold(Hold { uid, .. })
             | Self::Topology(Topology { uid, .. }) => Some(uid),
             _ => None,
         }
@@ -101,6 +122,10 @@ impl Fact {
             Self::Node(Node { is_ready, pressure, labels, taints, .. }) => {
                 format!("ready {is_ready}, {pressure:?}, {:?}, {} taints", labels.0, taints.len())
             }
+            Self::Hold(Hold { labels, .. }) => {
+                format!("{:?}", Vec::from_iter(labels.iter().map(|(key, it)| (key, &it.value))))
+            }
+            Self::Rule(rule) => format!("checksum {}", rule.checksum),
             other => format!("{other:?}"),
         }
     }

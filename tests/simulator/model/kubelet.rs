@@ -23,7 +23,10 @@ impl Cluster {
             ..Pod::default()
         };
         let due = self.after(1..=2);
-        self.processes.insert(key.clone(), Process { program: program.clone(), owner: owner.clone(), due });
+        self.processes.insert(
+            key.clone(),
+            Process { program: program.clone(), owner: owner.clone(), due, started: None },
+        );
         self.put(&key, Some(Fact::Pod(pod)));
     }
 

@@ -1,30 +1,74 @@
-//! Labels that come from elsewhere than our workers, and the pods that select on labels.
-
-use std::collections::BTreeMap;
+//! The labels on nodes, and where they come from besides our workers.
 
 use nfd_operands::{Key, Kind, Name};
-use nfd_planner::state::{Guarded, WantedBy};
-use nfd_planner::world::{Labels, Node, Rule, Survey};
-
+use nfd_planner::world::{Labels, Node, Rule};
 use serde_json::json;
 
 use super::{Cluster, Fact};
 
 /// The label that brings a driver pod to a node.
-pub const GPU: &str = "feature.node.kubernetes.io/gpu";
+pub const GPU: &str = "feature.node.kubernetes.io/pci-0302_10de.present";
 /// Drivers are built for one kernel, and select on its version.
-pub const KERNEL: &str = "feature.node.kubernetes.io/kernel";
+pub const KERNEL: &str = "feature.node.kubernetes.io/kernel-version.full";
+/// A rule that is built into the worker puts this on nodes with a NIC.
+pub const RDMA: &str = "feature.node.kubernetes.io/rdma.capable";
 /// A NodeFeatureRule puts this on nodes with a GPU.
 pub const BY_RULE: &str = "feature.node.kubernetes.io/accelerated";
 /// Another NFD's master, with `-instance`, puts this on every node.
 pub const BY_OTHER_INSTANCE: &str = "example.test/fabric";
 
+/// The ways in which that NodeFeatureRule gets written.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RuleText {
+    Sound,
+    /// It matches the same nodes, by another attribute.
+    Reworded,
+    /// It matches the same nodes, by way of another rule.
+    Chained,
+    /// Its template has a typo, so NFD skips all of it.
+    Failing,
+    /// Its vendor has a typo.
+    Unmatched,
+    /// Its label has a typo.
+    Renamed,
+}
+
+impl RuleText {
+    pub const ALL: [Self; 6] =
+        [Self::Sound, Self::Reworded, Self::Chained, Self::Failing, Self::Unmatched, Self::Renamed];
+
+    fn rule(self) -> Option<Rule> {
+        let matcher = |feature: &str, name: &str, value: &str| json!([{"feature": feature, "matchExpressions": {name: {"op": "In", "value": [value]}}}]);
+        let by_vendor = matcher("pci.device", "vendor", "10de");
+        let mut rule =
+            json!({"name": "accelerated", "labels": {BY_RULE: "true"}, "matchFeatures": by_vendor});
+        let mut rules = Vec::new();
+        match self {
+            Self::Sound => {}
+            Self::Reworded => rule["matchFeatures"] = matcher("pci.device", "class", "0302"),
+            Self::Chained => {
+                rules.push(json!({"name": "card", "vars": {"card": "true"}, "matchFeatures": by_vendor}));
+                rule["matchFeatures"] = matcher("rule.matched", "card", "true");
+            }
+            Self::Failing => rule["labelsTemplate"] = "{{ .missing }}".into(),
+            Self::Unmatched => rule["matchFeatures"] = matcher("pci.device", "vendor", "10ed"),
+            Self::Renamed => rule["labels"] = json!({format!("{BY_RULE}d"): "true"}),
+        }
+        rules.push(rule);
+        Rule::read(&json!({"metadata": {"name": "accelerated"}, "spec": {"rules": rules}}).to_string()).ok()
+    }
+}
+
 impl Cluster {
     /// Creates the rule, or deletes it.
     pub fn toggle_rule(&mut self) {
-        let rules = json!([{"name": "accelerated", "labels": {BY_RULE: "true"}}]);
-        let rule = json!({"metadata": {"name": "accelerated"}, "spec": {"rules": rules}});
-        let rule = Rule::read(&rule.to_string()).ok().filter(|_| self.facts.rules.is_empty()).map(Fact::Rule);
+        self.set_rule(self.rule.is_none().then_some(RuleText::Sound));
+    }
+
+    pub fn set_rule(&mut self, text: Option<RuleText>) {
+        self.note(|| format!("the rule is {text:?}"));
+        self.rule = text;
+        let rule = text.and_then(RuleText::rule).map(Fact::Rule);
         self.put(&Key::global(Kind::NodeFeatureRule, "accelerated"), rule);
     }
 
@@ -32,55 +76,24 @@ impl Cluster {
     pub fn toggle_other_instance(&mut self) {
         self.has_other_instance ^= true;
         for (name, node) in self.facts.nodes.clone() {
-            self.label(&name, own_labels(&node).0.to_vec());
+            self.label(&name, &own_labels(&node).0);
         }
-    }
-
-    /// What the rules add to a worker's labels.
-    pub(super) fn with_rules(&self, mut labels: Vec<Name>) -> Vec<Name> {
-        if !self.facts.rules.is_empty() && labels.iter().any(|label| label.starts_with(GPU)) {
-            labels.insert(0, format!("{BY_RULE}=true").into());
-        }
-        labels
     }
 
     /// Sets the labels that our master keeps on a node. They are sorted.
-    pub(super) fn label(&mut self, name: &Name, own: Vec<Name>) {
+    pub(super) fn label(&mut self, name: &Name, own: &[Name]) {
         let is_outdated = |node: &&Node| {
             *own_labels(node).0 != *own || node.instances.is_empty() == self.has_other_instance
         };
         let Some(node) = self.facts.nodes.get(name).filter(is_outdated) else { return };
         let others: Vec<Name> =
             Vec::from_iter(self.has_other_instance.then(|| format!("{BY_OTHER_INSTANCE}=true").into()));
-        let labels = Labels([&others[..], &own].concat().into());
-        let instances = [("fabric", others), ("", own)].into_iter();
+        let labels = Labels([&others[..], own].concat().into());
+        let instances = [("fabric", others), ("", own.to_vec())].into_iter();
         let instances = instances.filter(|(_, labels)| self.has_other_instance && !labels.is_empty());
         let instances = instances.map(|(name, labels)| (name.into(), Labels(labels.into()))).collect();
         let node = Node { labels, instances, ..node.clone() };
         self.put(&Key::global(Kind::Node, name.clone()), Some(Fact::Node(node)));
-    }
-
-    /// What a list of all pods shows. A driver runs wherever the GPU label is, and goes when that does.
-    pub fn survey(&self) -> Survey {
-        let mut survey = BTreeMap::new();
-        for (name, node) in self.facts.nodes.iter().filter(|(name, _)| self.has_driver(name)) {
-            let selected = |key: &str| {
-                let padding = (0..self.affinity_values).map(|index| format!("{name}-{index:050}").into());
-                let values = [node.labels.get(key)?.into()].into_iter().chain(padding).collect();
-                Some(Guarded {
-                    key: key.into(),
-                    values,
-                    by: WantedBy::Pod(format!("drivers/on-{name}").into()),
-                })
-            };
-            let keys = [BY_OTHER_INSTANCE, BY_RULE, GPU, KERNEL];
-            survey.insert(name.clone(), keys.into_iter().filter_map(selected).collect());
-        }
-        survey
-    }
-
-    pub fn has_driver(&self, node: &Name) -> bool {
-        self.facts.nodes.get(node).is_some_and(|node| node.labels.get(GPU).is_some())
     }
 }
 

@@ -4,13 +4,16 @@ mod api;
 mod collector;
 mod container;
 mod controllers;
+mod engine;
 mod facts;
+mod features;
 mod kubelet;
 mod labels;
 mod nfd;
 mod nodes;
 mod others;
 mod program;
+mod users;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
@@ -23,6 +26,7 @@ use nfd_planner::world::{Pod, Resource, Settings, World};
 
 pub use self::api::Refusal;
 pub use self::facts::Fact;
+pub use self::labels::{BY_RULE, GPU, KERNEL, RDMA, RuleText};
 pub use self::nodes::{Hardware, Machine};
 pub use self::program::Program;
 use crate::specs::Flaw;
@@ -45,6 +49,8 @@ pub struct Process {
     pub owner: Name,
     /// When it next starts, crashes or ends.
     pub due: i64,
+    /// Set once it has run.
+    started: Option<engine::Started>,
 }
 
 #[derive(Default)]
@@ -76,7 +82,14 @@ pub struct Cluster {
     /// How many other values a driver's affinity allows for each label.
     pub affinity_values: usize,
     pub trace: Option<Vec<String>>,
-    publications: BTreeMap<Name, nfd::Publication>,
+    pub rule: Option<RuleText>,
+    /// The DaemonSets that select on a label, by that label, each with its JSON.
+    pub users: BTreeMap<&'static str, (Key, Name)>,
+    publications: BTreeMap<Name, features::Publication>,
+    /// The hold that was last written for each node.
+    holds: BTreeMap<Name, (Key, Arc<engine::SpecLabels>)>,
+    /// When each node's worker next finds something new.
+    scans: BTreeMap<Name, i64>,
     lease: Option<nfd::Lease>,
     /// The master that last labelled, and the nodes that it has yet to visit for the first time.
     first_pass: Option<(Key, BTreeSet<Name>)>,
@@ -103,6 +116,7 @@ impl Cluster {
         self.collect_garbage();
         self.run_controllers();
         self.run_kubelets();
+        self.rescan();
     }
 
     /// Whether nothing will happen unless someone writes.
@@ -134,6 +148,11 @@ impl Cluster {
     /// Serves as a uid too, since no two writes have the same.
     pub fn next_version(&self) -> Name {
         self.log.len().to_string().into()
+    }
+
+    pub fn get(&self, key: &Key) -> Option<Fact> {
+        let user = self.users.values().find(|(found, _)| found == key);
+        user.map(|(_, json)| Fact::User(json.clone())).or_else(|| Fact::get(&self.facts, key))
     }
 
     /// Stores an object, or with None removes it.

@@ -1,15 +1,14 @@
 //! Nodes that join, die, come back and leave.
 
 use nfd_operands::{Component, Key, Kind, Name};
-use nfd_planner::world::{Node, Taint};
+use nfd_planner::world::{Labels, Node, Taint};
 
-use super::labels::{GPU, KERNEL};
 use super::{Cluster, Fact, Program, RESOURCE};
 
 /// After so long, a Deployment's pod is evicted from a node that is down.
 const EVICTION: i64 = 30;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Hardware {
     #[default]
     Plain,
@@ -21,6 +20,10 @@ pub enum Hardware {
 #[derive(Clone, Debug, Default)]
 pub struct Machine {
     pub hardware: Hardware,
+    /// Whether its GPU or NIC has been pulled.
+    pub is_card_out: bool,
+    /// When it was last pulled or put back.
+    pub card_moved: Option<i64>,
     pub is_in_main_pool: bool,
     /// Whether it has a NoSchedule taint.
     pub is_dedicated: bool,
@@ -52,19 +55,6 @@ impl Machine {
     /// Whether it can start and end pods.
     pub fn is_well(&self) -> bool {
         self.is_up() && !self.has_pressure && !self.is_hung
-    }
-
-    /// What a sound worker finds on it.
-    pub fn labels(&self) -> Vec<Name> {
-        let mut labels = vec![Name::from("feature.node.kubernetes.io/cpu=true")];
-        match self.hardware {
-            Hardware::Plain => {}
-            Hardware::Gpu => {
-                labels.extend([format!("{GPU}=true"), format!("{KERNEL}={}", self.kernel)].map(Name::from))
-            }
-            Hardware::Nic => labels.push("feature.node.kubernetes.io/nic=true".into()),
-        }
-        labels
     }
 
     /// Whether a pod that is there may stay.
@@ -99,7 +89,11 @@ impl Cluster {
             .machines
             .get(name)
             .is_some_and(|old| old.is_up() == machine.is_up() && old.kernel == machine.kernel);
+        let pool = machine.is_in_main_pool.then_some("pool=main");
         let node = Node {
+            other_labels: Labels(
+                ["kubernetes.io/os=linux"].into_iter().chain(pool).map(Name::from).collect(),
+            ),
             is_ready: machine.is_up(),
             since: if is_same_boot { old.since } else { self.time() },
             pressure: machine.has_pressure.then(|| "DiskPressure".into()),

@@ -1,15 +1,20 @@
 //! What a workload's pods will do, read from its manifest.
 
+use nfd_operands::release::NEWEST;
 use nfd_operands::{Args, Component, Name, marks};
 use serde_json::Value;
 
-use super::labels::GPU;
 use crate::specs::Flaw;
 
 #[derive(Debug, PartialEq)]
 pub struct Program {
     pub component: Component,
     pub template: Name,
+    /// The same for two programs of a component only if they label alike.
+    pub identity: Name,
+    /// Of NFD's version.
+    pub minor: u32,
+    pub flags: Vec<(Name, Name)>,
     pub config_map: Option<Name>,
     pub flaw: Option<Flaw>,
     pub needs_main_pool: bool,
@@ -29,16 +34,20 @@ impl Program {
         let template = &workload["spec"]["template"];
         let (pod, container) = (&template["spec"], &template["spec"]["containers"][0]);
         let (args, image) = (Args::of_workload(workload), container["image"].as_str()?);
-        let flaw = items(&container["env"])
-            .find(|variable| variable["name"] == "FLAW")
-            .and_then(|variable| Flaw::ALL.into_iter().find(|flaw| variable["value"] == format!("{flaw:?}")));
+        let hash = template["metadata"]["annotations"][marks::TEMPLATE_HASH].as_str();
+        let minor = image.split_once(":v0.").and_then(|(_, rest)| rest.split('.').next()?.parse().ok());
+        let flags =
+            args.iter().map(|arg| (arg.name.as_str().into(), arg.value.as_deref().unwrap_or("true").into()));
         Some(Self {
             component: Component::of_command(container["command"][0].as_str()?)?,
-            template: template["metadata"]["annotations"][marks::TEMPLATE_HASH].as_str().unwrap_or("").into(),
+            template: hash.unwrap_or("").into(),
+            identity: hash.unwrap_or(image).into(),
+            minor: minor.unwrap_or(NEWEST.minor),
+            flags: flags.collect(),
             config_map: items(&pod["volumes"])
                 .find_map(|volume| volume["configMap"]["name"].as_str())
                 .map(Name::from),
-            flaw: if image.contains("unpullable") { Some(Flaw::Unpullable) } else { flaw },
+            flaw: if image.contains("unpullable") { Some(Flaw::Unpullable) } else { Self::flaw_in(workload) },
             needs_main_pool: pod["nodeSelector"]["pool"] == "main",
             tolerates_taints: items(&pod["tolerations"])
                 .any(|toleration| toleration["key"].is_null() && toleration["operator"] == "Exists"),
@@ -56,14 +65,10 @@ impl Program {
         })
     }
 
-    /// The labels that it passes on, of those that it is given.
-    pub fn filter(&self, labels: &[Name]) -> Vec<Name> {
-        let stays = |label: &&Name| match self.flaw {
-            Some(Flaw::WorkerDropsAll) => false,
-            Some(Flaw::WorkerDropsGpu | Flaw::MasterDropsGpu) => !label.starts_with(GPU),
-            _ => true,
-        };
-        labels.iter().filter(stays).cloned().collect()
+    pub fn flaw_in(workload: &Value) -> Option<Flaw> {
+        let mut variables = items(&workload["spec"]["template"]["spec"]["containers"][0]["env"]);
+        let name = variables.find(|variable| variable["name"] == "FLAW")?["value"].as_str()?;
+        Flaw::ALL.into_iter().find(|flaw| name == format!("{flaw:?}"))
     }
 }
 

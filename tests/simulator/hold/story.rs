@@ -1,0 +1,154 @@
+//! One seed's story: an install whose labels are in use, a storm of accidents, calm, and a harmful edit.
+
+use nfd_operands::{Component, Name};
+
+use super::{LABELS, Promises};
+use crate::Check;
+use crate::faults::Fault;
+use crate::model::{BY_RULE, Hardware, Machine, RuleText, workload_key};
+use crate::simulation::Simulation;
+use crate::specs::{Base, Choice, GRACE_PERIOD, Harm};
+use crate::story::Story;
+
+#[derive(Clone, Copy, Debug)]
+enum Accident {
+    EditRule,
+    DeleteRule,
+    RestoreRule,
+    HarmfulSpec,
+    DeleteFeature,
+    DeleteWorkers,
+    LongOutage,
+    ToggleCard,
+    /// The card is back within the grace period.
+    ShortGap,
+    ToggleUser,
+    ToggleHold,
+    Other(Fault),
+}
+
+/// Each accident, and how likely it is in a seed that has it at all.
+const ACCIDENTS: [(Accident, usize); 23] = [
+    (Accident::EditRule, 5),
+    (Accident::DeleteRule, 4),
+    (Accident::RestoreRule, 2),
+    (Accident::HarmfulSpec, 2),
+    (Accident::DeleteFeature, 3),
+    (Accident::DeleteWorkers, 2),
+    (Accident::LongOutage, 1),
+    (Accident::ToggleCard, 3),
+    (Accident::ShortGap, 3),
+    (Accident::ToggleUser, 1),
+    (Accident::ToggleHold, 0),
+    (Accident::Other(Fault::SoundSpec), 2),
+    (Accident::Other(Fault::FlawedSpec), 3),
+    (Accident::Other(Fault::Pause), 0),
+    (Accident::Other(Fault::Delete), 0),
+    (Accident::Other(Fault::Outage), 6),
+    (Accident::Other(Fault::Crash), 2),
+    (Accident::Other(Fault::Join), 1),
+    (Accident::Other(Fault::Leave), 0),
+    (Accident::Other(Fault::Die), 0),
+    (Accident::Other(Fault::Revive), 2),
+    (Accident::Other(Fault::DeletePod), 1),
+    (Accident::Other(Fault::PatchKernel), 1),
+];
+
+impl Story {
+    pub(super) fn run_accidents(&mut self, holds: bool) -> Check {
+        self.install_in_use(holds)?;
+        self.have_accidents()?;
+        self.sim.cluster.note(|| "CALM".into());
+        self.sim.come_to_rest()?;
+        self.sim.has_true_labels()?;
+        if self.sim.cluster.one_in(4) { self.refuses_harm() } else { Ok(()) }
+    }
+
+    fn install_in_use(&mut self, holds: bool) -> Check {
+        let cluster = &mut self.sim.cluster;
+        LABELS.into_iter().for_each(|label| cluster.toggle_user(label));
+        let text = cluster.rng.choice([RuleText::Sound, RuleText::Sound, RuleText::Chained]);
+        cluster.set_rule(text);
+        cluster.set_machine(&"gpu".into(), Machine::new(Hardware::Gpu));
+        let base = cluster.rng.choice([Base::Plain, Base::Older]).unwrap_or_default();
+        self.choice =
+            Choice { base, holds, halts: cluster.one_in(6), prunes: cluster.one_in(6), ..Choice::default() };
+        (0..cluster.rng.u32(..3)).for_each(|_| self.strike(Fault::Join));
+        self.edit_spec();
+        self.sim.referee.promises = Some(Promises::new(!holds));
+        self.sim.settle()?;
+        self.sim.has_true_labels()
+    }
+
+    fn have_accidents(&mut self) -> Check {
+        let rng = &mut self.sim.cluster.rng;
+        let kinds = ACCIDENTS.into_iter().filter(|(_, weight)| rng.usize(..8) <= *weight);
+        let accidents: Vec<_> =
+            kinds.flat_map(|(it, weight)| std::iter::repeat_n(it, weight.max(1))).collect();
+        self.sim.mishaps = rng.choice([None, Some(4), Some(12)]).flatten();
+        // Some storms are dense, and others outlast several grace periods.
+        let (spacing, mut returns) = (rng.u32(3..20), Vec::<(i64, Name)>::new());
+        for _ in 0..rng.u32(2..10) * spacing {
+            if self.sim.cluster.one_in(spacing)
+                && let Some(accident) = self.sim.cluster.rng.choice(&accidents)
+            {
+                self.have(*accident, &mut returns);
+            }
+            let cluster = &mut self.sim.cluster;
+            let now = cluster.now;
+            returns.extract_if(.., |(due, _)| *due <= now).for_each(|(_, node)| cluster.toggle_card(&node));
+            self.sim.tick()?;
+        }
+        returns.iter().for_each(|(_, node)| self.sim.cluster.toggle_card(node));
+        Ok(())
+    }
+
+    /// `returns` are the cards that are to be put back, and when.
+    fn have(&mut self, accident: Accident, returns: &mut Vec<(i64, Name)>) {
+        let Simulation { cluster, referee, .. } = &mut self.sim;
+        let node = cluster.rng.choice(cluster.machines.keys()).cloned();
+        cluster.note(|| format!("ACCIDENT {accident:?}"));
+        match (accident, node) {
+            (Accident::EditRule, _) => {
+                let text = cluster.rng.choice(RuleText::ALL);
+                cluster.set_rule(text);
+            }
+            (Accident::DeleteRule, _) => cluster.set_rule(None),
+            (Accident::RestoreRule, _) => cluster.set_rule(Some(RuleText::Sound)),
+            (Accident::HarmfulSpec, _) => {
+                referee.has_excuse = true;
+                (self.choice.harm, self.choice.flaw) = (cluster.rng.choice(Harm::ALL), None);
+                self.edit_spec();
+            }
+            (Accident::DeleteFeature, Some(node)) => {
+                referee.has_excuse = true;
+                cluster.delete_feature(&node);
+            }
+            (Accident::DeleteWorkers, _) => {
+                referee.has_excuse = true;
+                cluster.put(&workload_key(Component::Worker), None);
+            }
+            (Accident::LongOutage, _) => {
+                let seconds = cluster.rng.i64(GRACE_PERIOD..5 * GRACE_PERIOD);
+                self.sim.stop_operator(seconds);
+            }
+            (Accident::ToggleCard | Accident::ShortGap, Some(node)) => {
+                referee.has_excuse = true;
+                cluster.toggle_card(&node);
+                if matches!(accident, Accident::ShortGap) {
+                    returns.push((cluster.now + cluster.rng.i64(1..GRACE_PERIOD), node));
+                }
+            }
+            (Accident::ToggleUser, _) => cluster.toggle_user(BY_RULE),
+            (Accident::ToggleHold, _) => {
+                self.choice.holds ^= true;
+                self.edit_spec();
+            }
+            (Accident::Other(fault), _) => {
+                self.choice.harm.take_if(|_| matches!(fault, Fault::SoundSpec | Fault::FlawedSpec));
+                self.strike(fault);
+            }
+            (_, None) => {}
+        }
+    }
+}
