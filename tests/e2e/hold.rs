@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use nfd_test_cluster::{AVX2, Hardware, Json, Operator, RULES, eventually};
+use nfd_test_cluster::{AVX2, DROP_LABEL, Hardware, Json, Operator, RULES, eventually};
 use serde_json::{Value, json};
 
 use crate::driver::{Driver, RULED, gpu_rule};
@@ -139,6 +139,19 @@ fn a_hold_ends_when_unused_when_turned_off_and_with_a_prune() -> Result<()> {
         await_release().await?;
         assert_eq!(env.cluster.labels("node-0").await?, [].into());
         env.assert_nothing_was_forbidden().await
+    })
+}
+
+#[test]
+fn a_canary_that_keeps_a_label_only_by_the_hold_fails() -> Result<()> {
+    with_install(holding(), async |env| {
+        let driver = held_driver(env, GPU).await?;
+        let mut buggy = holding();
+        buggy["operand"]["workerEnvs"] = json!([{"name": DROP_LABEL, "value": GPU}]);
+        env.nfd.apply(spec(buggy)).await?;
+        assert_mentions(&env.nfd.stalled("RolledBack").await?, &["node node-0", GPU, "default/driver"]);
+        env.await_no_warning("LabelHeld").await?;
+        driver.assert_untouched().await
     })
 }
 
