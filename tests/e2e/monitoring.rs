@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use nfd_test_cluster::{Json, Operator, eventually, repository, tool};
 use serde_json::{Value, json};
 
+use crate::driver::{Driver, RULED, gpu_rule};
 use crate::setup::on_new_cluster;
 use crate::test_env::{OURS, TestEnv, assert_mentions, path, spec};
 
@@ -28,6 +29,7 @@ fn prometheus_and_gitops_tools_follow_a_resource_from_install_to_deletion() -> R
         a_healthy_install_passes(&env).await?;
         let mut scrapes = a_rollout_is_shown_and_counted(&env).await?;
         a_repair_is_counted(&env).await?;
+        scrapes += &a_broken_rule_and_its_lost_label_are_shown(&env).await?;
         a_broken_change_fails(&env).await?;
         scrapes += &env.operator.metrics().await?;
         env.nfd.uninstall().await?;
@@ -111,6 +113,20 @@ async fn a_repair_is_counted(env: &TestEnv<'_>) -> Result<()> {
     env.cluster.patch(&format!("{roles}/{role}"), json!({"rules": []})).await?;
     let expected = [("drift_repairs_total", 1), ("drift_repairs_total kind=Role", 1), ("restarts_total", 1)];
     await_metrics(env, &expected).await.map(drop)
+}
+
+/// Returns a scrape from while the label is gone.
+async fn a_broken_rule_and_its_lost_label_are_shown(env: &TestEnv<'_>) -> Result<String> {
+    env.cluster.apply(&gpu_rule(json!({}))).await?;
+    let driver = Driver::start(env.cluster, RULED).await?;
+    env.cluster.apply(&gpu_rule(json!({"labelsTemplate": "{{ .pci.devices }}"}))).await?;
+    let expected = [("failing_rules nodefeaturerule=gpus", 1), ("label_nodes state=Gone", 1)];
+    let scrape = await_metrics(env, &expected).await?;
+
+    env.cluster.apply(&gpu_rule(json!({}))).await?;
+    await_metrics(env, &[("failing_rules", 0), ("label_nodes", 0)]).await?;
+    driver.delete().await?;
+    Ok(scrape)
 }
 
 async fn a_broken_change_fails(env: &TestEnv<'_>) -> Result<()> {

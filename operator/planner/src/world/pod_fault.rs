@@ -103,7 +103,8 @@ impl Status {
     }
 
     pub fn fault(&self) -> Option<PodFault> {
-        if self.phase == "Failed" {
+        // A pod whose container exits badly as it is deleted has failed too, but with no reason.
+        if self.phase == "Failed" && !self.reason.is_empty() {
             return Some(PodFault::Rejected(clipped(
                 &format!("{}: {}", self.reason, self.message.trim()),
                 400,
