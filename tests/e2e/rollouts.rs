@@ -108,7 +108,8 @@ fn a_crashing_canary_spares_the_rest() -> Result<()> {
     with_gpu_driver(async |env| {
         let (message, replaced) =
             rolled_back(env, with_config("core: {labelWhiteList: 'crash-me|.*'}")).await?;
-        assert_mentions(&message, &["stage Canary", "on node node-0", "CrashLoopBackOff"]);
+        // Each kind of node has a canary, and any of them may be the first.
+        assert_mentions(&message, &["stage Canary", " on node ", "CrashLoopBackOff"]);
         assert_eq!(replaced, 1);
         Ok(())
     })

@@ -121,7 +121,10 @@ async fn against_cluster(
     let (refusal, doubt) =
         namespace::in_cluster(api, input, &key, installed.resource()).await.context(FAILED)?;
     let before = Nfd::running(&key.namespace, Arc::new(installed.running), &after.desired);
-    let mut comparison = Comparison::new(key, Some(before), &after.desired, refusal.or(installed.obstacle));
+    // Naming both spares the user a second surprise once the namespace is allowed.
+    let obstacle =
+        refusal.into_iter().chain(installed.obstacle).reduce(|one, other| format!("{one}. {other}"));
+    let mut comparison = Comparison::new(key, Some(before), &after.desired, obstacle);
     comparison.notes.extend(installed.notes.into_iter().chain(doubt));
     Ok(comparison)
 }
