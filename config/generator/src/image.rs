@@ -11,7 +11,7 @@ use crate::release::{SUMMARY, VERSION};
 pub const ENTRYPOINT: &str = "/nfd-operator";
 /// A number, or the kubelet cannot check `runAsNonRoot`.
 const USER: &str = "65532:65532";
-const MAX_UNPACKED: usize = 12 << 20;
+const MAX_UNPACKED: usize = 14 << 20;
 const DATA: u32 = 0o644;
 const EXECUTABLE: u32 = 0o755;
 
