@@ -71,7 +71,7 @@ fn it_depends_on_no_time_owner_or_path() -> Result<()> {
 }
 
 #[test]
-fn over_twelve_mebibytes_is_refused() -> Result<()> {
+fn an_image_over_the_limit_is_refused() -> Result<()> {
     let error = pack(tempfile::tempdir()?.path(), &vec![0; 14 << 20]).unwrap_err();
     assert!(error.to_string().contains("over the limit"), "{error}");
     Ok(())
