@@ -108,8 +108,7 @@ fn a_crashing_canary_spares_the_rest() -> Result<()> {
     with_gpu_driver(async |env| {
         let (message, replaced) =
             rolled_back(env, with_config("core: {labelWhiteList: 'crash-me|.*'}")).await?;
-        // Each kind of node has a canary, and any of them may be the first.
-        assert_mentions(&message, &["stage Canary", " on node ", "CrashLoopBackOff"]);
+        assert_mentions(&message, &["stage Canary", " on node node-0", "CrashLoopBackOff"]);
         assert_eq!(replaced, 1);
         Ok(())
     })
@@ -149,6 +148,25 @@ fn a_halted_rollout_is_pre_empted() -> Result<()> {
         env.run(with_config("core: {sleepInterval: 30s}")).await?;
         assert!(env.cluster.labels("node-0").await?.contains_key(GPU));
         await_gpu_driver(env).await
+    })
+}
+
+#[test]
+fn the_advice_on_a_lost_state_undoes_a_harmful_worker_before_it_spreads() -> Result<()> {
+    with_gpu_driver(async |env| {
+        let (labels, mut halting) = (env.cluster.watch_labels().await?, dropping_label("workerEnvs"));
+        halting["rollout"] = json!({"onFailure": "Halt", "maxCanaries": 1});
+        env.nfd.apply(halting).await?;
+        env.nfd.stalled("Halted").await?;
+        env.kubectl("delete configmap nfd-operator-state").await?;
+        let message = env.nfd.stalled("StateLost").await?;
+
+        env.nfd.apply(gated(json!({}))).await?;
+        env.follow_advice(&message).await?;
+        env.nfd.ready().await?;
+        env.cluster.await_label("node-0", GPU).await?;
+        assert!(labels.lost().await?.iter().all(|(node, _)| node == "node-0"));
+        Ok(())
     })
 }
 

@@ -96,11 +96,13 @@ impl Cache {
         self.set(key, fact);
     }
 
-    /// Unlike the API server, the cache notes which labels a node loses.
+    /// Unlike the API server, the cache notes which labels a node loses, and what a rule was before.
     fn set(&mut self, key: &Key, fact: Option<Fact>) -> bool {
         match fact {
             Some(Fact::Node(node)) => self.world.observe_node(&key.name, Some(node)),
             None if key.kind == Kind::Node => self.world.observe_node(&key.name, None),
+            Some(Fact::Rule(rule)) => self.world.observe_rule(key.clone(), Some(rule)),
+            None if key.kind == Kind::NodeFeatureRule => self.world.observe_rule(key.clone(), None),
             _ => Fact::set(&mut self.world, key, fact),
         }
     }

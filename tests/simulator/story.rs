@@ -1,6 +1,6 @@
 //! One seed's story: a start, a storm of edits and faults, perhaps churn, calm, and a cure.
 
-use nfd_operands::{Component, Name};
+use nfd_operands::{Budget, Component, Name};
 use nfd_planner::state::{Mode, Stage};
 
 use crate::faults::{FAULTS, Fault};
@@ -149,7 +149,12 @@ impl Story {
         let has_yielded = self.sim.reason() == "OtherMaster" && has_no_master;
         // The garbage collector takes the state of a deleted resource, unless its successor may adopt it in time.
         let has_lost_state = self.sim.reason() == "StateLost" && referee.judgement.is_successor(cluster);
-        let has_excuse = referee.has_excuse || referee.judgement.hangs_wherever_tried || has_lost_state;
+        let is_rightly_refused =
+            self.sim.is_refused() && self.choice.base.excludes_nodes() && self.has_unreported_driver();
+        let has_excuse = referee.has_excuse
+            || referee.judgement.hangs_wherever_tried
+            || has_lost_state
+            || is_rightly_refused;
         let must_be_ready = !has_yielded && is_sound && !has_excuse && self.sim.has_room();
         require!(
             !must_be_ready || self.sim.reason() == "Ready",
@@ -172,7 +177,16 @@ impl Story {
             self.sim.cluster.set_machine(&"spare".into(), Machine::new(Hardware::Plain));
             self.sim.settle()?;
         }
-        let bases = Base::ALL.into_iter().filter(|base| !self.has_old_predecessor || !base.excludes_nodes());
+        if self.sim.reason() == "StateLost" {
+            // As its message says.
+            self.sim.referee.witnesses.clear();
+            self.sim.referee.slack += 1;
+            let workers = workload_key(Component::Worker);
+            self.sim.cluster.edit_object(&workers, |live| live.pace = Some(Budget::Pods(1).pace()));
+            self.sim.settle()?;
+        }
+        let needs_all_nodes = self.has_old_predecessor || self.has_unreported_driver();
+        let bases = Base::ALL.into_iter().filter(|base| !needs_all_nodes || !base.excludes_nodes());
         let base = self.sim.cluster.rng.choice(bases.collect::<Vec<_>>()).unwrap_or_default();
         self.choice = Choice { base, flaw: None, is_paused: false, ..self.choice };
         self.edit_spec();
@@ -180,6 +194,12 @@ impl Story {
         self.sim.come_to_rest()?;
         require!(self.sim.reason() == "Ready", "rest: the cure ends {}", self.sim.reason());
         Ok(())
+    }
+
+    /// Whether a node has a label in use and no NodeFeature. A spec that gives it no worker would cost the label.
+    fn has_unreported_driver(&self) -> bool {
+        let cluster = &self.sim.cluster;
+        cluster.drivers().any(|node| cluster.node_features(node).is_empty())
     }
 
     /// Whether every node has a taint that the master does not tolerate.

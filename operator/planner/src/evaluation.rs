@@ -181,10 +181,7 @@ impl Evaluator {
                 })
             }
             Some(None) => true,
-            None => {
-                held.rules_checksum.is_some()
-                    && held.rules_checksum != Rule::checksum_behind(&self.rules, key)
-            }
+            None => held.has_outlived_its_rule(&self.rules, key),
         });
         let makers: Vec<_> =
             self.rules.values().filter(|rule| rule.object.may_make(key)).map(|it| &it.object.name).collect();

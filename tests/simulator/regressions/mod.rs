@@ -3,6 +3,7 @@
 //! A script waits for the situation that it is about, and fails if that never comes. It runs under many
 //! seeds, so that it cannot depend on the model's random draws.
 
+mod blame;
 mod budget;
 mod fleet;
 mod guard;

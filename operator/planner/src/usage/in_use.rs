@@ -54,9 +54,10 @@ impl<'a> InUse<'a> {
     where
         'a: 'n,
     {
-        let users = self.usage.bound_to(node.name()).iter().chain(self.unbound.iter().copied());
-        users.flat_map(move |user| {
-            let labels = user.needs.labels_used(node).filter(move |(key, _)| node.has_nfd_label(key));
+        let bound = self.usage.bound_to(node.name()).iter().map(|user| (user, true));
+        bound.chain(self.unbound.iter().map(|user| (*user, false))).flat_map(move |(user, is_bound)| {
+            let labels =
+                user.needs.labels_used_if(is_bound, node).filter(move |(key, _)| node.has_nfd_label(key));
             let resources =
                 user.needs.resources_used(node).iter().filter(move |key| node.has_nfd_resource(key));
             let labels = labels.map(move |(key, values)| Use { key, values: Some(values), user });
@@ -112,5 +113,34 @@ impl Usage {
             survey.extend((!wanted.is_empty()).then(|| (name.clone(), wanted)));
         }
         survey
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::world::Labels;
+
+    #[test]
+    fn a_bound_pod_uses_a_label_although_the_cache_lacks_another_that_it_needs() {
+        let nodes = BTreeMap::from([(
+            "gpu".into(),
+            Node { labels: Labels(["a=1".into()].into()), ..Node::default() },
+        )]);
+        let guarded = |node_name: &str| {
+            let spec = json!({"nodeName": node_name, "nodeSelector": {"a": "1", "b": "2"}});
+            let mut usage = Usage::default();
+            usage.add(Kind::Pod, &json!({"metadata": {"name": "driver"}, "spec": spec}).to_string()).unwrap();
+            usage
+                .survey(&nodes)
+                .into_values()
+                .flatten()
+                .map(|label| label.key.to_string())
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(guarded("gpu"), ["a"]);
+        assert_eq!(guarded(""), [""; 0]);
     }
 }

@@ -195,14 +195,30 @@ impl Needs {
 
     /// The labels by which a node suits it, each with the values that will do; any, if there are none.
     pub fn labels_used<'a>(&'a self, node: NodeView<'a>) -> impl Iterator<Item = (&'a str, Vec<&'a str>)> {
-        self.holds_if(|it| it.is_met(node)).into_iter().flatten().map(move |Requirement { key, test }| {
-            let values = match test {
-                Test::In(values) => values.iter().map(String::as_str).collect(),
-                Test::Exists => Vec::new(),
-                _ => Vec::from_iter(node.label(key)),
-            };
-            (key.as_str(), values)
-        })
+        self.labels_used_if(false, node)
+    }
+
+    /// The same. A pod that is bound to the node counts although the node seems not to suit it, since
+    /// the cache may be missing a label that the scheduler has seen.
+    pub(super) fn labels_used_if<'a>(
+        &'a self,
+        is_bound: bool,
+        node: NodeView<'a>,
+    ) -> impl Iterator<Item = (&'a str, Vec<&'a str>)> {
+        let met = || {
+            let all = self.all.iter().chain(self.terms.iter().flatten());
+            is_bound.then(|| all.filter(|it| it.needs_the_label() && it.is_met(node)).collect())
+        };
+        self.holds_if(|it| it.is_met(node)).or_else(met).into_iter().flatten().map(
+            move |Requirement { key, test }| {
+                let values = match test {
+                    Test::In(values) => values.iter().map(String::as_str).collect(),
+                    Test::Exists => Vec::new(),
+                    _ => Vec::from_iter(node.label(key)),
+                };
+                (key.as_str(), values)
+            },
+        )
     }
 
     /// The extended resources that it would request on a node.

@@ -24,6 +24,7 @@ impl World {
     pub fn note_watches(&mut self, is_failing: impl Fn(Kind) -> bool, is_leading: bool, now: Timestamp) {
         self.note_prunes(is_leading, now);
         self.expire_losses(now);
+        self.former_rules.iter_mut().for_each(|former| former.seen = former.seen.or(Some(now)));
         let was_blind = std::mem::replace(&mut self.is_blind, GATED_ON.into_iter().any(&is_failing));
         match self.blind_periods.last_mut() {
             Some(period) if was_blind => period.end = now,

@@ -165,7 +165,7 @@ pub struct World {
     forbidden_to_list: BTreeSet<Kind>,
     forbidden_to_watch: BTreeSet<Kind>,
     /// Rules as they were before their last edits, newest first.
-    former_rules: Vec<(Key, Rule)>,
+    former_rules: Vec<rule::FormerRule>,
     storing: Option<Arc<State>>,
     names: interner::Interner,
 }

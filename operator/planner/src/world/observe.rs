@@ -10,8 +10,8 @@ use serde::Deserialize;
 
 use super::meta::{Meta, Parts};
 use super::{
-    ALLOW_LABEL, Crd, Leftover, LiveObject, Namespace, Node, Pod, PodObject, PodRefusal, Resource, Stored,
-    Subject, Topology, Watch, World,
+    ALLOW_LABEL, Crd, Leftover, LiveObject, Namespace, Node, Pod, PodObject, PodRefusal, Resource, Rule,
+    Stored, Subject, Topology, Watch, World,
 };
 use crate::state::{self, State};
 
@@ -64,7 +64,7 @@ impl World {
             Kind::Pod => Ok(self.observe_pod(&key, json.map(serde_json::from_str).transpose()?.as_ref())),
             Kind::Event => set(&mut self.pod_refusals, key, json, PodRefusal::read),
             Kind::NodeFeature => self.observe_feature(key, json),
-            Kind::NodeFeatureRule => self.observe_rule(key, json),
+            Kind::NodeFeatureRule => Ok(self.observe_rule(key, json.map(Rule::read).transpose()?)),
             Kind::NodeResourceTopology => {
                 set(&mut self.topologies, name, json, |json| Topology::read(json, names).map(Some))
             }

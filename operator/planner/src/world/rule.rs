@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use nfd_labels::NodeFeatureRule;
 use nfd_operands::{Key, Name};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::meta::Parts;
-use super::{World, checksum};
+use super::{HeldLabel, World, checksum};
 
 const BACK_REFERENCE: &str = "rule.matched";
 const MAX_FORMER_RULES: usize = 20;
@@ -28,6 +29,15 @@ pub struct Rule {
     entries: Arc<[(String, Name)]>,
 }
 
+/// A rule as it was before an edit or its deletion.
+#[derive(Clone, Debug)]
+pub(super) struct FormerRule {
+    key: Key,
+    rule: Rule,
+    /// When a reconcile first saw the edit.
+    pub seen: Option<Timestamp>,
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Spec {
@@ -35,23 +45,40 @@ struct Spec {
 }
 
 impl World {
-    pub(super) fn observe_rule(&mut self, key: Key, json: Option<&str>) -> serde_json::Result<bool> {
-        let (old, new) = (self.rules.get(&key).cloned(), json.map(Rule::read).transpose()?);
+    /// As [`World::observe`], for a rule that has been read.
+    pub fn observe_rule(&mut self, key: Key, new: Option<Rule>) -> bool {
+        let old = self.rules.get(&key).cloned();
         let has_changed = super::observe::replace(&mut self.rules, key.clone(), new);
-        if let Some(old) = old.filter(|_| has_changed) {
-            self.former_rules.insert(0, (key, old));
+        if let Some(rule) = old.filter(|_| has_changed) {
+            self.former_rules.insert(0, FormerRule { key, rule, seen: None });
             self.former_rules.truncate(MAX_FORMER_RULES);
         }
-        Ok(has_changed)
+        has_changed
+    }
+
+    fn former_rule_behind(&self, label: &str) -> Option<&FormerRule> {
+        let former = self.former_rules.iter().find(|former| former.rule.object.may_make(label))?;
+        self.rules.get(&former.key).is_none_or(|rule| rule.checksum != former.rule.checksum).then_some(former)
     }
 
     /// Names the last edit or deletion that this process has seen of a rule that may have made a label.
     pub(crate) fn last_rule_edit(&self, label: &str) -> Option<String> {
-        let (key, former) = self.former_rules.iter().find(|(_, rule)| rule.object.may_make(label))?;
-        match self.rules.get(key) {
-            Some(rule) if rule.checksum == former.checksum => None,
-            Some(_) => Some(format!("{key} was edited")),
-            None => Some(format!("{key} was deleted")),
+        let FormerRule { key, .. } = self.former_rule_behind(label)?;
+        Some(format!("{key} was {}", if self.rules.contains_key(key) { "edited" } else { "deleted" }))
+    }
+
+    /// Whether there is such an edit, and its time passes a test.
+    pub(crate) fn was_rule_edited(&self, label: &str, is_recent: impl Fn(Timestamp) -> bool) -> bool {
+        self.former_rule_behind(label).is_some_and(|former| former.seen.is_none_or(is_recent))
+    }
+}
+
+impl HeldLabel {
+    /// Whether the rule that made it has been edited or deleted since.
+    pub(crate) fn has_outlived_its_rule(&self, rules: &Rules, key: &str) -> bool {
+        match &self.rule {
+            Some(json) => !rules.values().any(|rule| rule.entries.iter().any(|(_, entry)| entry == json)),
+            None => self.rules_checksum.is_some() && self.rules_checksum != Rule::checksum_behind(rules, key),
         }
     }
 }

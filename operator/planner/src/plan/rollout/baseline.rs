@@ -2,15 +2,16 @@
 //! holds 1 MiB, so nodes that are guarded alike share a group, and all of it is counted in bytes.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use nfd_crds::Warning;
 use nfd_operands::{Component, Name};
 
-use super::blame;
+use super::blame::RuleEdits;
 use super::exposure::Exposure;
 use super::guard::{self, all_labels, members};
-use crate::plan::fleet::health::Health;
-use crate::plan::{PlanContext, WarningReason};
+use super::timing::label_return;
+use crate::plan::{PlanContext, WarningReason, after};
 use crate::state::{Baseline, Group, Guarded, Mode, State, StoredRevision, WantedBy};
 use crate::text::{fitting, some_of};
 use crate::world::{Labels, Rule, Survey};
@@ -19,6 +20,8 @@ use crate::world::{Labels, Rule, Survey};
 const MAX_GROUP_BYTES: usize = 600_000;
 const MAX_LISTED_BYTES: usize = 50_000;
 const MAX_NAMED_NODES: usize = 300;
+/// Stands for the checksum of rules that are gone by the time of the baseline.
+const FORMER_RULES: u32 = 0;
 
 pub struct NewBaseline {
     pub baseline: Baseline,
@@ -52,13 +55,8 @@ pub fn take(
     let master = good.revision.workloads_of(Component::Master).next();
     let instance = master.map(|(_, master)| master.args().instance().into());
     let baseline = Baseline { taken: ctx.now, instance, ..Baseline::default() };
-    let wants = Wants {
-        ctx,
-        survey,
-        baseline: &baseline,
-        earlier: state.change.as_ref().map(|it| &*it.baseline),
-        owed,
-    };
+    let edits = state.change.as_ref().map(|earlier| RuleEdits::since(ctx, &earlier.baseline));
+    let wants = Wants { ctx, survey, baseline: &baseline, edits, owed };
 
     let updaters = state.updaters.resources.keys().chain(state.updaters.restarts.keys());
     let bytes = MAX_GROUP_BYTES.saturating_sub(updaters.map(|node| node.len() + 20).sum()) / 2;
@@ -66,13 +64,7 @@ pub fn take(
     let (mut groups, unguarded) = group_nodes(&wants, &mut room);
     name_pods(&wants, &mut groups, room.labels);
 
-    let keys: BTreeSet<_> = groups.iter().flat_map(|group| &group.guarded).map(|label| &label.key).collect();
-    let rules =
-        keys.into_iter().filter_map(|key| Some((key.clone(), Rule::checksum_behind(&ctx.world.rules, key)?)));
-    // While the master is stopped, the labels are still those that the earlier rules made.
-    let is_stopped = state.operand(Component::Master).is_some_and(|it| Health::of(ctx, it).is_stopped());
-    let earlier = wants.earlier.filter(|_| is_stopped).and_then(|earlier| earlier.rules.clone());
-    let rules = Some(rules.chain(earlier.into_iter().flatten()).collect());
+    let rules = Some(rules_behind(ctx, state, &groups));
     let labels =
         Labels(fitting(all_labels(ctx.world, &baseline).into_iter().cloned(), MAX_LISTED_BYTES).collect());
     let warning = (!unguarded.is_empty()).then(|| {
@@ -85,6 +77,27 @@ pub fn take(
     let is_owed_by_master = has_spared_workers(state, good);
     let baseline = Baseline { groups, labels, rules, without_worker, is_owed_by_master, ..baseline };
     NewBaseline { baseline, warning }
+}
+
+/// For each guarded label, a checksum of the rules that may have made it. A label outlasts its rule
+/// while it is held, and until a master has acted on the edit.
+fn rules_behind(ctx: PlanContext, state: &State, groups: &[Group]) -> BTreeMap<Name, u32> {
+    let (world, masters) = (ctx.world, state.workloads_of(Component::Master));
+    let mut masters = masters.flat_map(|(_, master)| ctx.pods.pods_of(&master.workload.key.name));
+    let has_master = masters.any(|it| it.pod.is_ready && !it.pod.is_deleted && !it.is_stranded);
+    let earlier = state.change.as_ref().and_then(|it| it.baseline.rules.as_ref()).filter(|_| !has_master);
+    // Nodes with the same held labels share them, so comparing addresses spares comparing texts.
+    let holds = world.holds_in(ctx.namespace()).map(|(.., hold)| (Arc::as_ptr(&hold.labels), &hold.labels));
+    let holds = BTreeMap::from_iter(holds);
+    let checksum = |key: &Name| {
+        let has_outlived =
+            holds.values().flat_map(|it| it.get(key)).any(|it| it.has_outlived_its_rule(&world.rules, key))
+                || world.was_rule_edited(key, |seen| !has_master || after(seen, label_return(ctx)) > ctx.now);
+        let known = has_outlived.then_some(FORMER_RULES).or_else(|| earlier?.get(key).copied());
+        known.or_else(|| Rule::checksum_behind(&world.rules, key))
+    };
+    let keys: BTreeSet<_> = groups.iter().flat_map(|group| &group.guarded).map(|label| &label.key).collect();
+    keys.into_iter().filter_map(|key| Some((key.clone(), checksum(key)?))).collect()
 }
 
 fn nodes_without_worker(ctx: PlanContext, state: &State, groups: &[Group]) -> BTreeSet<Name> {
@@ -116,7 +129,8 @@ struct Wants<'a> {
     ctx: PlanContext<'a>,
     survey: &'a Survey,
     baseline: &'a Baseline,
-    earlier: Option<&'a Baseline>,
+    /// Since the baseline of the change that is being replaced.
+    edits: Option<RuleEdits<'a>>,
     owed: BTreeMap<&'a Name, &'a Group>,
 }
 
@@ -132,8 +146,7 @@ impl Wants<'_> {
             });
         }
         for owed in self.owed.get(name).into_iter().flat_map(|group| &group.guarded) {
-            let is_void =
-                self.earlier.is_some_and(|it| blame::have_rules_changed(self.ctx.world, it, &owed.key));
+            let is_void = self.edits.as_ref().is_some_and(|edits| edits.explain(name, owed));
             if !is_void && !wanted.iter().any(|label| label.is_like(owed)) {
                 wanted.push(owed.clone());
             }

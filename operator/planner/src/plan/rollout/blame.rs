@@ -10,9 +10,9 @@ use nfd_operands::{Component, Key, Name};
 use super::timing::MASTER_DELAY;
 use super::{Rollout, guard};
 use crate::plan::fleet::pod_index::Entry;
-use crate::plan::{ResourcePlan, after, labels};
+use crate::plan::{PlanContext, ResourcePlan, after, labels};
 use crate::state::{Baseline, Change, Group, Guarded, Stage};
-use crate::world::{Node, Rule, World};
+use crate::world::{Hold, Node, Rule, World};
 
 /// So many of the objects that a verdict rests on are read live. A cache that lags shows in any of them.
 pub const MAX_CONFIRMED: usize = 20;
@@ -32,13 +32,7 @@ pub fn without_unrelated_losses(
     if short.is_empty() {
         return None;
     }
-    let lost = short
-        .iter()
-        .flat_map(|(group, name, node)| group.guarded.iter().filter(|it| !guard::has(ctx, name, node, it)));
-    let mut lost_to_rules: BTreeSet<_> = lost.map(|label| &label.key).collect();
-    lost_to_rules.retain(|key| have_rules_changed(ctx.world, baseline, key));
-
-    let reach = Reach::of(rollout);
+    let (edits, reach) = (RuleEdits::since(ctx, baseline), Reach::of(rollout));
     let mut old_workers = rollout.good.into_iter().flat_map(|good| good.workloads_of(Component::Worker));
     let stops_master = old_workers.any(|(_, worker)| worker.loses_labels_with_its_pod());
     let (mut rebased, mut old_pods) = (BTreeMap::new(), Vec::new());
@@ -48,13 +42,13 @@ pub fn without_unrelated_losses(
         let noted = if group.is_owed || stops_master { last_success } else { Some(rollout.change.started()) };
         let may_differ = has_rebooted(node, noted) || reach.is_catching_up(rollout.change, name);
         let is_unrelated = |label: &Guarded| {
-            lost_to_rules.contains(&label.key)
-                || !guard::has(ctx, name, node, label)
-                    && (is_untouched
-                        || may_differ
-                            && !label.is_resource()
-                            && node.labels.get(&label.key).is_some()
-                            && !labels::is_only_held(ctx, name, &label.key))
+            !guard::has(ctx, name, node, label)
+                && (is_untouched
+                    || edits.explain(name, label)
+                    || may_differ
+                        && !label.is_resource()
+                        && node.labels.get(&label.key).is_some()
+                        && !labels::is_only_held(ctx, name, &label.key))
         };
         let kept: Vec<_> = group.guarded.iter().filter(|label| !is_unrelated(label)).cloned().collect();
         if is_untouched && baseline.labels_on(node).is_none() {
@@ -131,10 +125,36 @@ fn regrouped(baseline: &Baseline, rebased: BTreeMap<&Name, Option<(Vec<Guarded>,
     Baseline { groups, ..baseline.clone() }
 }
 
-/// Whether the rules that a label may depend on are no longer as they were when the baseline was taken.
-pub fn have_rules_changed(world: &World, baseline: &Baseline, label: &str) -> bool {
-    let now = || Rule::checksum_behind(&world.rules, label);
-    baseline.rules.as_ref().is_some_and(|rules| rules.get(label).copied() != now())
+/// The guarded labels whose rules are no longer as they were when a baseline was taken.
+pub struct RuleEdits<'a> {
+    ctx: PlanContext<'a>,
+    /// For each, whether a rule may have made it then.
+    labels: BTreeMap<&'a Name, bool>,
+}
+
+impl<'a> RuleEdits<'a> {
+    pub fn since(ctx: PlanContext<'a>, baseline: &'a Baseline) -> Self {
+        let keys: BTreeSet<_> = baseline.groups.iter().flat_map(|it| &it.guarded).map(|it| &it.key).collect();
+        let labels = keys.into_iter().filter_map(|key| {
+            let then = baseline.rules.as_ref()?.get(key).copied();
+            (then != Rule::checksum_behind(&ctx.world.rules, key)).then_some((key, then.is_some()))
+        });
+        Self { ctx, labels: labels.collect() }
+    }
+
+    /// Whether they account for a node's loss of a label. Any edit can give a label another value, but only
+    /// a rule that made it can take it away. A hold knows that rule, and tells for itself.
+    pub fn explain(&self, node: &Name, label: &Guarded) -> bool {
+        let (world, Some(may_be_a_rules)) = (self.ctx.world, self.labels.get(&label.key)) else {
+            return false;
+        };
+        let has_other_value = world
+            .nodes
+            .get(node)
+            .is_some_and(|it| it.labels.get(&label.key).is_some() && !label.is_in(&it.labels));
+        let hold = world.holds.get(&Hold::key(self.ctx.namespace(), node));
+        has_other_value || *may_be_a_rules && hold.is_none_or(|hold| !hold.labels.contains_key(&label.key))
+    }
 }
 
 /// The rules to read live before a node's loss is blamed on the rollout.

@@ -49,7 +49,10 @@ pub fn advance<'a>(
         let ready: Vec<_> =
             workers.new.iter().filter(is_canary).filter(|(_, pod)| pod.is_ready).copied().collect();
         let old = workers.old.iter().chain(&workers.failing).filter(is_canary);
-        let old: Vec<_> = old.filter(|(_, pod)| !pod.is_deleted && !workers.is_new(pod)).copied().collect();
+        let mut old: Vec<_> =
+            old.filter(|(_, pod)| !pod.is_deleted && !workers.is_new(pod)).copied().collect();
+        // Where the budget is small, the most telling canary goes first.
+        old.sort_by_key(|(_, pod)| canaries.iter().position(|it| pod.node.as_ref() == Some(&it.node)));
         plan.basis.extend(ready.iter().chain(&old).map(|(key, _)| Key::clone(key)));
         plan.basis.extend(canaries.iter().map(|canary| Key::global(Kind::Node, canary.node.clone())));
 

@@ -19,9 +19,6 @@ pub enum Exposure {
 impl Exposure {
     /// A pod template is abandoned if it is in neither of the `kept` revisions.
     pub fn of(ctx: PlanContext, state: &State, kept: [&StoredRevision; 2]) -> Self {
-        if ctx.world.is_blind && state.change.is_some() {
-            return Self::Everywhere;
-        }
         let is_master_on_trial =
             state.change.as_ref().is_some_and(|change| change.stages.contains(&Stage::Master));
         let is_installing = state.change.as_ref().is_some_and(|change| change.mode == Mode::Install);

@@ -11,7 +11,7 @@ use crate::plan::status::verdict::{Reason, Verdict};
 use crate::plan::{PlanContext, ResourcePlan, after, labels};
 use crate::state::{Baseline, Change, Group, Guarded, Stage, WantedBy};
 use crate::text::some_of;
-use crate::world::{Node, Survey, World};
+use crate::world::{Hold, Node, Survey, World};
 
 const MAX_SAMPLES: usize = 10;
 const SURVEY_RETRY: Duration = Duration::from_secs(10);
@@ -96,6 +96,14 @@ pub fn samples(world: &World, baseline: &Baseline) -> Vec<Key> {
         }
     }
     kinds.into_values().rev().take(MAX_SAMPLES).map(|name| Key::global(Kind::Node, name.clone())).collect()
+}
+
+/// The NodeFeatures of the canaries and the samples that have a hold. There a loss shows nowhere else.
+pub(super) fn features_behind_holds(ctx: PlanContext, change: &Change) -> Vec<Key> {
+    let samples = samples(ctx.world, &change.baseline).into_iter().map(|node| node.name);
+    let nodes = samples.chain(change.canaries.iter().map(|canary| canary.node.clone()));
+    let held = nodes.filter(|node| ctx.world.holds.contains_key(&Hold::key(ctx.namespace(), node)));
+    held.map(|node| Key::new(Kind::NodeFeature, ctx.namespace().clone(), node)).collect()
 }
 
 /// The nodes on which this change has had its turn, and since when. Only there can it bring a label back.

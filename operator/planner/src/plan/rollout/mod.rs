@@ -28,6 +28,7 @@ use self::admission::Moment;
 pub use self::progress::describe;
 pub use self::update_strategy::update_strategy_of;
 use super::{Action, PlanContext, ResourcePlan, WarningReason};
+use crate::forecast::may_change_labels;
 use crate::plan::fleet::excuse::ChangeExcuses;
 use crate::plan::fleet::health::Health;
 use crate::plan::fleet::pod_index::Entry;
@@ -149,6 +150,9 @@ fn pass_gates(ctx: PlanContext, state: &mut State, deletions: &mut Vec<Action>, 
         }
         // A cache of nodes that lags would show no loss.
         plan.basis.extend(guard::samples(ctx.world, &change.baseline));
+        if good.is_some_and(|good| may_change_labels(good, &change.goal.revision)) {
+            plan.basis.extend(guard::features_behind_holds(ctx, change));
+        }
         change.stages.remove(0);
         (change.since, change.soak, change.old_leader, change.failing_since) = (ctx.now, None, None, None);
     }

@@ -89,10 +89,7 @@ fn under_way(ctx: PlanContext, state: &State, overdue: Option<String>) -> Verdic
                 format!("no progress for {:?} while {waiting}{culprit}", ctx.policy().progress_deadline);
             Verdict::stalled(Reason::ProgressDeadlineExceeded, message)
         }
-        Mode::Rollout if ctx.world.is_blind => Verdict::degraded(
-            Reason::ReadFailed,
-            "the rollout is held while the operator cannot watch nodes, pods or workloads; its /readyz and log say why",
-        ),
+        Mode::Rollout if ctx.world.is_blind => watch_failing(),
         Mode::Install => Verdict::working(Reason::Installing, waiting),
         Mode::Rollout | Mode::Rollback => Verdict::working(Reason::RollingOut, waiting),
     }
@@ -106,6 +103,13 @@ fn is_strategy_overruled(rollout: Rollout) -> bool {
     let mut workers = rollout.on_trial(Component::Worker).filter_map(|(_, workers)| workers.observed);
     rollout.change.stage() == Some(Stage::Canary)
         && workers.any(|live| live.pace != Some(UpdateStrategy::OnDelete))
+}
+
+pub fn watch_failing() -> Verdict {
+    Verdict::degraded(
+        Reason::ReadFailed,
+        "the rollout is held while the operator cannot watch nodes, pods or workloads; its /readyz and log say why",
+    )
 }
 
 pub fn paused() -> Verdict {

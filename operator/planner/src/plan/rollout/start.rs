@@ -57,7 +57,7 @@ fn is_any_node_labelled(ctx: PlanContext) -> bool {
     ctx.world.nodes.values().any(|node| !node.labels.is_empty())
 }
 
-/// None while the survey that it needs is missing, and if the change is refused.
+/// None while the watches or the survey that it needs are missing, and if the change is refused.
 fn baseline_for(
     ctx: PlanContext,
     state: &State,
@@ -74,6 +74,11 @@ fn baseline_for(
     if !restarts_labellers && earlier.is_none_or(|earlier| earlier.groups.is_empty()) {
         let baseline = Baseline { taken: ctx.now, ..Baseline::default() };
         return Some(NewBaseline { baseline, warning: None });
+    }
+    // A baseline of stale nodes would guard labels that have gone, and miss those that have come.
+    if ctx.world.is_blind {
+        plan.verdicts.push(super::progress::watch_failing());
+        return None;
     }
     // A change that cannot touch labels is guarded by what the watches know, and reads nothing.
     let survey = match may_change_labels(&good.revision, &goal.revision) {
