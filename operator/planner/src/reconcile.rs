@@ -20,7 +20,7 @@ pub trait Client {
     /// The cache. Watches update it while a request is awaited, so it is never held across one.
     fn world(&mut self) -> impl DerefMut<Target = World>;
 
-    /// Brings the watches in line with the cache. Returns whether this process leads and they have synced.
+    /// Brings the watches in line with the cache. Returns whether this process leads and can plan.
     fn sync(&mut self) -> bool;
 
     /// Starts to list for a survey in the background. Its end triggers a reconcile.

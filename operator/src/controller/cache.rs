@@ -142,6 +142,11 @@ impl Cache {
 
     /// Whether every watch has its first list. One that only feeds warnings may have failed instead.
     pub fn has_synced(&self) -> bool {
+        self.have_synced(|_| true)
+    }
+
+    /// The same for some of the watches.
+    pub fn have_synced(&self, counts: impl Fn(&Watch) -> bool) -> bool {
         let is_optional = |kind| {
             matches!(
                 kind,
@@ -154,7 +159,7 @@ impl Cache {
         };
         let health = self.health.borrow();
         !health.is_empty()
-            && health.iter().all(|(watch, health)| {
+            && health.iter().filter(|(watch, _)| counts(watch)).all(|(watch, health)| {
                 health.has_listed
                     || watch.subject == Subject::LabelUser
                     || health.failure.is_some() && is_optional(watch.scope.kind)

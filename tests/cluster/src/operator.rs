@@ -65,6 +65,16 @@ impl<'a> Operator<'a> {
 
     /// Kills the process if there is one, starts a new one, and waits for `/readyz`.
     pub async fn start(&mut self) -> Result<()> {
+        let (port, process) = (self.health_port, self.spawn()?);
+        eventually("the operator is ready", async || match process.ensure_running() {
+            Ok(()) => Ok((http_get(port, "/readyz").await?.0 == 200).then_some(Ok(()))),
+            exited => Ok(Some(exited)),
+        })
+        .await?
+    }
+
+    /// The same without waiting.
+    pub fn spawn(&mut self) -> Result<&mut Process> {
         self.kill();
         let mut command = Command::new(&self.binary);
         command.arg(format!("--health-probe-bind-address=127.0.0.1:{}", self.health_port));
@@ -73,13 +83,7 @@ impl<'a> Operator<'a> {
             command.env_remove(name);
         }
         command.args(&self.flags).env("KUBECONFIG", &self.kubeconfig).envs(self.env.iter().copied());
-        let process =
-            self.process.insert(self.cluster.spawn(&format!("operator-{}", self.health_port), command)?);
-        eventually("the operator is ready", async || match process.ensure_running() {
-            Ok(()) => Ok((http_get(self.health_port, "/readyz").await?.0 == 200).then_some(Ok(()))),
-            exited => Ok(Some(exited)),
-        })
-        .await?
+        Ok(self.process.insert(self.cluster.spawn(&format!("operator-{}", self.health_port), command)?))
     }
 
     /// Sends SIGKILL.

@@ -1,4 +1,4 @@
-//! Faults in the list of all pods, by which the operator learns before a rollout which labels are in use.
+//! Faults in the long lists: that of all nodes, and that of all pods, which tells what labels are in use.
 
 use std::time::Duration;
 
@@ -35,6 +35,25 @@ fn drift_is_repaired_while_the_list_hangs() -> Result<()> {
         assert_eq!(test.proxy.abandoned(), 0, "the repair waited for the list to time out");
         test.proxy.set(ProxyMode::Fair);
         Ok(())
+    })
+}
+
+#[test]
+fn drift_is_repaired_before_the_nodes_are_listed_but_no_master_starts() -> Result<()> {
+    with_fault(&[], async |test| {
+        let [gc, master] = ["gc", "master"].map(|name| path("apps/v1", &format!("deployments/nfd-{name}")));
+        test.env.operator.kill();
+        test.env.cluster.delete(&master).await?;
+        test.env.cluster.delete(&gc).await?;
+        test.proxy.set(ProxyMode::Hang("/api/v1/nodes"));
+        test.env.operator.spawn()?;
+
+        test.env.cluster.await_object(&gc, |_| true).await?;
+        test.assert_repairs_drift().await?;
+        assert_eq!(test.env.cluster.get(&master).await?, None);
+        test.proxy.set(ProxyMode::Fair);
+        test.env.operator.start().await?;
+        test.env.cluster.await_object(&master, |_| true).await.map(drop)
     })
 }
 

@@ -31,7 +31,7 @@ pub use self::apply::action::{Action, Cause, Owner};
 pub use self::apply::drift::differences;
 pub use self::apply::finalizers::PRUNE_FINALIZER;
 pub use self::apply::history::{WriteHistory, WriteResult};
-use self::apply::{finalizers, sweep};
+use self::apply::{early, finalizers, sweep};
 use self::context::PlanContext;
 use self::eligibility::Eligibility;
 pub use self::eligibility::{conflict_of, namespace_refusal};
@@ -90,6 +90,8 @@ pub fn plan(world: &World, history: &WriteHistory, now: Timestamp) -> Plan {
         let pods = &PodIndex::of(world, resource, now);
         let ctx = PlanContext { world, history, now, resource, pods };
         let mut plan = match eligibility {
+            Eligibility::Served if world.is_listing_fleet => early::repairs(ctx),
+            _ if world.is_listing_fleet => continue,
             Eligibility::Refused(verdict) => finalizers::release(ctx, verdict.clone()),
             Eligibility::Served if resource.deleted.is_some() => deletion::plan(ctx),
             Eligibility::Served => install::plan(ctx),
@@ -99,8 +101,13 @@ pub fn plan(world: &World, history: &WriteHistory, now: Timestamp) -> Plan {
         all.needs_survey |= plan.needs_survey || plan.wants_survey;
         all.forecast = all.forecast.or(plan.forecast.take());
         all.evaluation = all.evaluation.or(plan.evaluation.take());
-        all.reports.extend(status::report(ctx, &mut plan));
+        if !world.is_listing_fleet {
+            all.reports.extend(status::report(ctx, &mut plan));
+        }
         all.add(plan.actions, plan.basis, plan.wake);
+    }
+    if world.is_listing_fleet {
+        return all;
     }
     let (mut deletions, basis) = sweep::plan(world, &resources);
     let wake = history.hold_back(&mut deletions, now);

@@ -137,6 +137,8 @@ pub struct World {
     pub last_survey: Option<(jiff::Timestamp, Survey)>,
     /// Those of the states' leftovers that exist.
     pub leftovers: BTreeMap<Key, Leftover>,
+    /// Whether a watch that grows with the fleet has yet to finish its first list. Only drift is repaired then.
+    pub is_listing_fleet: bool,
     /// Whether a watch that a gate relies on is failing, so that facts may be out of date.
     pub is_blind: bool,
     /// Whether the watch of topology objects is failing, so that none can be called missing.

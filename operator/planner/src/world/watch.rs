@@ -55,6 +55,11 @@ impl Watch {
         Self { subject: Subject::Kind, scope: Key::new(kind, namespace.clone(), name) }
     }
 
+    /// Whether it has objects for every node.
+    pub fn grows_with_the_fleet(&self) -> bool {
+        matches!(self.scope.kind, Kind::Node | Kind::Pod | Kind::NodeFeature | Kind::NodeResourceTopology)
+    }
+
     /// Its label selector.
     pub fn labels(&self) -> Option<String> {
         let is_by_label = self.subject == Subject::Kind && WATCHED_BY_LABEL.contains(&self.scope.kind);

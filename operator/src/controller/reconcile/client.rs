@@ -46,7 +46,9 @@ impl Client for KubeClient {
         let (have_listed, forbidden) = cache.usage_watches();
         world.note_usage_watches(have_listed, forbidden);
         world.note_watches(|kind| cache.is_failing(kind), is_leading, Timestamp::now());
-        (has_synced && is_leading).then(|| world.render_specs()).is_some()
+        world.is_listing_fleet = !has_synced;
+        let may_plan = is_leading && cache.have_synced(|watch| !watch.grows_with_the_fleet());
+        may_plan.then(|| world.render_specs()).is_some()
     }
 
     fn start_survey(&mut self, surveyor: Surveyor) {

@@ -3,6 +3,7 @@
 pub mod action;
 pub mod crds;
 pub mod drift;
+pub mod early;
 pub mod finalizers;
 pub mod history;
 pub mod sweep;
