@@ -27,8 +27,8 @@ demo:
 
 ## Measures the binary that the image holds. BENCH takes the flags of `bench --help`.
 bench: static
-	$(HELPER) bench
-	@$(TARGET_DIR)/debug/bench dist/nfd-operator $(BENCH)
+	$(HELPER) bench --profile simulation
+	@$(TARGET_DIR)/simulation/bench dist/nfd-operator $(BENCH)
 
 ## The cluster tests on the oldest Kubernetes that we claim.
 test-oldest:

@@ -63,6 +63,28 @@ impl Api {
         }
     }
 
+    /// The same in pages and without `managedFields`, for a collection that may be too large for one answer.
+    pub async fn list_in_pages(&self, path: &str) -> Result<(Vec<Value>, String)> {
+        let (mut items, mut token) = (Vec::new(), String::new());
+        loop {
+            let mut page = self
+                .send("GET", &with_query(path, &format!("limit=200&continue={token}")), JSON, None)
+                .await?;
+            items.extend(
+                page["items"]
+                    .as_array_mut()
+                    .map(std::mem::take)
+                    .into_iter()
+                    .flatten()
+                    .map(without_managed_fields),
+            );
+            token = page["metadata"]["continue"].text().to_owned();
+            if token.is_empty() {
+                return Ok((items, page["metadata"]["resourceVersion"].text().to_owned()));
+            }
+        }
+    }
+
     pub async fn create(&self, path: &str, object: &Value) -> Result<Value> {
         self.send("POST", path, JSON, Some(object)).await
     }
@@ -111,11 +133,11 @@ impl Api {
         version: &str,
     ) -> Result<impl Stream<Item = Result<(String, Value)>> + use<>> {
         ensure!(!version.is_empty(), "a watch needs a resource version");
-        let request = self.request("GET", &format!("{path}?watch=1&resourceVersion={version}"));
+        let request = self.request("GET", &with_query(path, &format!("watch=1&resourceVersion={version}")));
         let body = self.client.request_stream(request.body(Vec::new())?).await?;
         Ok(body.lines().map(|line| {
             let mut event: Value = serde_json::from_str(&line?)?;
-            Ok((event["type"].text().to_owned(), event["object"].take()))
+            Ok((event["type"].text().to_owned(), without_managed_fields(event["object"].take())))
         }))
     }
 
@@ -143,6 +165,15 @@ impl Api {
         // Some paths, such as /readyz, answer in plain text.
         Ok(serde_json::from_str(&text).unwrap_or(Value::String(text)))
     }
+}
+
+fn with_query(path: &str, query: &str) -> String {
+    format!("{path}{}{query}", if path.contains('?') { '&' } else { '?' })
+}
+
+fn without_managed_fields(mut object: Value) -> Value {
+    object["metadata"].as_object_mut().map(|metadata| metadata.remove("managedFields"));
+    object
 }
 
 fn status(error: &anyhow::Error) -> Option<&kube::core::Status> {

@@ -54,9 +54,9 @@ impl Cluster {
         Self::start_with(nodes, 0, control_plane::LOSSLESS_FLAGS).await
     }
 
-    /// The same for a benchmark: NodeFeatures weigh 20 KB, and a restart of the API server expires every watch.
+    /// The same for a benchmark: NodeFeatures weigh 100 KB, and a restart of the API server expires every watch.
     pub async fn start_lifelike(nodes: usize) -> Result<Self> {
-        Self::start_with(nodes, 20_000, &[]).await
+        Self::start_with(nodes, 100_000, &[]).await
     }
 
     async fn start_with(nodes: usize, inventory_bytes: usize, server_flags: &[&str]) -> Result<Self> {

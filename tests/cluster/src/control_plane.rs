@@ -78,7 +78,7 @@ impl Server {
     async fn start(dir: &Path, name: &'static str, args: &[&str]) -> Result<Self> {
         let mut command = Command::new(spawn_blocking(|| tool(name)).await??);
         // Go's collector would otherwise take much of the CPU time of a start.
-        command.args(args).current_dir(dir).env("GOGC", "200");
+        command.args(args).current_dir(dir).env("GOGC", "200").env("GOMEMLIMIT", "10GiB");
         let process = Process::spawn(dir, name, &mut command)?;
         Ok(Self { name, dir: dir.to_owned(), command, process })
     }
@@ -120,6 +120,7 @@ impl ControlPlane {
         let etcd_flags = [
             "--data-dir=etcd",
             "--unsafe-no-fsync",
+            "--quota-backend-bytes=8000000000",
             "--heartbeat-interval=20",
             "--election-timeout=100",
             &format!("--listen-client-urls={etcd_url}"),

@@ -63,7 +63,13 @@ impl Hardware {
         serde_json::from_str(node["metadata"]["annotations"][ANNOTATION].text()).unwrap_or_default()
     }
 
-    pub(crate) fn node(&self, name: &str, kubelet_version: &str) -> Value {
+    /// The name of one of the kernel options that make up [`Self::inventory_bytes`].
+    pub fn kernel_option(index: usize) -> String {
+        format!("KERNEL_OPTION_{index:04}")
+    }
+
+    /// A Ready Linux node with this hardware.
+    pub fn node(&self, name: &str, kubelet_version: &str) -> Value {
         let room = BTreeMap::from([("cpu", "64"), ("memory", "256Gi"), ("pods", "110")]);
         json!({
             "metadata": {

@@ -50,6 +50,7 @@ pub use label_watch::LabelWatch;
 pub use nfd::contract::{newest_release, releases};
 pub use nfd::{ALL_FEATURES, DROP_LABEL, RULES, TOPOLOGIES};
 pub use node_fault::NodeFault;
+pub use nodes::NOT_SIMULATED;
 pub use operator::Operator;
 pub use ports::free_port;
 pub use process::Process;

@@ -73,7 +73,7 @@ impl Mirror {
     }
 
     async fn list_and_watch(&self, api: &Api, path: &str) -> Result<()> {
-        let (items, version) = api.list(path).await?;
+        let (items, version) = api.list_in_pages(path).await?;
         self.replace_all(items);
         self.listed.send_replace(true);
         let mut events = pin!(api.watch(path, &version).await?);
@@ -97,10 +97,7 @@ impl Mirror {
         }
     }
 
-    fn set(&self, key: Key, mut object: Option<Value>) {
-        if let Some(metadata) = object.as_mut().and_then(|object| object["metadata"].as_object_mut()) {
-            metadata.remove("managedFields");
-        }
+    fn set(&self, key: Key, object: Option<Value>) {
         let new = object.map(Rc::new);
         let mut objects = self.objects.borrow_mut();
         let slot = objects.entry(key.clone()).or_default();

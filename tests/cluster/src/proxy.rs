@@ -18,6 +18,7 @@ use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
+use tokio_util::io::InspectReader;
 
 use crate::Cluster;
 
@@ -90,6 +91,7 @@ impl Request {
 struct Record {
     turned_away: usize,
     abandoned: usize,
+    bytes_to_clients: usize,
     requests: Vec<(Instant, Request)>,
 }
 
@@ -135,6 +137,11 @@ impl Proxy {
     /// How many tries have not reached the API server, because of the mode or because it was down.
     pub fn turned_away(&self) -> usize {
         self.link.record.borrow().turned_away
+    }
+
+    /// How many encrypted bytes it has passed on from the API server, in the modes that read no request.
+    pub fn bytes_to_clients(&self) -> usize {
+        self.link.record.borrow().bytes_to_clients
     }
 
     /// The requests that it has read, oldest first.
@@ -191,7 +198,9 @@ impl Link {
         client.set_nodelay(true)?;
         match mode {
             ProxyMode::Fair | ProxyMode::Silent => {
-                Ok(copy_bidirectional(client, &mut self.connect().await?).await.map(drop)?)
+                let count = |bytes: &[u8]| self.record.send_modify(|it| it.bytes_to_clients += bytes.len());
+                let mut server = InspectReader::new(self.connect().await?, count);
+                Ok(copy_bidirectional(client, &mut server).await.map(drop)?)
             }
             ProxyMode::Blackout => {
                 self.count_turned_away();

@@ -51,10 +51,12 @@ fn features(hardware: &Hardware) -> Features {
             ("subsystem_device", &pci.device),
         ])
     });
+    // Each option is stored twice, since `managedFields` names it too.
+    let options = (0..hardware.inventory_bytes / 50).map(|index| (Hardware::kernel_option(index), "y"));
     let mut features = Features {
         flags: [("cpu.cpuid".into(), hardware.cpu_flags.iter().map(|flag| (flag, "")).collect())].into(),
         attributes: BTreeMap::from([
-            ("kernel.config".into(), Elements::from_iter([("ALL", &"y".repeat(hardware.inventory_bytes))])),
+            ("kernel.config".into(), options.collect()),
             ("kernel.version".into(), version.chain([("full", hardware.kernel.as_str())]).collect()),
             ("system.osrelease".into(), Elements::from_iter([("ID", "ubuntu"), ("VERSION_ID", "24.04")])),
         ]),

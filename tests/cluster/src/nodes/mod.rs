@@ -25,6 +25,9 @@ use crate::mirror::{Change, Mirror};
 use crate::nfd::{self, contract::Contract};
 use access::Access;
 
+/// Kubelets leave alone a pod with this label, which spares the benchmark from simulating other tenants.
+pub const NOT_SIMULATED: &str = "test-cluster/not-simulated";
+
 /// What all simulated pods share.
 pub struct World {
     pub api: Api,
@@ -108,10 +111,11 @@ async fn run(endpoint: &Endpoint, contract: Contract, log: File) -> Result<()> {
             }
         }
     };
+    let pods = format!("/api/v1/pods?labelSelector=!{NOT_SIMULATED}");
     tokio::join!(
         admit_pods,
         allocatable::copy_capacity(&world),
-        world.pods.follow(&api, "/api/v1/pods"),
+        world.pods.follow(&api, &pods),
         world.nodes.follow(&api, "/api/v1/nodes"),
         world.config_maps.follow(&api, "/api/v1/configmaps"),
         world.crds.follow(&api, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"),

@@ -2,6 +2,7 @@
 
 mod figures;
 mod fleet;
+mod objects;
 mod plan;
 mod recovery;
 mod run;
@@ -15,6 +16,7 @@ use clap::Parser;
 use nfd_test_cluster::repository;
 
 use self::figures::Figures;
+use self::fleet::Fleet;
 
 /// Measures an operator of NodeFeatureDiscovery resources on a cluster with simulated nodes.
 #[derive(Parser)]
@@ -31,10 +33,10 @@ struct Flags {
     #[arg(long)]
     baseline_manifests: Option<PathBuf>,
     /// The sizes of cluster
-    #[arg(long, value_delimiter = ',', default_value = "3,300,5000")]
+    #[arg(long, value_delimiter = ',', default_value = "300,5000")]
     nodes: Vec<usize>,
     /// Seconds after which an upgrade's figures are extrapolated from its progress
-    #[arg(long, default_value_t = 900)]
+    #[arg(long, default_value_t = 3600)]
     patience: u64,
     /// The same for the baseline
     #[arg(long, default_value_t = 120)]
@@ -42,12 +44,9 @@ struct Flags {
     /// Leave out recovery from faults, and the soak of 1,000 edits
     #[arg(long)]
     skip_recovery: bool,
-    /// Measure only `plan`. It is always measured on the largest of --nodes
-    #[arg(long, conflicts_with_all = ["baseline", "skip_plan"])]
-    only_plan: bool,
-    /// Leave out `plan`
+    /// Leave each fleet running after it is measured, until Enter is pressed, for profiling
     #[arg(long)]
-    skip_plan: bool,
+    keep: bool,
 }
 
 /// An operator to measure.
@@ -55,6 +54,7 @@ struct Subject {
     binary: PathBuf,
     manifests: PathBuf,
     patience: Duration,
+    has_plan: bool,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -69,14 +69,13 @@ async fn main() -> Result<()> {
 async fn compare(flags: Flags) -> Result<()> {
     let manifests = flags.manifests.clone().unwrap_or_else(|| repository().join("config/default"));
     let patience = Duration::from_secs(flags.patience);
-    let subject = Subject { binary: flags.binary.clone(), manifests, patience };
-    let mut figures = if flags.only_plan { Figures::default() } else { measure(&subject, &flags).await? };
-    if let Some(nodes) = flags.nodes.iter().max().filter(|_| !flags.skip_plan) {
-        plan::measure(&subject.binary, *nodes, &mut figures).await?;
-    }
+    let subject = Subject { binary: flags.binary.clone(), manifests, patience, has_plan: true };
+    let figures = measure(&subject, &flags).await?;
     let patience = Duration::from_secs(flags.baseline_patience);
     let baseline = match flags.baseline.clone().zip(flags.baseline_manifests.clone()) {
-        Some((binary, manifests)) => Some(measure(&Subject { binary, manifests, patience }, &flags).await?),
+        Some((binary, manifests)) => {
+            Some(measure(&Subject { binary, manifests, patience, has_plan: false }, &flags).await?)
+        }
         None => None,
     };
     print!("{}", figures.table(baseline.as_ref()));
@@ -88,7 +87,19 @@ async fn measure(subject: &Subject, flags: &Flags) -> Result<Figures> {
     let mut figures = Figures::default();
     figures.add("Binary, MiB", std::fs::metadata(&subject.binary)?.len() as f64 / f64::from(1 << 20));
     for nodes in &flags.nodes {
-        scale::measure(subject, *nodes, &mut figures).await?;
+        let fleet = Fleet::start(*nodes).await?;
+        let mut outcome = scale::measure(subject, &fleet, &mut figures).await;
+        if outcome.is_ok() && subject.has_plan {
+            outcome = plan::measure(&subject.binary, &fleet, &mut figures).await;
+        }
+        if flags.keep {
+            eprintln!(
+                "{outcome:?}; the cluster is in {}. Press Enter to go on",
+                fleet.cluster.dir().display()
+            );
+            tokio::task::spawn_blocking(|| std::io::stdin().read_line(&mut String::new())).await??;
+        }
+        outcome?;
     }
     if !flags.skip_recovery {
         recovery::measure(subject, &mut figures).await?;

@@ -6,45 +6,55 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use nfd_test_cluster::Operator;
 use serde_json::json;
 
 use crate::figures::{Figures, median};
-use crate::fleet::{self, Fleet, NFD_API};
+use crate::fleet::{Fleet, NFD_API, RULES};
+use crate::objects;
+use crate::run::image;
 
 const ROUNDS: usize = 3;
 
-pub async fn measure(binary: &Path, nodes: usize, figures: &mut Figures) -> Result<()> {
-    let mut add = |name: &str, value| figures.add(format!("plan, {nodes} nodes: {name}"), value);
-    let clock = Instant::now();
-    let fleet = Fleet::start(nodes).await?;
-    eprintln!("  filled the cluster in {:.0?}", clock.elapsed());
+pub async fn measure(binary: &Path, fleet: &Fleet, figures: &mut Figures) -> Result<()> {
+    let mut add = |name: &str, value| figures.add(format!("{} nodes: {name}", fleet.nodes), value);
 
     // A change of the workers and of a rule, so that both halves of the engine run twice for every node.
-    let (mut resource, mut rule) = (fleet::resource(), fleet::rule(0));
-    resource["spec"]["workerConfig"] = json!({"configData": "sources: {pci: {deviceLabelFields: [vendor]}}"});
+    let config = json!({"configData": "sources: {pci: {deviceLabelFields: [vendor]}}"});
+    let resource = json!({
+        "apiVersion": "nfd.kubernetes.io/v1",
+        "kind": "NodeFeatureDiscovery",
+        "metadata": {"name": "nfd", "namespace": Operator::NAMESPACE},
+        "spec": {"operand": {"image": image("v0.19.0")}, "workerConfig": config},
+    });
+    let mut rule = objects::rule(0);
     rule["spec"]["rules"][0]["matchFeatures"][0]["matchExpressions"]["vendor"]["value"] = json!(["15b3"]);
-    let file = fleet.cluster.dir().join("change.yaml");
-    fs::write(&file, format!("---\n{resource}\n---\n{rule}\n"))?;
+    let (file, change) = (fleet.cluster.dir().join("change.yaml"), format!("---\n{resource}\n---\n{rule}\n"));
+    fs::write(&file, &change)?;
 
     // They take turns, so that whatever else loads the machine slows both.
     let (mut downloads, mut plans, mut peak, mut bytes) = (Vec::new(), Vec::new(), 0.0, 0);
     for _ in 0..ROUNDS {
         let clock = Instant::now();
-        bytes = download(&fleet, &format!("{NFD_API}/nodefeatures?limit=100")).await?;
+        bytes = download(fleet, &format!("{NFD_API}/nodefeatures?limit=100")).await?;
         for path in [&format!("{NFD_API}/nodefeaturerules"), "/api/v1/nodes", "/api/v1/pods"] {
-            download(&fleet, &format!("{path}?limit=500")).await?;
+            download(fleet, &format!("{path}?limit=500")).await?;
         }
         downloads.push(clock.elapsed().as_secs_f64());
         let clock = Instant::now();
-        peak = plan(&fleet, binary, &file).await?.max(peak);
+        peak = plan(fleet, binary, &file).await?.max(peak);
         plans.push(clock.elapsed().as_secs_f64());
     }
-    let (download, plan) = (median(downloads), median(plans));
-    add("a NodeFeature, KB", (bytes / nodes.max(1) / 1000) as f64);
-    add("download, s", download);
-    add("plan, s", plan);
-    add("plan as a share of the download, %", (100.0 * plan / download).round());
-    add("peak memory, MiB", peak);
+    add("NodeFeatures of a node, KB", (bytes / fleet.nodes.max(1) / 1000) as f64);
+    add("download, s", median(downloads));
+    add("plan, s", median(plans));
+    add("plan, peak memory, MiB", peak);
+
+    let more = (RULES..10 * RULES).map(|index| format!("---\n{}\n", objects::rule(index)));
+    fs::write(&file, change + &String::from_iter(more))?;
+    let clock = Instant::now();
+    plan(fleet, binary, &file).await?;
+    add("plan with ten times the rules, s", clock.elapsed().as_secs_f64());
     Ok(())
 }
 
@@ -81,7 +91,7 @@ async fn plan(fleet: &Fleet, binary: &Path, file: &Path) -> Result<f64> {
         tokio::time::sleep(Duration::from_millis(10)).await;
     };
     let said = fs::read_to_string(output)?;
-    let has_found_loss = said.contains("example.com/rule-0") && said.contains("default/trainer");
+    let has_found_loss = said.contains("example.com/rule-0") && said.contains("default/tenant-0");
     let has_read_all = !said.contains("is left out");
     ensure!(
         status.success() && has_found_loss && has_read_all,

@@ -1,10 +1,10 @@
-//! A silent connection, a long run of edits, and other people's ConfigMaps, on three nodes.
+//! An outage, a silent connection, a long run of edits, and other people's ConfigMaps, on three nodes.
 
 use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use nfd_test_cluster::{Cluster, Operator, Proxy, ProxyMode};
+use nfd_test_cluster::{Cluster, Operator, ProxyMode};
 use serde_json::json;
 
 use crate::Subject;
@@ -15,12 +15,13 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 pub async fn measure(subject: &Subject, figures: &mut Figures) -> Result<()> {
     let cluster = Cluster::start(3).await?;
-    let (mut run, proxy) = (Run::prepare(&cluster, subject).await?, Proxy::start(&cluster).await?);
-    run.operator.edit_kubeconfig(|config| config["clusters"][0]["cluster"]["server"] = proxy.url().into())?;
+    let mut run = Run::prepare(&cluster, subject).await?;
     run.operator.start().await?;
     run.await_release("v0.18.3", PATIENCE).await?;
 
-    proxy.set(ProxyMode::Silent);
+    cluster.restart_api_server().await?;
+    figures.add("API server's return to first write, s", run.repair_time(Timestamp::now()).await?);
+    run.proxy.set(ProxyMode::Silent);
     figures.add("Silent connection to first write, s", run.repair_time(Timestamp::now()).await?);
 
     for (first, last) in [(1, 100), (101, 1000)] {

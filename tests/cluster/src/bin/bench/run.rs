@@ -4,13 +4,21 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use nfd_test_cluster::{AuditEntry, Cluster, Operator, Resource, eventually, eventually_within, repository};
+use nfd_test_cluster::{
+    AuditEntry, Cluster, Operator, Proxy, Resource, eventually, eventually_within, repository,
+};
 use serde_json::{Value, json};
 
 use crate::Subject;
 
 const NAMESPACE: &str = Operator::NAMESPACE;
-const WRITE_PATIENCE: Duration = Duration::from_secs(120);
+const WRITE_PATIENCE: Duration = Duration::from_mins(15);
+
+const CRDS: [&str; 3] = [
+    "nodefeatures.nfd.k8s-sigs.io",
+    "nodefeaturerules.nfd.k8s-sigs.io",
+    "noderesourcetopologies.topology.node.k8s.io",
+];
 
 pub fn image(version: &str) -> String {
     format!("registry.k8s.io/nfd/node-feature-discovery:{version}")
@@ -24,6 +32,8 @@ pub struct Run<'a> {
     pub cluster: &'a Cluster,
     pub operator: Operator<'a>,
     pub nfd: Resource<'a>,
+    /// The operator reaches the API server through it.
+    pub proxy: Proxy,
 }
 
 impl<'a> Run<'a> {
@@ -32,12 +42,12 @@ impl<'a> Run<'a> {
         cluster.kubectl(&["apply", "--server-side", "-k", &subject.manifests.to_string_lossy()]).await?;
         // The Go operator brings neither current CRDs nor enough rights for NFD, so all get them.
         let crds = repository().join("crds/nfd");
-        for name in ["nodefeatures", "nodefeaturerules"] {
-            let name = format!("{name}.nfd.k8s-sigs.io");
-            cluster.kubectl(&["delete", "crd", &name, "--ignore-not-found"]).await?;
+        for name in CRDS {
+            cluster.kubectl(&["delete", "crd", name, "--ignore-not-found"]).await?;
             cluster.kubectl(&["create", "-f", &crds.join(format!("{name}.yaml")).to_string_lossy()]).await?;
+            cluster.await_crd(name).await?;
         }
-        for name in ["nfd-master", "nfd-worker", "nfd-gc"] {
+        for name in ["nfd-master", "nfd-worker", "nfd-gc", "nfd-topology-updater"] {
             let account = format!("--serviceaccount={NAMESPACE}:{name}");
             cluster
                 .kubectl(&[
@@ -52,13 +62,27 @@ impl<'a> Run<'a> {
         cluster.await_crd("nodefeaturediscoveries.nfd.kubernetes.io").await?;
         let mut operator = Operator::new(cluster, &subject.binary).await?;
         operator.env.push(("WATCH_NAMESPACE", NAMESPACE));
+        let proxy = Proxy::start(cluster).await?;
+        operator.edit_kubeconfig(|config| config["clusters"][0]["cluster"]["server"] = proxy.url().into())?;
         let nfd = Resource::new(cluster, NAMESPACE, "nfd");
         nfd.apply(json!({"operand": {"image": image("v0.18.3"), "servicePort": 8080}})).await?;
-        Ok(Self { cluster, operator, nfd })
+        Ok(Self { cluster, operator, nfd, proxy })
     }
 
-    pub async fn edit(&self, operand: Value) -> Result<()> {
-        self.cluster.patch(&self.nfd.path(), json!({"spec": {"operand": operand}})).await.map(drop)
+    /// Patches the spec. Returns false if this operator's CRD lacks one of the patch's top fields.
+    pub async fn edit(&self, spec: Value) -> Result<bool> {
+        let stored = self.cluster.patch(&self.nfd.path(), json!({"spec": spec})).await?;
+        Ok(spec.as_object().into_iter().flatten().all(|(field, _)| !stored["spec"][field].is_null()))
+    }
+
+    /// Waits until the operator has received next to nothing for three seconds.
+    pub async fn await_silence(&self) -> Result<()> {
+        let is_silent = async || {
+            let before = self.proxy.bytes_to_clients();
+            tokio::time::sleep(Duration::from_secs(3)).await;
+            Ok((self.proxy.bytes_to_clients() < before + 10_000).then_some(()))
+        };
+        eventually_within(WRITE_PATIENCE, "the operator comes to rest", is_silent).await
     }
 
     /// The operator's writes that the API server received after `since`.
@@ -69,8 +93,8 @@ impl<'a> Run<'a> {
     /// Seconds from `since` to the first successful write of this kind; infinite if none comes.
     pub async fn first_write(&self, since: Timestamp, is_wanted: impl Fn(&AuditEntry) -> bool) -> f64 {
         // Reading the log takes a core, which the operator is about to need.
-        tokio::time::sleep(Duration::from_millis(500)).await;
         let find = async || {
+            tokio::time::sleep(Duration::from_secs(2)).await;
             Ok(self.writes_since(since).await?.into_iter().find(|write| write.code < 300 && is_wanted(write)))
         };
         let write = eventually_within(WRITE_PATIENCE, "the operator writes", find).await;
@@ -121,6 +145,11 @@ impl<'a> Run<'a> {
 
     /// Seconds from `since` until the operator has put back gc's image, which this spoils.
     pub async fn repair_time(&self, since: Timestamp) -> Result<f64> {
+        self.spoil_gc().await?;
+        Ok(self.first_write(since, |write| write.name == "nfd-gc").await)
+    }
+
+    pub async fn spoil_gc(&self) -> Result<()> {
         let spoil =
             json!({"spec": {"template": {"spec": {"containers": [{"name": "nfd-gc", "image": "spoilt"}]}}}})
                 .to_string();
@@ -130,8 +159,7 @@ impl<'a> Run<'a> {
                 .await
                 .map(Some)
         };
-        eventually("the edit goes through", patch).await?;
-        Ok(self.first_write(since, |write| write.name == "nfd-gc").await)
+        eventually("the edit goes through", patch).await.map(drop)
     }
 
     pub fn peak_mib(&self) -> Result<f64> {

@@ -1,34 +1,43 @@
-//! An install, a rest, an upgrade and a re-list, on a cluster of one size.
+//! An install, a rest, edits, restarts, an upgrade and the hold, on a fleet of one size.
 
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jiff::Timestamp;
-use nfd_test_cluster::Cluster;
+use nfd_test_cluster::{AuditEntry, Operator, eventually_within};
 use serde_json::json;
 
 use crate::Subject;
 use crate::figures::{Figures, median};
+use crate::fleet::Fleet;
 use crate::run::{Run, image};
 
-const INSTALL_PATIENCE: Duration = Duration::from_secs(1800);
-const NUDGES: u32 = 5;
+const PATIENCE: Duration = Duration::from_hours(1);
 
-pub async fn measure(subject: &Subject, nodes: usize, figures: &mut Figures) -> Result<()> {
-    let cluster = Cluster::start_lifelike(nodes).await?;
-    let mut run = Run::prepare(&cluster, subject).await?;
-    let mut add = |name: &str, value| figures.add(format!("{nodes} nodes: {name}"), value);
+pub async fn measure(subject: &Subject, fleet: &Fleet, figures: &mut Figures) -> Result<()> {
+    let mut run = Run::prepare(&fleet.cluster, subject).await?;
+    let mut add = |name: &str, value| figures.add(format!("{} nodes: {name}", fleet.nodes), value);
+    fleet.add_rules().await?;
+    run.edit(json!({"topologyUpdater": true})).await?;
+    run.operator.spawn()?;
+    run.await_release("v0.18.3", PATIENCE).await?;
+    await_labels(fleet).await?;
 
-    // The control plane is still busy with the nodes and the CRDs.
-    tokio::time::sleep(Duration::from_secs(5)).await;
-    let started = Timestamp::now();
-    run.operator.start().await?;
-    add("start to first write, ms", 1000.0 * run.first_write(started, |_| true).await);
-    run.await_release("v0.18.3", INSTALL_PATIENCE).await?;
-    add("writes a pass when nothing changed", idle_writes(&run).await?);
+    add("start to first repair of drift, ms", 1000.0 * restarts(&mut run).await?);
+    let clock = Instant::now();
+    run.operator.spawn()?;
+    let is_ready = async || Ok((run.operator.probe("/readyz").await?.0 == 200).then_some(()));
+    eventually_within(PATIENCE, "the operator is ready", is_ready).await?;
+    add("start to ready, s", clock.elapsed().as_secs_f64());
+    add("start to ready, CPU s", run.operator.cpu_seconds()?);
+    run.await_release("v0.18.3", PATIENCE).await?;
+    at_rest(&run, fleet, |name, value| add(&format!("at rest, {name}"), value)).await?;
+    add("harmless edit to first workload write, ms", 1000.0 * reaction(&run).await?);
 
     let (since, clock, cpu) = (Timestamp::now(), Instant::now(), run.operator.cpu_seconds()?);
-    run.edit(json!({"image": image("v0.19.0")})).await?;
+    run.edit(json!({"operand": {"image": image("v0.19.0")}})).await?;
+    add("upgrade, to first workload write, s", run.first_write(since, is_of_master).await);
+    add("upgrade, to first workload write, CPU s", run.operator.cpu_seconds()? - cpu);
     let share = run.await_release("v0.19.0", subject.patience).await?;
     if share < 1.0 {
         add("upgrade, share done before extrapolating", share);
@@ -36,35 +45,84 @@ pub async fn measure(subject: &Subject, nodes: usize, figures: &mut Figures) -> 
     add("upgrade, s", clock.elapsed().as_secs_f64() / share);
     add("upgrade, CPU s", (run.operator.cpu_seconds()? - cpu) / share);
     add("upgrade, writes", (run.writes_since(since).await?.len() as f64 / share).round());
-    add("edit to first workload write, ms", 1000.0 * reaction(&run).await?);
-
-    // The restart expires the watches, so the operator lists everything again.
-    cluster.restart_api_server().await?;
-    add("API server's return to first write, s", run.repair_time(Timestamp::now()).await?);
-    tokio::time::sleep(Duration::from_secs(10)).await;
     add("peak memory, MiB", run.peak_mib()?);
     add("memory that is not mapped from a file, MiB", run.operator.memory_mib("RssAnon")?);
+
+    let (since, clock) = (Timestamp::now(), Instant::now());
+    if run.edit(json!({"labelHold": {"enabled": true}})).await? {
+        let is_hold = |write: &AuditEntry| write.resource == "nodefeatures";
+        let holds = async || run.writes_since(since).await.map(|all| all.into_iter().filter(is_hold).count());
+        while holds().await? < fleet.nodes && clock.elapsed() < PATIENCE {
+            tokio::time::sleep(Duration::from_secs(5)).await;
+        }
+        add("hold, until every node has one, s", clock.elapsed().as_secs_f64());
+        at_rest(&run, fleet, |name, value| add(&format!("hold, at rest, {name}"), value)).await?;
+        add("hold, writes for each node", holds().await? as f64 / fleet.nodes as f64);
+        add("hold, peak memory, MiB", run.peak_mib()?);
+    }
     Ok(())
 }
 
-/// An annotation makes any operator look again. Its silence can only be shown by waiting.
-async fn idle_writes(run: &Run<'_>) -> Result<f64> {
-    tokio::time::sleep(Duration::from_secs(12)).await;
-    let since = Timestamp::now();
-    for nudge in 0..NUDGES {
-        run.nfd.annotate("example.com/nudge", &nudge.to_string()).await?;
-        tokio::time::sleep(Duration::from_secs(1)).await;
-    }
-    Ok(run.writes_since(since).await?.len() as f64 / f64::from(NUDGES))
+fn is_of_master(write: &AuditEntry) -> bool {
+    write.resource == "deployments" && write.name == "nfd-master"
 }
 
+async fn await_labels(fleet: &Fleet) -> Result<()> {
+    let unlabelled =
+        "/api/v1/nodes?resourceVersion=0&labelSelector=!feature.node.kubernetes.io/cpu-cpuid.AVX2";
+    let is_done = async || {
+        tokio::time::sleep(Duration::from_secs(5)).await;
+        Ok(fleet.cluster.list(unlabelled).await?.is_empty().then_some(()))
+    };
+    eventually_within(PATIENCE, "every node has labels", is_done).await
+}
+
+/// The drift is there before the process starts.
+async fn restarts(run: &mut Run<'_>) -> Result<f64> {
+    let mut seconds = Vec::new();
+    for _ in 0..5 {
+        run.operator.kill();
+        run.spoil_gc().await?;
+        // The control plane is busy with that for a moment.
+        tokio::time::sleep(Duration::from_secs(3)).await;
+        let since = Timestamp::now();
+        run.operator.spawn()?;
+        seconds.push(run.first_write(since, |write| write.name == "nfd-gc").await);
+    }
+    Ok(median(seconds))
+}
+
+async fn at_rest(run: &Run<'_>, fleet: &Fleet, mut add: impl FnMut(&str, f64)) -> Result<()> {
+    run.await_silence().await?;
+    let (since, cpu, bytes) = (Timestamp::now(), run.operator.cpu_seconds()?, run.proxy.bytes_to_clients());
+    fleet.run_for_a_minute().await?;
+    let minutes = Timestamp::now().duration_since(since).as_secs_f64() / 60.0;
+    add("CPU, % of a core", (run.operator.cpu_seconds()? - cpu) / minutes / 0.6);
+    add("MB received a minute", (run.proxy.bytes_to_clients() - bytes) as f64 / 1e6 / minutes);
+    let requests = run.cluster.requests_by(Operator::ACCOUNT).await?;
+    let requests = requests.iter().filter(|it| it.received >= since && it.verb != "watch");
+    let (reads, writes): (Vec<_>, Vec<_>) = requests.partition(|it| ["get", "list"].contains(&&*it.verb));
+    add("reads", reads.len() as f64);
+    add("writes", writes.len() as f64);
+    Ok(())
+}
+
+/// The edit is of the master's memory request or, where a CRD has no such field, of its environment.
 async fn reaction(run: &Run<'_>) -> Result<f64> {
     let mut seconds = Vec::new();
-    for edit in 0..7 {
-        tokio::time::sleep(Duration::from_secs(1)).await;
-        let since = Timestamp::now();
-        run.edit(json!({"masterEnvs": [{"name": "EDIT", "value": edit.to_string()}]})).await?;
-        seconds.push(run.first_write(since, |write| write.name == "nfd-master").await);
+    for _ in 0..5 {
+        let mut since = Timestamp::now();
+        if !run
+            .edit(json!({"components": {"master": {"resources": {"requests": {"memory": "200Mi"}}}}}))
+            .await?
+        {
+            since = Timestamp::now();
+            run.edit(json!({"operand": {"masterEnvs": [{"name": "EDITED", "value": "true"}]}})).await?;
+        }
+        seconds.push(run.first_write(since, is_of_master).await);
+        run.edit(json!({"components": null, "operand": {"masterEnvs": null}})).await?;
+        run.await_silence().await?;
+        run.await_release("v0.18.3", PATIENCE).await?;
     }
     Ok(median(seconds))
 }
