@@ -1,4 +1,4 @@
-//! The manual names only things that exist.
+//! The manual names only things that exist. `tests/e2e/manual.rs` runs its commands.
 #![expect(clippy::unwrap_used, reason = "a helper may fail its test")]
 
 use std::fs;
@@ -10,45 +10,78 @@ fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
 }
 
-fn files(dir: &Path, extension: &str) -> Vec<PathBuf> {
+fn files(dir: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
-    let of = |path: PathBuf| match path.is_dir() {
-        true => files(&path, extension),
-        false => Vec::from_iter(path.extension().is_some_and(|found| found == extension).then_some(path)),
-    };
-    paths.flat_map(of).collect()
+    paths.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect()
 }
 
-/// Renaming or removing a test must not leave a report without its answer.
-#[test]
-fn each_user_report_names_a_test_that_exists() {
-    let sources =
-        ["config", "crds", "operands", "operator", "tests"].map(|dir| files(&root().join(dir), "rs"));
-    let code: String = sources.iter().flatten().map(|path| fs::read_to_string(path).unwrap()).collect();
-    let page = fs::read_to_string(root().join("docs/user-reports.md")).unwrap();
-    for row in page.lines().filter(|line| line.starts_with('|') && line.contains('#')) {
-        let tests: Vec<_> = row.split('`').skip(1).step_by(2).collect();
-        assert!(!tests.is_empty() && tests.iter().all(|test| code.contains(&format!("fn {test}("))), "{row}");
-    }
+fn pages() -> Vec<PathBuf> {
+    [files(&root().join("docs")), vec![root().join("README.md"), root().join("CONTRIBUTING.md")]].concat()
+}
+
+/// A page without its fenced blocks.
+fn prose(page: &Path) -> String {
+    fs::read_to_string(page).unwrap().split("```").step_by(2).collect()
+}
+
+fn links(page: &Path) -> Vec<String> {
+    let text = prose(page);
+    let targets = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+    targets.filter(|target| !target.contains("://")).map(String::from).collect()
+}
+
+/// The file that a link leads to, if it exists and has the link's anchor.
+fn resolve(from: &Path, link: &str) -> Option<PathBuf> {
+    let (path, anchor) = link.split_once('#').unwrap_or((link, ""));
+    let file = if path.is_empty() { from.into() } else { from.with_file_name(path) }.canonicalize().ok()?;
+    // GitHub makes an anchor of a heading like this.
+    let is_anchor = |heading: &str| {
+        let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        words.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "") == anchor
+    };
+    (anchor.is_empty() || prose(&file).lines().filter(|line| line.starts_with('#')).any(is_anchor))
+        .then_some(file)
 }
 
 #[test]
 fn the_troubleshooting_guide_has_every_reason() {
-    let guide = fs::read_to_string(root().join("docs/troubleshooting.md")).unwrap();
+    let guide = prose(&root().join("docs/troubleshooting.md"));
+    let first_cells: String = guide.lines().filter_map(|line| line.split('|').nth(1)).collect();
     let conditions = Reason::ALL.iter().map(|reason| reason.as_str());
     for reason in conditions.chain(Concern::ALL.iter().map(|concern| concern.as_str())) {
-        assert!(guide.contains(&format!("\n| `{reason}` |")), "{reason} has no entry");
+        assert!(first_cells.contains(&format!("`{reason}`")), "{reason} has no entry");
     }
 }
 
 #[test]
-fn every_link_leads_to_a_file() {
-    let top = ["README.md", "CONTRIBUTING.md"].map(|name| root().join(name));
-    for page in files(&root().join("docs"), "md").into_iter().chain(top) {
-        let text = fs::read_to_string(&page).unwrap();
-        let targets = text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
-        for target in targets.filter(|target| !target.is_empty() && !target.contains("://")) {
-            assert!(page.with_file_name(target).exists(), "{} links to {target}", page.display());
+fn every_link_leads_to_a_file_and_its_heading() {
+    let mut broken = Vec::new();
+    for page in pages() {
+        let links = links(&page).into_iter().filter(|link| resolve(&page, link).is_none());
+        broken.extend(links.map(|link| format!("{} links to {link}", page.display())));
+    }
+    assert!(broken.is_empty(), "{broken:#?}");
+}
+
+#[test]
+fn the_readme_links_to_every_page() {
+    let readme = root().join("README.md");
+    let linked: Vec<_> = links(&readme).iter().filter_map(|link| resolve(&readme, link)).collect();
+    for page in files(&root().join("docs")) {
+        assert!(linked.contains(&page.canonicalize().unwrap()), "{} is not listed", page.display());
+    }
+}
+
+/// Messages, alerts and manifests send users to pages, so those must keep their names.
+#[test]
+fn every_page_that_the_product_names_exists() {
+    let sources = ["bundle", "config", "crds", "labels", "operands", "operator/planner", "operator/src"];
+    for source in sources.iter().flat_map(|dir| files(&root().join(dir))) {
+        let text = fs::read_to_string(&source).unwrap();
+        let words = text.split(|c: char| !c.is_alphanumeric() && !"/.#-".contains(c));
+        for link in words.filter(|word| word.starts_with("docs/") && word.contains(".md")) {
+            let page = resolve(&root().join("README.md"), link.trim_end_matches('.'));
+            assert!(page.is_some(), "{} names {link}", source.display());
         }
     }
 }

@@ -1,5 +1,5 @@
 # A small cluster, as `kubectl get -o yaml` prints it, less the fields that labels do not depend on.
-# The examples of docs/labels.md run on it. The rule `rdma` has a mistake on purpose.
+# The examples of the manual run on it. The rule `rdma` has a mistake on purpose.
 apiVersion: v1
 kind: List
 items:

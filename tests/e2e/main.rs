@@ -15,6 +15,7 @@ mod first_install;
 mod fleet;
 mod hold;
 mod labels;
+mod manual;
 mod migrating;
 mod monitoring;
 mod neighbours;

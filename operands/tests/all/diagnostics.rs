@@ -101,9 +101,8 @@ fn all_faults_are_found_at_once_and_errors_come_first() {
 fn the_manual_explains_every_reason() {
     let manual = [
         include_str!("../../../docs/cli.md"),
-        include_str!("../../../docs/configuration.md"),
         include_str!("../../../docs/helm-values.md"),
-        include_str!("../../../docs/rule-findings.md"),
+        include_str!("../../../docs/reference/findings.md"),
         include_str!("../../../docs/troubleshooting.md"),
     ];
     // Status reports these as `InvalidSpec`, with a message that says what to do.

@@ -1,4 +1,4 @@
-//! `nfd-operator labels` and `explain`, and the examples of the manual.
+//! `nfd-operator labels` and `explain`.
 
 use std::fs;
 
@@ -11,27 +11,6 @@ const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 /// Runs on the fleet, in which `more` replaces the objects of the same names.
 fn on_fleet(args: &[&str], more: &[Value]) -> Outcome {
     run(&[args, &["--from", FLEET, "--from", "-"]].concat(), list(more))
-}
-
-#[test]
-fn the_manual_shows_real_output() {
-    let page = fs::read_to_string(format!("{ROOT}/docs/labels.md")).unwrap();
-    let directory = tempfile::tempdir().unwrap();
-    let blocks = || page.split("```").skip(1).step_by(2);
-    for (name, text) in blocks().filter_map(|block| block.strip_prefix("yaml\n# ")?.split_once('\n')) {
-        fs::write(directory.path().join(name), text).unwrap();
-    }
-    let examples = blocks().flat_map(|block| block.split("$ nfd-operator ").skip(1));
-    let examples: Vec<_> = examples.map(|example| example.split_once('\n').unwrap()).collect();
-    assert_eq!(examples.len(), 5);
-    for (command, shown) in examples {
-        let file = |word: &str| directory.path().join(word).display().to_string();
-        let words =
-            command.split(' ').map(|word| if word.ends_with(".yaml") { file(word) } else { word.into() });
-        let words: Vec<_> = words.collect();
-        let outcome = on_fleet(&Vec::from_iter(words.iter().map(String::as_str)), &[]);
-        assert_eq!(outcome.stderr + &outcome.stdout, shown, "{command}");
-    }
 }
 
 fn merge(target: &mut Value, patch: &Value) {

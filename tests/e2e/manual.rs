@@ -1,0 +1,132 @@
+//! The task pages of the manual, followed as they are written.
+//!
+//! An `sh` block must succeed. A `console` block must print what it shows, where `...` stands for the rest
+//! and lines may be wrapped. A `yaml` block that starts with `# PATH` is saved as that file.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use anyhow::{Context, Result, ensure};
+use nfd_test_cluster::{Json, eventually, repository};
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::bash::Bash;
+use crate::driver::Driver;
+use crate::setup::{with_install, with_operator};
+use crate::test_env::TestEnv;
+
+const SAMPLE: &str = "config/samples/gpu.yaml";
+
+#[test]
+fn a_new_user_installs_configures_and_writes_a_rule() -> Result<()> {
+    with_operator(async |env| {
+        let reader = Reader::new(env)?;
+        reader.follow("docs/getting-started.md").await?;
+        // The manifests of the manual leave this field alone, so no later rollout soaks.
+        env.cluster.patch(&env.nfd.path(), json!({"spec": {"rollout": {"soak": "0s"}}})).await?;
+        let driver = Driver::start(env.cluster, "feature.node.kubernetes.io/pci-10de.present").await?;
+        let labels = env.cluster.watch_labels().await?;
+
+        reader.run(&format!(r"sed 's/\[vendor\]/[vendor, device]/' {SAMPLE} > nfd.yaml")).await?;
+        // Its `sh` block builds and tests the project.
+        for block in blocks(&read("README.md")?).filter(|(language, _)| *language == "console") {
+            reader.compare(block.1).await?;
+        }
+
+        reader.follow("docs/configuration.md").await?;
+        reader.follow("docs/rules.md").await?;
+        env.cluster.await_label("node-1", "network.example.com/pci-8086.present").await?;
+        for page in ["labels", "reference/findings", "protecting-labels", "fleet", "troubleshooting"] {
+            reader.follow(&format!("docs/{page}.md")).await?;
+        }
+        env.nfd.ready().await?;
+        assert_eq!(labels.lost().await?, []);
+        driver.assert_untouched().await
+    })
+}
+
+#[test]
+fn a_user_upgrades_nfd() -> Result<()> {
+    with_install(json!({"operand": {"version": "v0.18.3"}}), async |env| {
+        let reader = Reader::new(env)?;
+        let mut manifest = env.nfd.get().await?;
+        manifest["metadata"] = json!({"namespace": env.nfd.namespace, "name": env.nfd.name});
+        manifest["spec"]["operand"]["version"] = "v0.19.0".into();
+        reader.save("nfd/nfd.yaml", &manifest.to_string())?;
+        reader.follow("docs/upgrading.md").await?;
+        assert_eq!(env.nfd.get().await?["status"]["version"].text(), "v0.19.0");
+        Ok(())
+    })
+}
+
+/// Someone at a terminal, in a directory that looks like a checkout.
+struct Reader<'a> {
+    bash: Bash<'a>,
+    dir: TempDir,
+}
+
+impl<'a> Reader<'a> {
+    fn new(env: &TestEnv<'a>) -> Result<Self> {
+        let dir = TempDir::new_in(env.cluster.dir())?;
+        for name in ["config", "tests"] {
+            symlink(repository().join(name), dir.path().join(name))?;
+        }
+        Ok(Self { bash: Bash::on(env.cluster, &["kubectl"])?, dir })
+    }
+
+    async fn follow(&self, page: &str) -> Result<()> {
+        let (text, mut has_commands) = (read(page)?, false);
+        for (language, block) in blocks(&text) {
+            has_commands |= matches!(language, "sh" | "console");
+            match (language, block.strip_prefix("# ").and_then(|rest| rest.split_once('\n'))) {
+                ("sh", _) => self.run(block).await.map(drop),
+                ("console", _) => self.compare(block).await,
+                ("yaml", Some((path, content))) => self.save(path, content),
+                _ => Ok(()),
+            }
+            .with_context(|| format!("following {page}"))?;
+        }
+        ensure!(has_commands, "{page} has no commands");
+        Ok(())
+    }
+
+    /// Repeats each command until it prints what is shown, since the operator may not have acted yet.
+    async fn compare(&self, block: &str) -> Result<()> {
+        let words = |text: &str| Vec::from_iter(text.split_whitespace()).join(" ");
+        for example in format!("\n{block}").split("\n$ ").skip(1) {
+            let (command, shown) = example.split_once('\n').context("a command shows no output")?;
+            let shown = words(shown);
+            eventually(&format!("`{command}` prints {shown:?}"), async || {
+                let output = self.run(&format!("exec 2>&1; {command}")).await?;
+                let is_same = match shown.strip_suffix("...") {
+                    Some(start) => words(&output).starts_with(start),
+                    None => words(&output) == shown,
+                };
+                ensure!(is_same, "it prints\n{output}");
+                Ok(Some(()))
+            })
+            .await?;
+        }
+        Ok(())
+    }
+
+    async fn run(&self, script: &str) -> Result<String> {
+        self.bash.run(&format!("cd '{}'\n{script}", self.dir.path().display())).await
+    }
+
+    fn save(&self, path: &str, content: &str) -> Result<()> {
+        let path = self.dir.path().join(path);
+        fs::create_dir_all(path.parent().context("the path names no file")?)?;
+        Ok(fs::write(path, content)?)
+    }
+}
+
+fn read(page: &str) -> Result<String> {
+    fs::read_to_string(repository().join(page)).with_context(|| format!("reading {page}"))
+}
+
+/// The language and text of each fenced block.
+fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
+    page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
+}
