@@ -29,9 +29,25 @@ pub struct Flags {
     /// Keep running, and print again whenever something changes
     #[arg(short, long)]
     watch: bool,
+    /// Watch until the latest spec is Ready and exit with 0, or until it is Stalled and exit with 1
+    #[arg(long)]
+    wait: bool,
+    /// How long to wait, such as 30m, before exiting with 1 [default: no limit]
+    #[arg(long, requires = "wait", value_name = "DURATION", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+}
+
+fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    let nanoseconds = nfd_config::duration::parse(text).and_then(|count| count.try_into().ok());
+    nanoseconds.filter(|count| *count > 0).map(Duration::from_nanos).ok_or("write it like 90s, 10m or 1h30m")
 }
 
 pub async fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
+    let shown = tokio::time::timeout(flags.timeout.unwrap_or(Duration::MAX), show(flags, cluster));
+    shown.await.ok().context("the time is up, and NFD is neither Ready nor Stalled")?
+}
+
+async fn show(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
     let client = cluster.connect().await?;
     let namespace = if flags.all_namespaces { "" } else { client.default_namespace() };
     let scope = Key::new(Kind::NodeFeatureDiscovery, namespace, flags.name.as_deref().unwrap_or_default());
@@ -41,6 +57,7 @@ pub async fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
 
     while let Some(event) = events.next().await {
         let exists = !matches!(event, Ok(Event::Delete(_)));
+        let has_all = matches!(event, Ok(Event::InitDone | Event::Apply(_) | Event::Delete(_)));
         match event {
             Ok(Event::Init) => world.resources.clear(),
             Ok(Event::InitApply(raw) | Event::Apply(raw) | Event::Delete(raw)) => {
@@ -55,7 +72,8 @@ pub async fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
                     writeln!(anstream::stdout(), "{text}")?;
                 }
             }
-            Ok(Event::InitDone) if flags.watch => has_listed = true,
+            Ok(Event::InitDone) if flags.wait && shown.is_empty() => break,
+            Ok(Event::InitDone) if flags.watch || flags.wait => has_listed = true,
             Ok(Event::InitDone) => break,
             Err(watcher::Error::InitialListFailed(error)) if !has_listed => {
                 return Err(Failure::from(&error))
@@ -65,6 +83,9 @@ pub async fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
                 writeln!(std::io::stderr(), "retrying: {error}")?;
                 tokio::time::sleep(Duration::from_secs(2)).await;
             }
+        }
+        if flags.wait && has_all && is_ready(&world)? {
+            break;
         }
     }
     if shown.is_empty() {
@@ -77,6 +98,21 @@ pub async fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
         anyhow::bail!("no NodeFeatureDiscovery{name} in {place}");
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Whether all resources are Ready. It is an error if waiting cannot make them so.
+fn is_ready(world: &World) -> anyhow::Result<bool> {
+    // The conditions of an earlier generation say nothing about the spec that was just applied.
+    let is = |resource: &Resource, type_| {
+        resource.deleted.is_none()
+            && resource.status.observed_generation >= resource.generation
+            && resource.status.condition(type_).is_some_and(|condition| condition.status == "True")
+    };
+    anyhow::ensure!(!world.resources.is_empty(), "the resource was deleted");
+    if let Some(stalled) = world.resources.values().find(|resource| is(resource, "Stalled")) {
+        anyhow::bail!("{} is Stalled", stalled.key);
+    }
+    Ok(world.resources.values().all(|resource| is(resource, "Ready")))
 }
 
 fn describe(resource: &Resource) -> String {

@@ -10,3 +10,4 @@ mod forecast;
 mod from;
 mod labels;
 mod plan;
+mod status;
