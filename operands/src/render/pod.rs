@@ -1,5 +1,7 @@
 //! Applies a component's settings to the pod template of its skeleton, which has one container.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::api::core::v1::{
     Container, ContainerPort, GRPCAction, HTTPGetAction, HostPathVolumeSource, PodTemplateSpec, Probe,
     SELinuxOptions, SecurityContext, Volume, VolumeMount,
@@ -37,11 +39,11 @@ pub fn configure(template: &mut PodTemplateSpec, owner: Owner, image: &Image, va
     container.resources = given.resources.or(container.resources.take());
     container.security_context = container.security_context.take().map(|ours| security_context(ours, valid));
     // A later variable replaces an earlier one, since server-side apply refuses a repeated name.
-    for env in given.extra_envs {
-        let envs = container.env.get_or_insert_default();
-        envs.retain(|earlier| earlier.name != env.name);
-        envs.push(env);
-    }
+    let mut names = BTreeSet::new();
+    let latest_first = container.env.take().into_iter().flatten().chain(given.extra_envs).rev();
+    let mut envs = Vec::from_iter(latest_first.filter(|env| names.insert(env.name.clone())));
+    envs.reverse();
+    container.env = non_empty(envs);
 }
 
 /// Adds what a component has and the prune Job does not: its arguments, ports, probes and volumes.

@@ -1,5 +1,6 @@
 //! Whether a live object still holds what the operator set. What others add does not count.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use nfd_operands::{Object, quantity};
@@ -54,10 +55,12 @@ fn compare(field: &str, wanted: &Value, live: &Value, found: &mut Vec<Value>) {
         (Value::Array(wanted), Value::Array(items)) => {
             let merge_key = MERGED_LISTS.iter().find(|list| list.0 == field).map(|list| list.1);
             match merge_key.filter(|key| wanted.iter().all(|item| item.get(key).is_some())) {
-                Some(key) => wanted.iter().for_each(|wanted| {
-                    let item = items.iter().find(|item| item[key] == wanted[key]);
-                    compare("", wanted, item.unwrap_or(&Value::Null), found);
-                }),
+                Some(key) => {
+                    let by_key: HashMap<_, _> = items.iter().rev().map(|item| (&item[key], item)).collect();
+                    for wanted in wanted {
+                        compare("", wanted, by_key.get(&wanted[key]).unwrap_or(&&Value::Null), found);
+                    }
+                }
                 None if wanted.len() == items.len() => {
                     wanted.iter().zip(items).for_each(|(wanted, item)| compare("", wanted, item, found));
                 }
