@@ -2,6 +2,8 @@
 apiVersion: v1
 kind: Namespace
 metadata:
+  annotations:
+    openshift.io/node-selector: ""
   labels:
     app.kubernetes.io/name: nfd-operator
     pod-security.kubernetes.io/enforce: privileged

@@ -1,4 +1,4 @@
-//! The Helm sections of the migration guide, run as they are written.
+//! The migration guide, run as it is written.
 
 use std::fs;
 
@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::bash::Bash;
 use crate::predecessor::{Predecessor, fixture};
 use crate::setup::on_new_cluster;
-use crate::test_env::{GPU, NOTHING, TestEnv, assert_mentions};
+use crate::test_env::{CRDS, GPU, NOTHING, TestEnv, assert_mentions, stub_crd};
 
 /// The guide leaves the resource to its reader, who here is in a hurry.
 const HURRY: &str = "echo '  rollout: {soak: 0s}' >> nfd.yaml";
@@ -60,7 +60,7 @@ async fn install<'a>(
 fn the_guide_takes_over_a_subchart() -> Result<()> {
     with_helm(async |env, bash| {
         let ([preview, mark, disable], [_, take_over, _]) =
-            (guide("A vendor's subchart")?, guide("A Helm release")?);
+            (guide("From a vendor's chart")?, guide("From a Helm release")?);
         let cluster = env.cluster;
         install(env, bash, "gpu", "vendor").await?;
         let old = Predecessor::running(cluster, "gpu", "feature.node.kubernetes.io/pci-10de.present").await?;
@@ -88,7 +88,7 @@ fn the_guide_takes_over_a_subchart() -> Result<()> {
 #[test]
 fn the_guide_takes_over_a_helm_release() -> Result<()> {
     with_helm(async |env, bash| {
-        let [preview, take_over, drop_record] = guide("A Helm release")?;
+        let [preview, take_over, drop_record] = guide("From a Helm release")?;
         install(env, bash, "plain", "vendor/charts/node-feature-discovery").await?;
         let old = Predecessor::running(env.cluster, "plain", GPU).await?;
 
@@ -128,4 +128,81 @@ async fn the_names_are_kept_for_good(env: &TestEnv<'_>) -> Result<()> {
     assert_eq!(after["spec"]["selector"], before["spec"]["selector"]);
     assert_eq!(env.names(all).await?, [before.name()]);
     Ok(())
+}
+
+/// Red Hat's operator as of OpenShift 4.19, without its pod. Returns its resource's name for kubectl.
+async fn install_like_openshift(env: &TestEnv<'_>, bash: &Bash<'_>) -> Result<String> {
+    let cluster = env.cluster;
+    cluster.kubectl(&["apply", "-f", &repository().join("crds/nfd").to_string_lossy()]).await?;
+    for (kind, api_version) in [
+        ("NodeFeatureDiscovery", "nfd.openshift.io/v1"),
+        ("NodeFeatureRule", "nfd.openshift.io/v1alpha1"),
+        ("Subscription", "operators.coreos.com/v1alpha1"),
+        ("ClusterServiceVersion", "operators.coreos.com/v1alpha1"),
+    ] {
+        let crd = cluster.create(CRDS, stub_crd(kind, api_version, "Namespaced")).await?;
+        cluster.await_object(&format!("{CRDS}/{}", crd.name()), |crd| crd.is("Established")).await?;
+    }
+    cluster.await_garbage_collector().await?;
+    cluster.apply(&fs::read_to_string(fixture("openshift.yaml"))?).await?;
+
+    let owner = async |object: &str, is_controller: bool| {
+        let found: serde_json::Value =
+            bash.run(&format!("kubectl -n $NS get {object} -o json")).await?.parse()?;
+        anyhow::Ok(json!({
+            "apiVersion": found["apiVersion"], "kind": found["kind"], "name": found.name(), "uid": found.uid(),
+            "controller": is_controller,
+        }))
+    };
+    let old = "nodefeaturediscovery.nfd.openshift.io/nfd-instance";
+    let (resource, csv) = (owner(old, true).await?, owner("clusterserviceversion/$CSV", false).await?);
+    for file in ["overlay/rbac.yaml", "operator-main.yaml"] {
+        let text = fs::read_to_string(fixture(file))?.replace("$NAMESPACE", "openshift-nfd");
+        cluster.apply(&text.replace("$OWNER", &resource.to_string())).await?;
+    }
+    let patch = json!({"metadata": {"ownerReferences": [csv]}});
+    let accounts =
+        "serviceaccount/nfd-master serviceaccount/nfd-worker role/nfd-worker rolebinding/nfd-worker";
+    bash.run(&format!("kubectl -n $NS patch {accounts} --type=merge -p '{patch}'")).await?;
+    Ok(old.into())
+}
+
+#[test]
+fn the_guide_takes_over_from_the_openshift_operator() -> Result<()> {
+    on_new_cluster(2, async |cluster| {
+        let [convert, stop, apply, let_go, uninstall] = guide("From the OpenShift operator")?;
+        let (mut env, mut bash) = (TestEnv::install(cluster).await?, Bash::on(cluster, &["kubectl"])?);
+        bash.env =
+            vec![("NS", "openshift-nfd".into()), ("SUBSCRIPTION", "nfd".into()), ("CSV", "nfd.v4".into())];
+        env.nfd = Resource::new(cluster, "openshift-nfd", "nfd-instance");
+        let theirs = install_like_openshift(&env, &bash).await?;
+        let old = Predecessor::running(cluster, "openshift-nfd", GPU).await?;
+
+        bash.run(&[convert, stop, apply].join("\n")).await?;
+        let message = env.nfd.stalled("NameTaken").await?;
+        let mut writes = env.operator.writes().await?;
+        writes.retain(|write| ["daemonsets", "deployments"].contains(&&*write.resource));
+        assert_eq!(Vec::from_iter(writes.iter().map(|write| &*write.name)), NOTHING);
+        assert_mentions(&message, &["first stop that object's operator", "Uninstall that operator last"]);
+        let expanded = let_go.replace("$NS", "openshift-nfd").replace("$OLD", &theirs);
+        assert_mentions(&expanded, &Vec::from_iter(message.split('`').skip(1).step_by(2)));
+        let waiting =
+            bash.run("nfd-operator status -n $NS --wait").await.err().context("it is not Stalled")?;
+        assert_mentions(&waiting.to_string(), &["nfd-instance is Stalled"]);
+
+        cluster.patch(&env.nfd.path(), json!({"spec": {"rollout": {"soak": "0s"}}})).await?;
+        bash.run(&let_go).await?;
+        cluster.await_label("node-0", "example.com/from-openshift").await?;
+        // A pod's token is good only for the account that it was made for.
+        let accounts =
+            "kubectl -n $NS get serviceaccounts nfd-master nfd-worker -o jsonpath='{.items[*].metadata.uid}'";
+        let uids = bash.run(accounts).await?;
+        bash.run(&uninstall).await?;
+        cluster
+            .await_gone("/apis/rbac.authorization.k8s.io/v1/namespaces/openshift-nfd/roles/nfd-worker")
+            .await?;
+        assert_eq!(bash.run(accounts).await?, uids);
+        bash.run("nfd-operator status -n $NS --wait").await?;
+        old.assert_unharmed().await
+    })
 }

@@ -37,7 +37,7 @@ properties:
         description: "Installs, configures and upgrades Node Feature Discovery, which labels nodes by their hardware."
         features.operators.openshift.io/disconnected: "false"
         operatorframework.io/suggested-namespace: node-feature-discovery-operator
-        operatorframework.io/suggested-namespace-template: "{\"apiVersion\":\"v1\",\"kind\":\"Namespace\",\"metadata\":{\"labels\":{\"app.kubernetes.io/name\":\"nfd-operator\",\"pod-security.kubernetes.io/enforce\":\"privileged\"},\"name\":\"node-feature-discovery-operator\"}}"
+        operatorframework.io/suggested-namespace-template: "{\"apiVersion\":\"v1\",\"kind\":\"Namespace\",\"metadata\":{\"annotations\":{\"openshift.io/node-selector\":\"\"},\"labels\":{\"app.kubernetes.io/name\":\"nfd-operator\",\"pod-security.kubernetes.io/enforce\":\"privileged\"},\"name\":\"node-feature-discovery-operator\"}}"
       crdDescriptions:
         owned:
           - description: "Installs, configures and upgrades Node Feature Discovery (NFD) in its namespace."

@@ -20,10 +20,12 @@ fn object(api_version: &str, kind: &str, name: &str, namespace: Option<&str>) ->
     json!({"apiVersion": api_version, "kind": kind, "metadata": metadata})
 }
 
-/// NFD may run here too, and its workers mount host paths.
+/// NFD may run here too. Its workers mount host paths, and OpenShift's default node selector must not keep them
+/// off any node.
 pub fn namespace() -> Value {
     let mut namespace = object("v1", "Namespace", NAMESPACE, None);
     namespace["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] = "privileged".into();
+    namespace["metadata"]["annotations"]["openshift.io/node-selector"] = "".into();
     namespace
 }
 

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use crate::DiagnosticReason::{CurlyQuotes, DuplicateKey, InvalidValue, InvalidYaml, SecondDocument};
+use crate::DiagnosticReason::{
+    CurlyQuotes, DuplicateKey, InvalidValue, InvalidYaml, InvisibleCharacter, SecondDocument,
+};
 use crate::report::{Report, Step};
 use crate::schema::same_field;
-use crate::yaml::{Entry, Node, Overwrite, Resolved, Style, is_printable};
+use crate::yaml::{Entry, Invisible, Node, Overwrite, Resolved, Style, is_printable};
 use crate::{File, Position, scalar};
 
 const CURLY_QUOTES: [char; 6] = ['\u{2018}', '\u{2019}', '\u{201a}', '\u{201c}', '\u{201d}', '\u{201e}'];
@@ -38,6 +40,7 @@ pub(crate) fn tree(report: &mut Report, node: &Node, stringified: &BTreeSet<Vec<
         if value.style == Style::Plain {
             curly_quotes(report, &value.text, node.position);
         }
+        invisible(report, Invisible::in_value(node));
         second_reading(report, &value.text, node.position);
     }
     for (index, item) in node.items().iter().enumerate() {
@@ -74,6 +77,7 @@ fn key(report: &mut Report, entry: &Entry) {
         report.lenient(DuplicateKey, at, &problem, outcome, fix);
     }
     curly_quotes(report, &entry.key, at);
+    invisible(report, Invisible::in_key(entry));
     second_reading(report, &entry.key, at);
     if report.path.len() > 1 && is_read_twice(report) && json_length(&entry.key) > MAX_KEY_LENGTH {
         report.fatal(InvalidYaml, at, "this key is too long", "shorten it");
@@ -85,6 +89,12 @@ fn curly_quotes(report: &mut Report, text: &str, at: Position) {
         let message =
             "curly quotes are no quotes to YAML, so NFD keeps them as part of the text; use \" or '";
         report.warn(CurlyQuotes, at, message);
+    }
+}
+
+fn invisible(report: &mut Report, found: Option<Invisible>) {
+    if let Some(found) = found {
+        report.warn(InvisibleCharacter, found.position, &found.message());
     }
 }
 

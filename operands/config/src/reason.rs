@@ -19,6 +19,7 @@ pub enum DiagnosticReason {
     InvalidLeaderElection,
     InvalidRegexp,
     InvalidYaml,
+    InvisibleCharacter,
     LegacyRule,
     MangledValue,
     MisplacedKey,

@@ -1,18 +1,19 @@
 //! `nfd-operator check`: the operator's own validation, and the mistakes in rules, with no cluster.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use nfd_config::excerpt;
 use nfd_operands::Context;
 use serde_json::json;
 
 use super::finding::{self, Finding};
 use super::input::{Document, Input, Skipped};
-use super::{Cluster, examine, rules, schema};
+use super::style::counted;
+use super::{Cluster, Format, examine, rules, schema};
 
 /// How many things the text names for each reason to skip. The JSON has them all.
 const MAX_NAMED: usize = 3;
@@ -26,13 +27,7 @@ pub struct Flags {
     strict: bool,
     /// How to print the findings
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: Output,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Output {
-    Text,
-    Json,
+    output: Format,
 }
 
 pub fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
@@ -46,7 +41,7 @@ pub fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
     let passes = errors == 0 && (!flags.strict || warnings == 0);
     let mut out = std::io::stdout().lock();
     match flags.output {
-        Output::Json => {
+        Format::Json => {
             let findings: Vec<_> = findings.iter().map(Finding::to_json).collect();
             let report = json!({
                 "valid": passes,
@@ -59,7 +54,7 @@ pub fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
             });
             writeln!(out, "{report:#}")?;
         }
-        Output::Text => {
+        Format::Text => {
             finding::print(&findings)?;
             print_skipped(&skipped)?;
             writeln!(out, "{}", summary(resources, rules, errors, warnings))?;
@@ -71,11 +66,11 @@ pub fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
 /// The files that were not read, and the documents that were not checked.
 fn skipped(input: &Input) -> Vec<Skipped> {
     let specs = Vec::from_iter(input.resources().map(|resource| schema::decode(resource).0));
-    let is_used = |name: &str| specs.iter().flat_map(Context::config_maps_of).any(|used| used == name);
+    let used = BTreeSet::from_iter(specs.iter().flat_map(Context::config_maps_of));
     let skip = |document: &Document| {
         let why = match document.kind.as_str() {
             _ if document.is_meant_as_resource() || rules::is_meant_as_rule(document) => return None,
-            "ConfigMap" if is_used(&document.name) => return None,
+            "ConfigMap" if used.contains(&*document.name) => return None,
             "ConfigMap" => "no NodeFeatureDiscovery among the files refers to it",
             "NodeFeature" => "read only for the names of its features",
             "" => "not a Kubernetes object",
@@ -109,8 +104,4 @@ fn summary(resources: usize, rules: usize, errors: usize, warnings: usize) -> St
         _ => format!("{} and {}", counted(resources, "resource"), counted(rules, "NodeFeatureRule")),
     };
     format!("{checked}: {}, {}", counted(errors, "error"), counted(warnings, "warning"))
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -8,9 +8,6 @@ use super::input::{Document, Input};
 use super::schema;
 use crate::world::Desired;
 
-/// The limit for one resource.
-pub const MAX_FINDINGS: usize = 200;
-
 /// One resource, validated and rendered.
 pub struct Examined {
     /// Has no revision if any of the findings is an error.
@@ -56,16 +53,15 @@ pub fn examine(
         desired.revision = None;
     }
     diagnostics.extend(desired.diagnostics.iter().cloned());
-    diagnostics.extend(resource.repeated_keys());
-    diagnostics.truncate(MAX_FINDINGS);
 
     let locate = |diagnostic: Diagnostic| {
         let named = diagnostic.config_map.as_ref();
         let config_map = named.and_then(|(name, _)| input.config_map(resource, &context.namespace, name));
         Finding::about(resource, config_map, diagnostic)
     };
-    let mut findings: Vec<_> = diagnostics.into_iter().map(locate).collect();
-    findings.sort_by_key(|finding| (finding.source.name.clone(), finding.position));
+    let located = finding::limited(diagnostics).into_iter().map(locate);
+    let mut findings = Vec::from_iter(located.chain(finding::typos(resource)));
+    finding::sort(&mut findings);
     Examined { desired, findings }
 }
 

@@ -11,6 +11,13 @@ use serde_json::{Value, json};
 
 use super::input::{Document, Input, Source};
 
+/// The limit for one resource, rule or release.
+pub const MAX_FINDINGS: usize = 200;
+/// The limit for the text of one run.
+const MAX_PRINTED: usize = 500;
+/// How many bytes of a long line are kept after a finding.
+const CONTEXT: usize = 300;
+
 /// Something that is wrong in a file.
 pub struct Finding {
     pub source: Rc<Source>,
@@ -42,6 +49,12 @@ impl Finding {
         }
     }
 
+    /// Locates up to [`MAX_FINDINGS`] diagnostics, and adds the typos in the document.
+    pub fn all_about(document: &Document, diagnostics: Vec<Diagnostic>) -> Vec<Self> {
+        let located = limited(diagnostics).into_iter().map(|found| Self::about(document, None, found));
+        located.chain(typos(document)).collect()
+    }
+
     pub fn to_json(&self) -> Value {
         json!({
             "file": self.source.name,
@@ -57,8 +70,9 @@ impl Finding {
 
     fn render(&self) -> String {
         let Position { line, column } = self.position;
-        let text = self.source.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+        let text = self.source.line(line);
         let start = text.char_indices().nth(column.saturating_sub(1)).map_or(text.len(), |(at, _)| at);
+        let text = &text[..text.floor_char_boundary(start + CONTEXT)];
         let length = text[start..].find([' ', ',', ':', ']', '}']).unwrap_or(text.len() - start);
         let within =
             self.in_config.map(|Position { line, column }| format!(", line {line}, column {column}"));
@@ -71,6 +85,32 @@ impl Finding {
             .id(self.diagnostic.reason)
             .element(snippet)])
     }
+}
+
+/// The first [`MAX_FINDINGS`] diagnostics, and one that counts the others.
+pub fn limited(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    if let Some(next) = diagnostics.get(MAX_FINDINGS) {
+        let message = format!(
+            "{} more findings are not listed; mend these to see the rest",
+            diagnostics.len() - MAX_FINDINGS
+        );
+        let rest = Diagnostic::warning(Reason::TooManyFindings, next.field.clone(), message);
+        diagnostics.splice(MAX_FINDINGS.., [rest]);
+    }
+    diagnostics
+}
+
+/// The keys that a document has twice, and its invisible characters.
+pub fn typos(document: &Document) -> impl Iterator<Item = Finding> {
+    document.typos(MAX_FINDINGS).into_iter().map(|(position, diagnostic)| {
+        let (source, resource) = (document.source.clone(), Some(document.name.clone()));
+        Finding { source, position, resource, diagnostic, in_config: None }
+    })
+}
+
+/// In the order of the files' names and lines.
+pub fn sort(findings: &mut [Finding]) {
+    findings.sort_by(|a, b| (&a.source.name, a.position).cmp(&(&b.source.name, b.position)));
 }
 
 /// A finding for each file that cannot be parsed.
@@ -86,7 +126,18 @@ pub fn syntax_errors(input: &Input) -> Vec<Finding> {
 
 /// Writes to standard error, in colour if that is a terminal and `NO_COLOR` is not set.
 pub fn print(findings: &[Finding]) -> io::Result<()> {
-    findings.iter().try_for_each(|finding| writeln!(anstream::stderr(), "{}\n", finding.render()))
+    let mut findings = Vec::from_iter(findings);
+    let hidden = findings.len().saturating_sub(MAX_PRINTED);
+    if hidden > 0 {
+        findings.sort_by_key(|finding| !finding.diagnostic.is_error());
+    }
+    for finding in findings.into_iter().take(MAX_PRINTED) {
+        writeln!(anstream::stderr(), "{}\n", finding.render())?;
+    }
+    if hidden > 0 {
+        writeln!(anstream::stderr(), "{hidden} more findings are not shown\n")?;
+    }
+    Ok(())
 }
 
 pub fn has_errors(findings: &[Finding]) -> bool {

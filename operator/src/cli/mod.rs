@@ -47,7 +47,7 @@ enum Command {
     Check(check::Flags),
     /// Print the objects that the operator would apply. Needs no cluster
     Render(render::Flags),
-    /// Print our resource for an OpenShift or older one, Helm values or a HelmRelease. Needs no cluster
+    /// Print a resource for a Helm release, or for the objects of another NFD operator. Needs no cluster
     Convert(convert::Flags),
     /// List the fleet's labels, with what makes them and who uses them
     Labels(labels::Flags),

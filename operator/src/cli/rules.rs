@@ -6,8 +6,8 @@ use nfd_crds::Spec;
 use nfd_labels::lint::{self, Rules, Warning};
 use nfd_operands::{Context, Diagnostic, Field, RuleEnvironment, rule_environment};
 
-use super::examine::{MAX_FINDINGS, context_of};
-use super::finding::Finding;
+use super::examine::context_of;
+use super::finding::{self, Finding};
 use super::input::{Document, Input, RULE_API_VERSION, RULE_KIND};
 use super::schema;
 
@@ -21,16 +21,12 @@ pub fn is_meant_as_rule(document: &Document) -> bool {
 /// What the API server would refuse, and what NFD would make of the rest.
 pub fn findings(input: &Input, default_namespace: &str) -> Vec<Finding> {
     let meant = input.documents.iter().filter(|document| is_meant_as_rule(document));
-    let of_object =
-        |document| (document, [schema::check_rule(document), Document::repeated_keys(document)].concat());
-    let objects = meant.map(of_object).chain(input.rules().zip(warnings(input, default_namespace)));
-    let mut findings = Vec::new();
-    for (document, diagnostics) in objects {
-        findings.extend(
-            diagnostics.into_iter().take(MAX_FINDINGS).map(|found| Finding::about(document, None, found)),
-        );
+    let mut findings =
+        Vec::from_iter(meant.flat_map(|document| Finding::all_about(document, schema::check_rule(document))));
+    for (document, warnings) in input.rules().zip(warnings(input, default_namespace)) {
+        findings.extend(warnings.into_iter().map(|found| Finding::about(document, None, found)));
     }
-    findings.sort_by_key(|finding| (finding.source.name.clone(), finding.position));
+    finding::sort(&mut findings);
     findings
 }
 

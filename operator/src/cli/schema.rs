@@ -123,7 +123,8 @@ fn unknown_top_level_fields(document: &Document) -> impl Iterator<Item = Diagnos
 /// Removes nulls, as the API server does, and invalid fields, each with an error.
 /// Returns false if the spec as a whole is invalid.
 pub fn conform_spec(spec: &mut Value, errors: &mut Vec<Diagnostic>) -> bool {
-    conform(spec, &spec_schema(), &Field::of("spec"), "nodefeaturediscovery", errors)
+    static SCHEMA: LazyLock<Value> = LazyLock::new(spec_schema);
+    conform(spec, &SCHEMA, &Field::of("spec"), "nodefeaturediscovery", errors)
 }
 
 fn invalid_value(field: &Field, message: &str) -> Diagnostic {

@@ -2,9 +2,7 @@
 
 use serde_json::Value;
 
-use crate::common::{HEAD, run};
-
-const INPUTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/inputs");
+use crate::common::{HEAD, INPUTS, run};
 
 /// Each row is a list of rules, a spec, and the reason and some words of the one finding.
 const IN_ANY_RULE: &str = r#"

@@ -9,6 +9,7 @@ use serde_json::Value;
 pub const CORPUS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/data/corpus");
 pub const GPU_SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../config/samples/gpu.yaml");
 pub const FLEET: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/data/fleet.yaml");
+pub const INPUTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/inputs");
 /// A resource, up to its spec.
 pub const HEAD: &str =
     "apiVersion: nfd.kubernetes.io/v1\nkind: NodeFeatureDiscovery\nmetadata: {name: nfd}\n";

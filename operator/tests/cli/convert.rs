@@ -6,30 +6,30 @@ use nfd_config::yaml::{self, Limits};
 use nfd_operands::release::NEWEST;
 use serde_json::{Value, json};
 
-use crate::common::{CORPUS, Outcome, parse, run};
+use crate::common::{CORPUS, HEAD, Outcome, parse, run};
 
 const RESOURCE: &str = "apiVersion: nfd.openshift.io/v1\nkind: NodeFeatureDiscovery\n";
 const RELEASE: &str = "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\n";
 
 impl Outcome {
-    fn resource(&self) -> Value {
+    pub fn resource(&self) -> Value {
         assert!(!self.stdout.is_empty(), "{}", self.stderr);
         parse(&self.stdout)
     }
 
     /// The part of the spec at a dotted path.
-    fn at(&self, path: &str) -> Value {
+    pub fn at(&self, path: &str) -> Value {
         path.split_terminator('.').fold(self.resource()["spec"].take(), |mut node, step| node[step].take())
     }
 
     /// The fields that are reported for this reason.
-    fn reported(&self, reason: &str) -> BTreeSet<&str> {
+    pub fn reported(&self, reason: &str) -> BTreeSet<&str> {
         let findings = self.stderr.split("\n\n").filter(|finding| finding.contains(&format!("[{reason}]")));
         findings.filter_map(|finding| Some(finding.rsplit_once("^ ")?.1)).collect()
     }
 }
 
-fn convert(args: &[&str], input: &str) -> Outcome {
+pub fn convert(args: &[&str], input: &str) -> Outcome {
     run(&[&["convert"], args].concat(), input)
 }
 
@@ -114,7 +114,7 @@ spec:
       core:
           sleepInterval: 90s
 ";
-    assert_eq!((outcome.code, outcome.stdout.as_str()), (0, expected));
+    assert_eq!((outcome.code, outcome.stdout.split("---\n").next()), (0, Some(expected)));
     assert_eq!(outcome.reported("DroppedKey"), ["metadata", "spec.operand.namespace"].into());
     assert_eq!(outcome.reported("UnknownField"), ["spec.enableTaint"].into());
     let again = convert(&[], expected);
@@ -122,9 +122,28 @@ spec:
 }
 
 #[test]
-fn rules_in_openshifts_group_are_named() {
-    let rule = "apiVersion: nfd.openshift.io/v1alpha1\nkind: NodeFeatureRule\n";
-    assert!(convert(&[], &format!("{RESOURCE}---\n{rule}")).stderr.contains("nfd.k8s-sigs.io/v1alpha1"));
+fn an_invisible_character_is_named_where_it_stands() {
+    let in_config = "spec:\n  workerConfig:\n    configData: |\n      core: {labelSources: [p\u{ad}ci]}";
+    for (command, input, place, name) in [
+        ("convert", "worker:\n\u{a0} hostNetwork: true".into(), "2:1", "a no-break space (U+00A0)"),
+        ("convert", "worker\u{200b}: {}".into(), "1:7", "a zero-width space (U+200B)"),
+        ("convert", "worker:\u{2003}{}\ngc: {}".into(), "1:8", "a typographic space (U+2003)"),
+        ("convert", "gc: {interval: \"5m\"\u{2060}}".into(), "1:20", "an invisible character (U+2060)"),
+        (
+            "check",
+            format!("{HEAD}spec: {{instance: \"a\u{200e}\"}}"),
+            "4:20",
+            "an invisible character (U+200E)",
+        ),
+        ("check", format!("{HEAD}{in_config}"), "7:30", "a soft hyphen (U+00AD)"),
+    ] {
+        let said = run(&[command], &input).stderr;
+        let is_named =
+            |finding: &str| finding.contains(name) && finding.contains(&format!("<stdin>:{place}\n"));
+        assert!(said.split("\n\n").any(is_named), "{input}\n{said}");
+    }
+    let prose = "worker: {annotations: {note: 'at most 10\u{a0}W'}}";
+    assert!(convert(&[], prose).reported("InvisibleCharacter").is_empty());
 }
 
 #[test]

@@ -6,8 +6,8 @@
 
 mod budget;
 mod cursor;
+mod invisible;
 mod mapping;
-mod no_break_space;
 mod node;
 mod parser;
 mod resolve;
@@ -17,6 +17,7 @@ mod tags;
 mod token;
 
 pub(crate) use cursor::is_printable;
+pub use invisible::Invisible;
 pub use node::{Entry, Kind, Node, Overwrite, Resolved, Scalar, Style};
 
 use crate::Position;
@@ -69,7 +70,7 @@ type Result<T, E = SyntaxError> = std::result::Result<T, E>;
 
 /// Reads every document of a text. An empty document is a null node; a text of only comments has none.
 pub fn documents(text: &str, limits: Limits) -> Result<Vec<Node>, SyntaxError> {
-    no_break_space::blame(text, |text| all_documents(text, limits))
+    invisible::blame(text, |text| all_documents(text, limits))
 }
 
 fn all_documents(text: &str, limits: Limits) -> Result<Vec<Node>> {
@@ -90,7 +91,7 @@ pub(crate) struct First {
 
 /// Reads the first document. As in Go, what follows it need not be valid.
 pub(crate) fn first_document(text: &str, limits: Limits) -> Result<First> {
-    no_break_space::blame(text, |text| {
+    invisible::blame(text, |text| {
         let mut parser = Parser::new(text, limits)?;
         let root = parser.document()?;
         Ok(First { root, unread: parser.next_content() })

@@ -38,9 +38,10 @@ pub(super) fn advice(key: &Key, live: &LiveObject) -> Option<String> {
     let owner = format!("{}.{}/{}", owner.kind.to_lowercase(), owner.group(), owner.name);
     Some(format!(
         "It belongs to {owner}. To take it over, have this resource in namespace {namespace}, and first \
-         uninstall that object's operator, which could otherwise remove the labels. Then run \
+         stop that object's operator, which could otherwise remove the labels. Then run \
          `kubectl -n {namespace} patch {owner} --type=merge -p '{{\"metadata\":{{\"finalizers\":null}}}}'` and \
-         `kubectl -n {namespace} delete {owner} --cascade=orphan`, which leave its pods running"
+         `kubectl -n {namespace} delete {owner} --cascade=orphan`, which leave its pods running. Uninstall that \
+         operator last, as the migration guide shows, since the pods' accounts and roles can go with it"
     ))
 }
 

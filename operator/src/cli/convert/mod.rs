@@ -1,14 +1,22 @@
-//! `nfd-operator convert`: our resource, from a predecessor's resource or from Helm values.
+//! `nfd-operator convert`: our resource, from a predecessor's resource or from a Helm release.
 //!
-//! `resource` translates a resource. `flux` and `release` find the values of a Helm release, which
-//! `chart` and `component` translate while `values` keeps track of what they have read.
+//! `resource` and `openshift` translate objects. `flux`, `argocd` and `kustomize` read the declaration of a
+//! release, which `declaration` joins with the values `files` into a `release`. `chart` and `component` translate
+//! that, while `values` keeps track of what they have read.
 
+mod argocd;
+mod assignment;
 mod chart;
 mod component;
+mod declaration;
 mod defaults;
+mod files;
 mod flux;
+mod kustomize;
+mod openshift;
 mod release;
 mod resource;
+mod subchart;
 mod tree;
 mod values;
 
@@ -20,17 +28,21 @@ use clap::Args;
 use nfd_operands::{Diagnostic, DiagnosticReason as Reason, Field, Kind, Version, yaml};
 use serde_json::{Value, json};
 
-use self::release::Release;
+use self::kustomize::Kustomizations;
 use super::finding::{self, Finding};
-use super::input::{Document, Input, Source};
-use super::{Cluster, UsageError, examine};
+use super::input::{Input, Source};
+use super::{Cluster, UsageError, examine, rules};
+
+const NOTHING_FOUND: &str = "the input holds no NodeFeatureDiscovery, no rule of OpenShift's, no release of \
+    NFD's chart and no values of it; if another chart brings NFD along, pass the output of `helm get values \
+    RELEASE --all`";
 
 #[derive(Args)]
 pub struct Flags {
-    /// An OpenShift or older resource, Helm values (later files win) or a Flux HelmRelease; - for
-    /// standard input
+    /// Files or directories with Helm values (later files win), a Flux HelmRelease, an Argo CD Application, a
+    /// kustomization, or OpenShift's or older resources and rules; - for standard input
     files: Vec<PathBuf>,
-    /// The version of NFD's chart that the values are for [default: the HelmRelease's, the image tag's,
+    /// The version of NFD's chart that the values are for [default: the release's, the image tag's,
     /// then the newest]
     #[arg(long, value_name = "VERSION", value_parser = parse_chart_version)]
     chart_version: Option<Version>,
@@ -42,11 +54,10 @@ pub struct Flags {
     helm_release: Option<String>,
 }
 
-/// One resource, and the findings about the input that it came from.
+/// One resource.
 struct Converted {
     metadata: Value,
     spec: Value,
-    notes: Vec<Finding>,
 }
 
 pub fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
@@ -55,41 +66,48 @@ pub fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
         finding::print(&finding::syntax_errors(&input))?;
         return Ok(ExitCode::FAILURE);
     }
-    let converted = convert(&input, flags)?;
-    if converted.len() > 1 && (flags.name.is_some() || flags.helm_release.is_some()) {
-        let message = format!("the input yields {} resources; convert them one by one", converted.len());
+    let mut findings = Vec::new();
+    let resources = resources(&input, flags, &mut findings)?;
+    if resources.len() > 1 && (flags.name.is_some() || flags.helm_release.is_some()) {
+        let message = format!("the input yields {} resources; convert them one by one", resources.len());
         return Err(UsageError(message).into());
     }
-    let manifests = converted.iter().map(|one| yaml::to_string(&manifest(one, flags, cluster)));
-    let text = manifests.collect::<Vec<_>>().join("---\n");
+    let resources = resources.into_iter().map(|resource| manifest(resource, flags, cluster));
+    let manifests = Vec::from_iter(resources.chain(openshift::rules(&input, &mut findings)));
+    if manifests.is_empty() {
+        // An invisible character in a key may be the cause.
+        finding::print(&Vec::from_iter(input.documents.iter().flat_map(finding::typos)))?;
+        anyhow::bail!(NOTHING_FOUND);
+    }
+    let text = Vec::from_iter(manifests.iter().map(yaml::to_string)).join("---\n");
     std::io::stdout().write_all(text.as_bytes())?;
 
-    let mut findings: Vec<_> = converted.into_iter().flat_map(|one| one.notes).collect();
-    findings.extend(input.documents.iter().filter_map(openshift_rule_warning));
-    findings.sort_by_key(|found| (found.source.name.clone(), found.position.line));
+    finding::sort(&mut findings);
     // The input's ConfigMaps are kept, because the result may refer to them.
-    let mut result = Input { documents: input.documents, ..Input::default() };
-    result.documents.retain(|document| document.kind == "ConfigMap");
-    result.add(Source { name: "<result>".into(), text });
+    let mut result = Input::default();
+    input.of_kind("ConfigMap").for_each(|config_map| result.push(config_map.clone()));
+    result.add(Source::new("<result>".into(), text));
     findings.extend(examine::all_findings(&result, cluster.offline_namespace()));
+    findings.extend(rules::findings(&result, cluster.offline_namespace()));
     finding::print(&findings)?;
     Ok(if finding::has_errors(&findings) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn convert(input: &Input, flags: &Flags) -> anyhow::Result<Vec<Converted>> {
-    let mut converted: Vec<_> = input.resources().map(resource::convert).collect();
-    let mut releases = flux::releases(input)?;
-    releases.extend(Release::of_values_files(input)?);
-    converted.extend(releases.into_iter().map(|release| release.convert(flags.chart_version)));
-    anyhow::ensure!(
-        !converted.is_empty(),
-        "the input holds no NodeFeatureDiscovery, no HelmRelease of NFD and no values of its chart"
-    );
+fn resources(input: &Input, flags: &Flags, notes: &mut Vec<Finding>) -> anyhow::Result<Vec<Converted>> {
+    let mut converted = Vec::from_iter(input.resources().map(|document| resource::convert(document, notes)));
+    let kustomizations = Kustomizations::of(input);
+    let declarations = flux::declarations(input, &kustomizations)
+        .chain(argocd::declarations(input))
+        .chain(kustomizations.declarations());
+    let releases = declaration::releases(input, declarations.collect(), notes)?;
+    if !releases.is_empty() {
+        notes.extend(kustomizations.unapplied());
+    }
+    converted.extend(releases.into_iter().map(|release| release.convert(flags.chart_version, notes)));
     Ok(converted)
 }
 
-fn manifest(converted: &Converted, flags: &Flags, cluster: &Cluster) -> Value {
-    let (mut metadata, mut spec) = (converted.metadata.clone(), converted.spec.clone());
+fn manifest(Converted { mut metadata, mut spec }: Converted, flags: &Flags, cluster: &Cluster) -> Value {
     if flags.name.is_some() || metadata["name"].is_null() {
         tree::put(&mut metadata, "name", flags.name.as_deref().unwrap_or("nfd"));
     }
@@ -101,15 +119,6 @@ fn manifest(converted: &Converted, flags: &Flags, cluster: &Cluster) -> Value {
     }
     let kind = Kind::NodeFeatureDiscovery;
     json!({"apiVersion": kind.api_version(), "kind": kind.name(), "metadata": metadata, "spec": spec})
-}
-
-/// Rules in OpenShift's own API group stop making labels, and nothing else would say so.
-fn openshift_rule_warning(document: &Document) -> Option<Finding> {
-    let is_rule = document.kind == "NodeFeatureRule";
-    (is_rule && document.is_in_openshift_group()).then(|| {
-        let why = "NFD does not read rules of this group; apply a copy as nfd.k8s-sigs.io/v1alpha1";
-        Finding::about(document, None, dropped("apiVersion", why))
-    })
 }
 
 /// A warning that the setting at this dotted path is not in the result.

@@ -1,31 +1,21 @@
 //! A Helm release: its values in layers, and where among them the values of NFD's chart are.
 
-use nfd_operands::{Diagnostic, Field, Version};
+use nfd_operands::release::RELEASES;
+use nfd_operands::{Diagnostic, DiagnosticReason as Reason, Field, Version};
 use serde_json::{Value, json};
 
-use super::{Converted, chart, dropped, tree};
-use crate::cli::finding::Finding;
-use crate::cli::input::{Document, Input};
+use super::{Converted, assignment, chart, dropped, subchart, tree};
+use crate::cli::finding::{self, Finding};
+use crate::cli::input::Document;
 
-pub const CHART: &str = "node-feature-discovery";
-
-const COMPONENT_KEYS: &[&str] = &["master", "worker", "topologyUpdater", "gc"];
-const OTHER_KEYS: &[&str] = &[
-    "checksumValuesOnly",
-    "enableNodeFeatureApi",
-    "featureGates",
-    "fullnameOverride",
-    "image",
-    "imagePullSecrets",
-    "nameOverride",
-    "namespaceOverride",
-    "postDeleteCleanup",
-    "priorityClassName",
-    "prometheus",
-    "tls",
-];
+const PARENT_VALUES: &str = "the parent chart's own values for NFD are not in the input, and without them labels \
+    can go or get other names, as NVIDIA's pci-10de.present does; convert the output of `helm get values RELEASE \
+    --all`, or also pass the output of `helm show values CHART`, as the first file";
+const NO_VALUES: &str = "these values are empty, so the result has the defaults of NFD's own chart; if another \
+    chart brings NFD along, convert the output of `helm get values RELEASE --all`";
 
 /// The values of one file, or of one place in it.
+#[derive(Clone)]
 pub struct Layer {
     pub document: Document,
     /// Where in the document they are.
@@ -33,13 +23,19 @@ pub struct Layer {
     pub values: Value,
 }
 
-/// What is known of a release besides its values.
+/// A release's values, and what else is known of it.
 #[derive(Default)]
 pub struct Release {
-    /// Later layers win.
+    /// Where the values come from. Later layers win.
     pub layers: Vec<Layer>,
+    /// All layers, merged.
+    pub values: Value,
     /// The path to NFD's values; empty unless it is a subchart.
     pub subchart: Vec<String>,
+    /// Where the chart is named, if it is not NFD's own.
+    pub parent: Option<(Document, Field)>,
+    /// Whether the layers include the values.yaml of that chart.
+    pub has_parent_values: bool,
     pub name: Option<String>,
     pub namespace: Option<String>,
     pub chart_version: Option<Version>,
@@ -47,34 +43,36 @@ pub struct Release {
 }
 
 impl Release {
-    /// The documents that are not Kubernetes objects, read as `helm -f` reads them.
-    pub fn of_values_files(input: &Input) -> anyhow::Result<Option<Self>> {
-        let is_values =
-            |document: &&Document| !document.keys().any(|key| key == "kind" || key == "apiVersion");
-        let layer = |document: &Document| {
-            let mut values = document.json("")?;
-            // The first line of `helm get values`.
-            tree::take(&mut values, "USER-SUPPLIED VALUES");
-            tree::take(&mut values, "COMPUTED VALUES");
-            values.is_object().then(|| Layer { document: document.clone(), at: Field::default(), values })
-        };
-        let layers: Vec<_> = input.documents.iter().filter(is_values).filter_map(layer).collect();
-        let release = Self { layers, ..Self::default() };
-        let values = release.values();
-        let all_defaults = (!release.layers.is_empty() && tree::is_blank(&values)).then(Vec::new);
-        Ok(locate(&values)?.or(all_defaults).map(|subchart| Self { subchart, ..release }))
+    /// Reads values as `helm -f` does. None if they are not NFD's.
+    pub fn of_values(layers: Vec<Layer>) -> anyhow::Result<Option<Self>> {
+        let mut release = Self::default();
+        layers.into_iter().for_each(|layer| release.add(layer));
+        if !release.layers.is_empty() && tree::is_blank(&release.values) {
+            release.note(Diagnostic::warning(Reason::ValuesMissing, Field::default(), NO_VALUES));
+            return Ok(Some(release));
+        }
+        Ok(subchart::locate(&release.values)?.map(|subchart| Self { subchart, ..release }))
     }
 
-    /// All layers, merged.
-    pub fn values(&self) -> Value {
-        let mut values = json!({});
-        self.layers.iter().for_each(|layer| tree::merge(&mut values, layer.values.clone()));
-        values
+    pub fn add(&mut self, layer: Layer) {
+        if layer.values.is_object() {
+            tree::merge(&mut self.values, layer.values.clone());
+            self.layers.push(layer);
+        }
     }
 
-    pub fn convert(mut self, chart_version: Option<Version>) -> Converted {
-        let all = self.values();
+    /// Sets one value as `helm --set` does. `layer` is empty, and says where that is written.
+    pub fn assign(&mut self, mut layer: Layer, name: &str, value: Value) -> Result<(), String> {
+        let keys = assignment::apply(&mut self.values, name, value)?;
+        keys.iter().fold(&mut layer.values, |node, key| &mut node[key]);
+        self.layers.push(layer);
+        Ok(())
+    }
+
+    pub fn convert(mut self, chart_version: Option<Version>, notes: &mut Vec<Finding>) -> Converted {
+        let all = self.values.take();
         let mut own = descend(&all, &self.subchart).cloned().unwrap_or_default();
+        self.note_parent_values(&own);
         if let Some(first) = self.subchart.first() {
             // Helm hands the parent's globals down.
             if let Some(secrets) = tree::get(&all, "global.imagePullSecrets") {
@@ -88,13 +86,11 @@ impl Release {
             }
         }
         let translation = chart::translate(own, chart_version.or(self.chart_version));
-        for note in translation.notes {
+        for note in finding::limited(translation.notes) {
             self.note(Diagnostic { field: Field(self.subchart.clone()).join(&note.field.0), ..note });
         }
-        for Layer { document, .. } in &self.layers {
-            let repeated = document.repeated_keys();
-            self.notes.extend(repeated.into_iter().map(|note| Finding::about(document, None, note)));
-        }
+        let files = self.layers.iter().filter(|layer| layer.at.0.is_empty());
+        notes.extend(files.flat_map(|layer| finding::typos(&layer.document)).chain(self.notes));
 
         let (mut metadata, mut spec) = (json!({}), translation.spec);
         if let Some(namespace) = translation.namespace.or(self.namespace) {
@@ -103,7 +99,28 @@ impl Release {
         if let Some(name) = &self.name {
             tree::put(&mut spec, "adopt.helmRelease", name.as_str());
         }
-        Converted { metadata, spec, notes: self.notes }
+        Converted { metadata, spec }
+    }
+
+    /// A parent chart usually configures NFD, and its users' files have only what they override.
+    fn note_parent_values(&mut self, own: &Value) {
+        // The chart's own values.yaml is not enough if another chart stands between it and NFD's.
+        if subchart::is_computed(own) || self.has_parent_values && self.subchart.len() < 2 {
+            return;
+        }
+        let warning = |field| Diagnostic::warning(Reason::ValuesMissing, field, PARENT_VALUES);
+        match self.parent.take() {
+            Some((document, at)) => self.notes.push(Finding::about(&document, None, warning(at))),
+            None if self.subchart.is_empty() => {}
+            // Nothing tells the chart's values.yaml from a user's file.
+            None => {
+                let mut warning = warning(Field(self.subchart.clone()));
+                warning
+                    .message
+                    .insert_str(0, "unless one of these files is the parent chart's values.yaml, ");
+                self.note(warning);
+            }
+        }
     }
 
     /// Locates a note about a value in the last layer that sets it.
@@ -121,52 +138,17 @@ pub fn exact_version(text: &str) -> Option<Version> {
     Version::of_text(text.trim_start_matches(['=', 'v'])).filter(|_| !text.contains(' '))
 }
 
+/// A range within one minor, such as `0.17.x` or `~0.17.1`, stands for its last patch.
+pub fn resolve_version(wanted: &str) -> Option<Version> {
+    exact_version(wanted).or_else(|| {
+        let range = Some(wanted).filter(|range| !range.contains([' ', '|']))?;
+        let minor =
+            range.trim_start_matches(['~', '^', 'v']).strip_prefix("0.")?.split('.').next()?.parse().ok()?;
+        let known = RELEASES.iter().map(|release| release.latest).find(|latest| latest.minor == minor);
+        Some(known.unwrap_or(Version { minor, patch: 0 }))
+    })
+}
+
 fn descend<'a>(tree: &'a Value, path: &[String]) -> Option<&'a Value> {
     path.iter().try_fold(tree, |node, step| node.get(step))
-}
-
-/// Why a mapping is assumed to be NFD's values, weakest reason first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Evidence {
-    OnlyChartKeys,
-    SomeChartKeysAtTheTop,
-    Components,
-    NamedNfd,
-    NamedAsTheChart,
-}
-
-/// The path to NFD's values, which a parent chart may keep under any alias.
-pub fn locate(values: &Value) -> anyhow::Result<Option<Vec<String>>> {
-    let mut candidates = Vec::new();
-    collect(values, &[], &mut candidates);
-    let best = candidates.iter().map(|(evidence, _)| *evidence).max();
-    candidates.retain(|(evidence, _)| Some(*evidence) == best);
-    anyhow::ensure!(
-        candidates.len() < 2,
-        "NFD's values could be under {}; pass only the right ones",
-        candidates.iter().map(|(_, path)| path.join(".")).collect::<Vec<_>>().join(" or ")
-    );
-    Ok(candidates.pop().map(|(_, path)| path))
-}
-
-fn collect(tree: &Value, path: &[String], found: &mut Vec<(Evidence, Vec<String>)>) {
-    let Some(fields) = tree.as_object() else { return };
-    let count = |keys: &[&str]| keys.iter().filter(|key| fields.contains_key(**key)).count();
-    let (components, known) = (count(COMPONENT_KEYS), count(COMPONENT_KEYS) + count(OTHER_KEYS));
-    let unknown = fields.len() - known - count(&["enabled", "global"]);
-    let evidence = match path.last().map(String::as_str) {
-        Some(CHART) => Some(Evidence::NamedAsTheChart),
-        _ if known == 0 => None,
-        Some(alias) if alias.to_lowercase().contains("nfd") => Some(Evidence::NamedNfd),
-        None if components > 0 => Some(Evidence::Components),
-        None => Some(Evidence::SomeChartKeysAtTheTop),
-        Some(_) if components > 0 && unknown <= known => Some(Evidence::Components),
-        Some(_) => (unknown == 0).then_some(Evidence::OnlyChartKeys),
-    };
-    found.extend(evidence.map(|evidence| (evidence, path.to_vec())));
-    for (key, child) in fields {
-        if key != "global" && !COMPONENT_KEYS.contains(&key.as_str()) {
-            collect(child, &[path, std::slice::from_ref(key)].concat(), found);
-        }
-    }
 }

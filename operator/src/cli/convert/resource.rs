@@ -4,7 +4,7 @@ use nfd_operands::release::{self, NEWEST};
 use nfd_operands::{Component, Diagnostic, DiagnosticReason as Reason, Severity, Version};
 use serde_json::{Value, json};
 
-use super::{Converted, dropped, tree};
+use super::{Converted, dropped, openshift, tree};
 use crate::cli::finding::Finding;
 use crate::cli::input::Document;
 use crate::cli::schema;
@@ -39,23 +39,14 @@ const OPTIONAL: &[&str] = &[
     "customConfig",
 ];
 
-pub fn convert(document: &Document) -> Converted {
-    let (mut object, mut notes) = (document.json("").unwrap_or_default(), document.repeated_keys());
-    let mut spec = tree::take(&mut object, "spec").filter(|spec| !spec.is_null()).unwrap_or(json!({}));
-    let mut metadata = metadata(tree::take(&mut object, "metadata").unwrap_or_default(), &mut notes);
+pub fn convert(document: &Document, findings: &mut Vec<Finding>) -> Converted {
+    let mut notes = Vec::new();
+    let (mut metadata, mut spec) = parts(document, &mut notes);
     let old_namespace = document.text("spec.operand.namespace");
     if metadata["namespace"].is_null() && !old_namespace.is_empty() {
         tree::put(&mut metadata, "namespace", old_namespace);
     }
-    for key in object.as_object().into_iter().flat_map(|fields| fields.keys()) {
-        match key.as_str() {
-            "apiVersion" | "kind" => {}
-            "status" => notes.push(dropped(key, "the operator writes its own status")),
-            _ => notes.push(dropped(key, "there is no such field; does it belong under spec?")),
-        }
-    }
-
-    drop_openshift_image(&mut spec, document.is_in_openshift_group(), &mut notes);
+    openshift::adjust(document, &mut spec, &mut notes);
     move_and_retire(&mut spec, &mut notes);
     drop_unknown(&mut spec, &mut notes);
     for path in OPTIONAL {
@@ -63,8 +54,21 @@ pub fn convert(document: &Document) -> Converted {
             tree::take(&mut spec, path);
         }
     }
-    let notes = notes.into_iter().map(|note| Finding::about(document, None, note)).collect();
-    Converted { metadata, spec, notes }
+    findings.extend(Finding::all_about(document, notes));
+    Converted { metadata, spec }
+}
+
+/// An object's metadata and spec, with a note for each of its other fields.
+pub fn parts(document: &Document, notes: &mut Vec<Diagnostic>) -> (Value, Value) {
+    for key in document.keys() {
+        match key {
+            "apiVersion" | "kind" | "metadata" | "spec" => {}
+            "status" => notes.push(dropped(key, "the operator writes its own status")),
+            _ => notes.push(dropped(key, "there is no such field; does it belong under spec?")),
+        }
+    }
+    let spec = document.json("spec").filter(|spec| !spec.is_null()).unwrap_or(json!({}));
+    (metadata(document.json("metadata").unwrap_or_default(), notes), spec)
 }
 
 /// Keeps what people write, and drops what a cluster adds.
@@ -86,21 +90,6 @@ fn metadata(mut old: Value, notes: &mut Vec<Diagnostic>) -> Value {
         notes.push(dropped("metadata", &format!("what belongs to the old object ({})", others.join(", "))));
     }
     new
-}
-
-/// OpenShift's images are a fork, tagged with OpenShift's version. Nothing says which flags they take,
-/// and some use their own API group, for which the operator makes neither CRDs nor roles.
-fn drop_openshift_image(spec: &mut Value, is_openshift: bool, notes: &mut Vec<Diagnostic>) {
-    let Some(image) = spec["operand"]["image"].as_str().filter(|image| !image.is_empty()) else { return };
-    let is_fork = ["ose-node-feature", "origin-node-feature"].iter().any(|name| image.contains(name));
-    if is_fork || is_openshift && Version::of_image(image).is_none() {
-        tree::take(spec, "operand.image");
-        let why = format!(
-            "this is taken for OpenShift's build, which names no NFD release; the result runs the \
-             operator's default ({NEWEST}), so set operand.version for another, or operand.image for a mirror"
-        );
-        notes.push(dropped("spec.operand.image", &why));
-    }
 }
 
 fn move_and_retire(spec: &mut Value, notes: &mut Vec<Diagnostic>) {

@@ -1,9 +1,25 @@
 //! JSON trees, addressed with dots and merged as Helm merges them.
 
+use nfd_operands::Field;
 use serde_json::{Value, json};
 
 pub fn get<'a>(tree: &'a Value, path: &str) -> Option<&'a Value> {
     path.split('.').try_fold(tree, |node, step| node.get(step))
+}
+
+/// The string at a path, unless it is empty.
+pub fn string<'a>(tree: &'a Value, path: &str) -> Option<&'a str> {
+    get(tree, path)?.as_str().filter(|text| !text.is_empty())
+}
+
+/// The items of the list under a key, each with its field. `at` is the field of the tree.
+pub fn items<'a>(
+    tree: &'a Value,
+    key: &str,
+    at: &Field,
+) -> impl Iterator<Item = (Field, &'a Value)> + use<'a> {
+    let list = at.item(key);
+    tree[key].as_array().into_iter().flatten().enumerate().map(move |(index, item)| (list.item(index), item))
 }
 
 pub fn take(tree: &mut Value, path: &str) -> Option<Value> {

@@ -7,6 +7,7 @@ use nfd_operands::{Diagnostic, DiagnosticReason as Reason, Field, Version};
 use serde_json::Value;
 
 use super::{defaults, dropped, tree};
+use crate::cli::finding::MAX_FINDINGS;
 
 pub struct Values {
     /// The version of the chart that they are for.
@@ -91,6 +92,8 @@ impl Values {
             }
             _ if !keys.is_empty() && tree::is_blank(tree) => return,
             _ if !keys.is_empty() => "the chart takes a mapping here".into(),
+            // No more than this are shown, and a guess takes time.
+            _ if self.notes.len() > MAX_FINDINGS => String::new(),
             _ => self.guess(at),
         };
         let message = format!("not carried over: {hint}");
@@ -106,6 +109,7 @@ impl Values {
 
     fn keys_below(&self, at: &Field) -> Vec<&str> {
         let prefix: String = at.0.iter().map(|step| format!("{step}.")).collect();
-        self.known.iter().filter_map(|path| path.strip_prefix(&prefix)?.split('.').next()).collect()
+        let below = self.known.range(prefix.clone()..).map_while(|path| path.strip_prefix(&prefix));
+        below.filter_map(|rest| rest.split('.').next()).collect()
     }
 }

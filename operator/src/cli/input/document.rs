@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use nfd_config::Position;
-use nfd_config::yaml::{Node, Overwrite};
+use nfd_config::yaml::{Invisible, Node, Overwrite};
 use nfd_operands::{Diagnostic, DiagnosticReason as Reason, Field, Kind};
 use serde_json::Value;
 
@@ -76,11 +76,11 @@ impl Document {
         (key, Some(node))
     }
 
-    /// A warning for each key that is written twice.
-    pub fn repeated_keys(&self) -> Vec<Diagnostic> {
-        let mut found = Vec::new();
-        find_repeated_keys(&self.root, &Field::default(), &mut found);
-        found
+    /// Up to `most` warnings for keys that are written twice, and for invisible characters.
+    pub fn typos(&self, most: usize) -> Vec<(Position, Diagnostic)> {
+        let mut typos = Typos { path: Vec::new(), found: Vec::new(), most };
+        typos.visit(&self.root);
+        typos.found
     }
 }
 
@@ -88,17 +88,45 @@ fn get<'a>(root: &'a Node, path: &str) -> Option<&'a Node> {
     path.split_terminator('.').try_fold(root, |node, step| node.get(step))
 }
 
-fn find_repeated_keys(node: &Node, field: &Field, found: &mut Vec<Diagnostic>) {
-    for entry in node.entries() {
-        let field = field.item(&entry.key);
-        if let Some((Overwrite::Repeated, earlier)) = entry.overwrites {
-            let message =
-                format!("this replaces the whole of the same key on line {}; merge the two", earlier.line);
-            found.push(Diagnostic::warning(Reason::DuplicateKey, field.clone(), message));
+struct Typos {
+    path: Vec<String>,
+    found: Vec<(Position, Diagnostic)>,
+    most: usize,
+}
+
+impl Typos {
+    fn visit(&mut self, node: &Node) {
+        self.invisible(Invisible::in_value(node));
+        for entry in node.entries() {
+            self.path.push(entry.key.to_string());
+            self.invisible(Invisible::in_key(entry));
+            if let Some((Overwrite::Repeated, earlier)) = entry.overwrites {
+                let message = format!(
+                    "this replaces the whole of the same key on line {}; merge the two",
+                    earlier.line
+                );
+                self.warn(Reason::DuplicateKey, entry.key_position, message);
+            }
+            self.visit(&entry.value);
+            self.path.pop();
         }
-        find_repeated_keys(&entry.value, &field, found);
+        for (index, item) in node.items().iter().enumerate() {
+            self.path.push(index.to_string());
+            self.visit(item);
+            self.path.pop();
+        }
     }
-    for (index, item) in node.items().iter().enumerate() {
-        find_repeated_keys(item, &field.item(index), found);
+
+    /// The reader of NFD's configs reports those in a `config`.
+    fn invisible(&mut self, found: Option<Invisible>) {
+        if let Some(found) = found.filter(|_| !self.path.iter().any(|step| step == "config")) {
+            self.warn(Reason::InvisibleCharacter, found.position, found.message());
+        }
+    }
+
+    fn warn(&mut self, reason: Reason, position: Position, message: String) {
+        if self.found.len() < self.most {
+            self.found.push((position, Diagnostic::warning(reason, Field(self.path.clone()), message)));
+        }
     }
 }

@@ -3,9 +3,10 @@
 
 mod directory;
 mod document;
+mod source;
 
-use std::fs::File;
-use std::io::{IsTerminal, Read};
+use std::collections::BTreeMap;
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -13,17 +14,12 @@ use nfd_config::yaml::{self, Limits, Node, SyntaxError};
 use serde::Serialize;
 
 pub use self::document::Document;
+pub use self::source::Source;
 use super::UsageError;
 
 /// The only API in which NFD looks for rules.
 pub const RULE_API_VERSION: &str = "nfd.k8s-sigs.io/v1alpha1";
 pub const RULE_KIND: &str = "NodeFeatureRule";
-
-/// One file's text.
-pub struct Source {
-    pub name: String,
-    pub text: String,
-}
 
 /// A file, directory or object that was passed over.
 #[derive(Clone, Serialize)]
@@ -35,7 +31,11 @@ pub struct Skipped {
 /// The documents of all files, and the files that are not valid YAML.
 #[derive(Default)]
 pub struct Input {
+    /// The files that are valid YAML, including those that hold no document.
+    pub sources: Vec<Rc<Source>>,
     pub documents: Vec<Document>,
+    /// The indexes of the documents, by kind and name.
+    index: BTreeMap<(String, String), Vec<usize>>,
     pub unreadable: Vec<(Rc<Source>, SyntaxError)>,
     /// What the directories hold besides manifests.
     pub skipped: Vec<Skipped>,
@@ -53,7 +53,7 @@ impl Input {
             if path.is_dir() && path != Path::new("-") {
                 input.add_directory(path)?;
             } else {
-                input.add(Source::read(path)?);
+                input.add_file(path)?;
             }
         }
         Ok(input)
@@ -63,7 +63,7 @@ impl Input {
     fn add_directory(&mut self, directory: &Path) -> Result<(), UsageError> {
         for path in directory::manifests(directory, &mut self.skipped)? {
             let earlier = self.unreadable.len();
-            self.add(Source::read(&path)?);
+            self.add_file(&path)?;
             let is_foreign = |(source, _): &mut (Rc<Source>, _)| {
                 !["NodeFeature", "nfd-worker.conf", "nfd-master.conf"]
                     .iter()
@@ -76,6 +76,14 @@ impl Input {
         Ok(())
     }
 
+    fn add_file(&mut self, path: &Path) -> Result<(), UsageError> {
+        match Source::read(path)? {
+            (source, None) => self.add(source),
+            (source, Some(too_large)) => self.unreadable.push((source.into(), too_large)),
+        }
+        Ok(())
+    }
+
     pub fn add(&mut self, mut source: Source) {
         // This is how `helm get values -o yaml` says that all values are the defaults.
         if source.text.trim() == "null" {
@@ -83,7 +91,10 @@ impl Input {
         }
         let source = Rc::new(source);
         match yaml::documents(&source.text, Limits::MANIFEST) {
-            Ok(roots) => roots.iter().for_each(|root| self.add_document(&source, root)),
+            Ok(roots) => {
+                roots.iter().for_each(|root| self.add_document(&source, root));
+                self.sources.push(source);
+            }
             Err(error) => self.unreadable.push((source, error)),
         }
     }
@@ -93,8 +104,18 @@ impl Input {
         match root.get("items").filter(|_| document.kind.ends_with("List")) {
             Some(list) => list.items().iter().for_each(|item| self.add_document(source, item)),
             None if root.is_null() => {}
-            None => self.documents.push(document),
+            None => self.push(document),
         }
+    }
+
+    pub fn push(&mut self, document: Document) {
+        let key = (document.kind.clone(), document.name.clone());
+        self.index.entry(key).or_default().push(self.documents.len());
+        self.documents.push(document);
+    }
+
+    pub fn of_kind(&self, kind: &str) -> impl Iterator<Item = &Document> {
+        self.documents.iter().filter(move |document| document.kind == kind)
     }
 
     /// The documents that are meant as a NodeFeatureDiscovery, even if kind or group is wrong.
@@ -104,7 +125,7 @@ impl Input {
 
     /// The NodeFeatureRules that NFD would read. `json("")` gives each as kubectl would send it.
     pub fn rules(&self) -> impl Iterator<Item = &Document> {
-        self.documents.iter().filter(|found| found.kind == RULE_KIND && found.api_version == RULE_API_VERSION)
+        self.of_kind(RULE_KIND).filter(|found| found.api_version == RULE_API_VERSION)
     }
 
     pub fn ensure_resource(&self) -> anyhow::Result<()> {
@@ -114,7 +135,8 @@ impl Input {
 
     /// The objects of this kind and name, the last one first, since it wins.
     pub fn named<'a>(&'a self, kind: &str, name: &str) -> impl Iterator<Item = &'a Document> {
-        self.documents.iter().rev().filter(move |found| found.kind == kind && found.name == name)
+        let indexes = self.index.get(&(kind.into(), name.into())).into_iter().flatten();
+        indexes.rev().map(|index| &self.documents[*index])
     }
 
     /// The ConfigMap that a resource in this namespace refers to. If either has no namespace, kustomize or
@@ -123,22 +145,5 @@ impl Input {
         let is_local = |found: &&Document| found.namespace.as_ref().is_none_or(|own| own == namespace);
         let local = self.named("ConfigMap", name).find(is_local);
         local.or_else(|| self.named("ConfigMap", name).next().filter(|_| resource.namespace.is_none()))
-    }
-}
-
-impl Source {
-    fn read(path: &Path) -> Result<Self, UsageError> {
-        let is_standard_input = path == Path::new("-");
-        let name = if is_standard_input { "<stdin>".into() } else { path.display().to_string() };
-        // UTF-16 may take two bytes for one. The parser refuses what is still too long.
-        let most = 2 * Limits::MANIFEST.bytes as u64 + 4;
-        let mut bytes = Vec::new();
-        let read = if is_standard_input {
-            std::io::stdin().take(most).read_to_end(&mut bytes)
-        } else {
-            File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes))
-        };
-        read.map_err(|error| UsageError(format!("cannot read {name}: {error}")))?;
-        Ok(Self { name, text: encoding_rs::UTF_8.decode(&bytes).0.into_owned() })
     }
 }

@@ -1,0 +1,115 @@
+//! The documents of the input that are no Kubernetes objects, by file. They may be Helm values.
+
+use std::path::{Component, Path, PathBuf};
+use std::rc::Rc;
+
+use nfd_operands::{Diagnostic, DiagnosticReason as Reason, Field};
+
+use super::release::Layer;
+use super::{kustomize, subchart, tree};
+use crate::cli::finding::Finding;
+use crate::cli::input::{Document, Input, Source};
+
+pub struct ValuesFiles(Vec<File>);
+
+struct File {
+    source: Rc<Source>,
+    path: PathBuf,
+    layers: Vec<Layer>,
+    /// Whether some release takes its values from it.
+    is_claimed: bool,
+}
+
+impl ValuesFiles {
+    pub fn of(input: &Input) -> Self {
+        let mut documents = input.documents.iter().peekable();
+        let file = |source: &Rc<Source>| {
+            let own = std::iter::from_fn(|| documents.next_if(|it| Rc::ptr_eq(&it.source, source)));
+            let layers = own.filter_map(layer).collect();
+            File { source: source.clone(), path: path_of(source), layers, is_claimed: false }
+        };
+        Self(input.sources.iter().map(file).collect())
+    }
+
+    /// The index of the only file whose path ends like this one, which may start at the root of a repository.
+    pub fn get(&self, path: &Path) -> Option<usize> {
+        let path = normalized(path);
+        let mut found = (0..).zip(&self.0).filter(|(_, file)| file.path.ends_with(&path));
+        let (index, first) = found.next()?;
+        found.all(|(_, other)| other.path == first.path).then_some(index)
+    }
+
+    pub fn claim(&mut self, path: &Path) -> Option<Vec<Layer>> {
+        self.get(path).map(|index| self.claim_at(index))
+    }
+
+    /// The name and the values of the only unclaimed file that has values for NFD.
+    pub fn claim_spare(&mut self) -> Option<(String, Vec<Layer>)> {
+        let [index] = Vec::from_iter((0..self.0.len()).filter(|index| self.0[*index].spare().is_some()))[..]
+        else {
+            return None;
+        };
+        Some((self.0[index].source.name.clone(), self.claim_at(index)))
+    }
+
+    fn claim_at(&mut self, index: usize) -> Vec<Layer> {
+        self.0[index].is_claimed = true;
+        self.0[index].layers.clone()
+    }
+
+    pub fn unclaimed(self) -> Vec<Layer> {
+        self.0.into_iter().filter(|file| !file.is_claimed).flat_map(|file| file.layers).collect()
+    }
+
+    /// A warning for each unclaimed file that has values for NFD.
+    pub fn left_out(&self) -> impl Iterator<Item = Finding> {
+        self.0.iter().filter_map(File::spare).map(|layer| {
+            let message = "not carried over: no release in the input is known to take these values; pass the \
+                           kustomization that names this file too, or the output of `kustomize build`";
+            Finding::about(
+                &layer.document,
+                None,
+                Diagnostic::warning(Reason::DroppedKey, Field::default(), message),
+            )
+        })
+    }
+}
+
+impl File {
+    /// Its first values for NFD, unless it is claimed.
+    fn spare(&self) -> Option<&Layer> {
+        let mut layers = self.layers.iter().filter(|_| !self.is_claimed);
+        layers.find(|layer| !matches!(subchart::locate(&layer.values), Ok(None)))
+    }
+}
+
+fn layer(document: &Document) -> Option<Layer> {
+    if document.keys().any(|key| key == "kind" || key == "apiVersion")
+        || kustomize::is_kustomization(document)
+    {
+        return None;
+    }
+    let mut values = document.json("")?;
+    // The first line of `helm get values`.
+    tree::take(&mut values, "USER-SUPPLIED VALUES");
+    tree::take(&mut values, "COMPUTED VALUES");
+    values.is_object().then(|| Layer { document: document.clone(), at: Field::default(), values })
+}
+
+/// The absolute path of a file. Standard input counts as a file in the working directory.
+pub fn path_of(source: &Source) -> PathBuf {
+    normalized(&std::path::absolute(&source.name).unwrap_or_default())
+}
+
+/// Without `.` and `..`.
+fn normalized(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for step in path.components() {
+        match step {
+            Component::CurDir => {}
+            Component::ParentDir => drop(normal.pop()),
+            step => normal.push(step),
+        }
+    }
+    normal
+}
