@@ -12,6 +12,24 @@ use crate::{Args, Component, Kind, Object, Operand, Revision, Version, yaml};
 /// Flags that decide which labels reach a node.
 const LABEL_FILTERS: [&str; 4] = ["label-whitelist", "deny-label-ns", "label-sources", "feature-sources"];
 
+/// The flags that decide labels and have a field of their own in the spec.
+const FIELDS: [(&str, &str); 6] = [
+    ("enable-taints", "enableTaints"),
+    ("extra-label-ns", "extraLabelNs"),
+    ("feature-gates", "featureGates"),
+    ("instance", "instance"),
+    ("label-whitelist", "labelWhiteList"),
+    ("resource-labels", "resourceLabels"),
+];
+
+/// Names the place in the spec that a flag comes from, and the flag, which `extraArgs` may hold as well.
+pub fn field_of_flag(flag: &str) -> String {
+    match FIELDS.iter().find(|(name, _)| *name == flag) {
+        Some((_, field)) => format!("spec.{field} (-{flag})"),
+        None => format!("-{flag} in the extraArgs"),
+    }
+}
+
 /// What old and new pods need while both run: every object of both, and in a role the rules of both.
 pub fn needs_of_both<'a>(old: impl IntoIterator<Item = &'a Object>, new: &Revision) -> Vec<Object> {
     let mut needs: Vec<Object> =
@@ -87,7 +105,10 @@ fn renamed_by_master(old: &Args, new: &Args) -> Vec<Warning> {
 fn filtered_by_flags(old: &Args, new: &Args) -> Vec<String> {
     let describe = |flag| {
         let (was, is) = (old.get(flag).unwrap_or_default(), new.get(flag).unwrap_or_default());
-        format!("-{flag} goes from {was:?} to {is:?}, which changes which labels are published")
+        format!(
+            "{} goes from {was:?} to {is:?}, which changes which labels are published",
+            field_of_flag(flag)
+        )
     };
     LABEL_FILTERS.into_iter().filter(|flag| old.get(flag) != new.get(flag)).map(describe).collect()
 }

@@ -7,7 +7,7 @@ use nfd_labels::{Master, NodeFeature, NodeFeatureRule, Published, Worker};
 use nfd_operands::release::{NEWEST, OLDEST};
 use nfd_operands::{Component, Operand, Revision, Version, changes};
 
-use super::settings::{HAS_CONFIG, settings};
+use super::settings::{HAS_CONFIG, as_cause, settings};
 use crate::text::some_of;
 use crate::usage::{Needs, NodeView};
 use crate::world::Node;
@@ -190,7 +190,7 @@ impl Install {
                 .into_iter()
                 .filter(|key| minor(&old) == minor(&new) || was.contains_key(*key) && is.contains_key(*key));
             found.extend(
-                Some(some_of(written))
+                Some(some_of(written.filter_map(|key| as_cause(key))))
                     .filter(|keys| !keys.is_empty())
                     .map(|keys| format!("{keys} of {component}")),
             );

@@ -45,10 +45,7 @@ fn differs(component: Component, old: &Operand, new: &Operand) -> bool {
     }
     let [was, is] = [old, new].map(|operand| {
         let mut settings = settings(component, operand);
-        let is_below = |key: &str, path: &str| {
-            key.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-        };
-        settings.retain(|key, _| !HARMLESS.iter().any(|path| is_below(key, path)));
+        settings.retain(|key, _| !is_harmless(key));
         // An unchanged config counts as such even where the state has it by name alone.
         settings.retain(|key, _| key.starts_with('-') || old.config_hash() != new.config_hash());
         let init_containers = operand.workload.body.pointer("/spec/template/spec/initContainers");
@@ -58,6 +55,16 @@ fn differs(component: Component, old: &Operand, new: &Operand) -> bool {
     // A pod that restarts may pull another image under the same tag.
     let may_pull = new.pod().containers.iter().any(|it| it.image_pull_policy.as_deref() == Some("Always"));
     was != is || is_config_unknown || may_pull || old.is_predecessors()
+}
+
+fn is_harmless(key: &str) -> bool {
+    let mut rests = HARMLESS.iter().filter_map(|path| key.strip_prefix(path));
+    rests.any(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
+/// A setting as the spec has it, unless it cannot touch labels.
+pub fn as_cause(key: &str) -> Option<String> {
+    (!is_harmless(key)).then(|| key.strip_prefix('-').map_or_else(|| key.into(), changes::field_of_flag))
 }
 
 /// A pod's spec without what cannot matter to labels, and without its flags and config.

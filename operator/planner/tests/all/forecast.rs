@@ -137,7 +137,10 @@ fn a_refusal_names_the_label_the_nodes_the_user_the_setting_and_the_way_out() ->
     }
     let by_master =
         forecast(json!({"labelWhiteList": "^cpu"}), &world, &driver)?.refusal().unwrap_or_default();
-    assert!(by_master.contains("-label-whitelist of nfd-master"), "{by_master}");
+    assert!(
+        by_master.contains("The cause is spec.labelWhiteList (-label-whitelist) of nfd-master"),
+        "{by_master}"
+    );
 
     assert_eq!(forecast(spec.clone(), &world, &[])?.refusal(), None);
     spec["rollout"] = json!({"allowLabelLoss": ["pci-*"]});
