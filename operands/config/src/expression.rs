@@ -132,12 +132,12 @@ fn operands<'a>(report: &mut Report, node: &'a Node) -> Option<Vec<Operand<'a>>>
 }
 
 /// What an expression's operator needs, if the values are not that.
-pub fn unmet_need(op: &str, values: &[&str]) -> Option<&'static str> {
+fn unmet_need(op: &str, values: &[&str]) -> Option<&'static str> {
     let integers: Option<Vec<i64>> = values.iter().map(|value| value.parse().ok()).collect();
     let (met, need) = match op {
         "In" | "NotIn" | "InRegexp" => (!values.is_empty(), "at least one value"),
-        "Gt" | "Ge" | "Lt" | "Le" => (matches!(integers.as_deref(), Some([_])), "exactly one integer"),
-        "GtLt" | "GeLe" => (
+        "Gt" | "Lt" => (matches!(integers.as_deref(), Some([_])), "exactly one integer"),
+        "GtLt" => (
             matches!(integers.as_deref(), Some([low, high]) if low < high),
             "two integers, the smaller first",
         ),

@@ -35,7 +35,6 @@ mod unknown;
 mod validate;
 pub mod yaml;
 
-pub use expression::unmet_need;
 pub use finding::{Finding, Position, Severity, excerpt, shortened};
 pub use locator::{Locator, is_about_key};
 pub use meaning::Meaning;

@@ -9,3 +9,4 @@ mod diagnostics;
 mod golden;
 mod hostile;
 mod next_release;
+mod ops;

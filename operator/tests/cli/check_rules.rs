@@ -48,7 +48,9 @@ const IN_AN_OBJECT: &str = r#"
 {name: a, vars: {a: b}, matchFeatures: [{feature: »acme.card}]} | {} | UnknownFeature unless another program publishes it
 {name: a, vars: {a: b}, matchFeatures: [{feature: »pci.device}]} | {components: {worker: {config: {core: {noPublishFeatures: ["pci.*"]}}}}} | NoEffect noPublishFeatures
 {name: a, vars: {a: b}, matchFeatures: [{feature: cpu.model, matchExpressions: {id: {op: »Ge, value: ["1"]}}}]} | {operand: {version: 0.17.4}} | TooNew `Ge` came with NFD 0.18
-{name: a, vars: {a: b}, matchFeatures: [{feature: cpu.model, matchExpressions: {id: {op: »Gt, value: ["1.5"]}}}]} | {} | InvalidExpression exactly one integer
+{name: a, vars: {a: b}, matchFeatures: [{feature: cpu.model, matchExpressions: {id: {op: »Gt, value: ["1.5"]}}}]} | {} | InvalidExpression "1.5" is not an integer
+{name: a, vars: {a: b}, matchFeatures: [{feature: kernel.version, matchExpressions: {full: {op: »Ge, type: version, value: ["5.x"]}}}]} | {} | InvalidExpression "5.x" is not a version
+{name: a, vars: {a: b}, matchFeatures: [{feature: system.dmiid, matchExpressions: {»bios_date: {op: Exists}}}]} | {operand: {version: 0.18.3}} | TooNew came with NFD 0.19
 {name: a, vars: {a: b}, matchFeatures: [{feature: cpu.model, matchName: {op: InRegexp, value: [»"(?!a)"]}}]} | {} | InvalidRegexp skips the whole rule
 {name: a, labels: {a: »"@pci.device.vendor"}} | {} | InvalidValue no single value
 {name: a, extendedResources: {a: »lots}} | {} | InvalidValue write a quantity

@@ -6,12 +6,14 @@ use nfd_config::DiagnosticReason::{ConflictingLabel, UnsetVar};
 use nfd_config::{did_you_mean, excerpt};
 use serde_json::Value;
 
-use super::catalog::{self, BACK_REFERENCES, Shape};
-use super::{Report, Rule};
+use super::catalog::{self, Shape};
+use super::{MAX_WARNINGS, Report, Rule};
 use crate::qualified;
+use crate::rule::BACK_REFERENCES;
+use crate::worker::built_in_rules;
 
-/// The labels of the rules that the worker runs before all others.
-const BUILT_IN: [&str; 2] = ["rdma.available", "rdma.capable"];
+/// Past so many earlier templates, any var is taken to be set by one of them.
+const MAX_TEMPLATES: usize = 500;
 
 /// How many of a label's earlier writers a rule is compared with, which keeps a huge file quick.
 const MAX_COMPARED: usize = 20;
@@ -19,7 +21,8 @@ const MAX_COMPARED: usize = 20;
 /// `rules` are in the order in which they run.
 pub fn check(rules: &[Rule], report: &mut Report) {
     let (inline, objects) = rules.split_at(rules.partition_point(Rule::is_inline));
-    check_vars(inline, &[], &BUILT_IN, report);
+    let built_in = built_in_rules().into_iter().flatten().flat_map(|rule| rule.labels.into_keys());
+    check_vars(inline, &[], &Vec::from_iter(built_in), report);
     check_vars(objects, inline, &[], report);
     check_labels(rules, report);
 }
@@ -36,13 +39,17 @@ fn setters<'a>(rules: &[Rule<'a>]) -> BTreeMap<&'a str, usize> {
 }
 
 /// `unseen` run in another program.
-fn check_vars(rules: &[Rule], unseen: &[Rule], built_in: &[&str], report: &mut Report) {
+fn check_vars(rules: &[Rule], unseen: &[Rule], built_in: &[String], report: &mut Report) {
     let (known, elsewhere) = (setters(rules), setters(unseen));
     let mut earlier_templates: Vec<&str> = Vec::new();
+    // A guess looks at every var of every object.
+    let mut guesses = 0..MAX_WARNINGS;
     for (index, rule) in rules.iter().enumerate() {
         let terms = rule.terms().into_iter().filter(|term| term.feature() == BACK_REFERENCES);
         for (name, expression) in terms.flat_map(|term| term.get("matchExpressions").entries()) {
-            let is_set = built_in.contains(&name) || known.get(name).is_some_and(|first| *first < index);
+            let is_set = built_in.iter().any(|label| label == name)
+                || earlier_templates.len() > MAX_TEMPLATES
+                || known.get(name).is_some_and(|first| *first < index);
             let is_fine = is_set || expression.value["op"] == "DoesNotExist" || report.is_full(rule);
             if is_fine || earlier_templates.iter().any(|template| may_yield(template, name)) {
                 continue;
@@ -65,8 +72,11 @@ fn check_vars(rules: &[Rule], unseen: &[Rule], built_in: &[&str], report: &mut R
                 )
             } else {
                 let bare = name.rsplit('/').next();
-                let respelled = known.keys().copied().find(|key| key.rsplit('/').next() == bare);
-                let fix = match respelled.or_else(|| did_you_mean(name, known.keys().copied())) {
+                let guess = |_| {
+                    let respelled = known.keys().copied().find(|key| key.rsplit('/').next() == bare);
+                    respelled.or_else(|| did_you_mean(name, known.keys().copied()))
+                };
+                let fix = match guesses.next().and_then(guess) {
                     Some(meant) => format!("did you mean `{}`?", excerpt(meant)),
                     None if rule.is_inline() => "set it in a rule above this one".into(),
                     None => "set it in a rule above this one, or pass the file whose rule sets it".into(),

@@ -9,12 +9,8 @@ use serde_json::Value;
 
 use super::terms::{self, Problem};
 use super::{Part, Program, Report, Rule, Settings, catalog};
+use crate::master::{ANNOTATION_BYTES, EFFECTS, keeps_unprefixed};
 use crate::{DEFAULT_NAMESPACE, Kind, is_reserved};
-
-const MAX_ANNOTATION_BYTES: usize = 1024;
-
-/// The first minor that keeps a key without a namespace when it adds none.
-const BARE_KEYS_SINCE: u32 = 18;
 
 /// Each mapping of outputs, and the master's restriction that switches it off.
 const MAPPINGS: [(&str, Kind, &str); 3] = [
@@ -70,7 +66,7 @@ pub fn key_problem(kind: Kind, key: &str, settings: &Settings) -> Option<Problem
         );
         return Some((InvalidKey, message));
     }
-    let keeps_bare_keys = settings.disable_auto_prefix && settings.minor >= BARE_KEYS_SINCE;
+    let keeps_bare_keys = settings.disable_auto_prefix && keeps_unprefixed(settings.minor);
     match key.split_once('/') {
         Some(_) => namespace_problem(kind, key, settings),
         None if kind != Kind::Taint && (settings.adds_prefix() || keeps_bare_keys) => None,
@@ -124,7 +120,9 @@ fn whitelist_problem(rule: &Rule, kind: Kind, key: &str, settings: &Settings) ->
 
 fn value_problem(rule: &Rule, kind: Kind, value: &str, settings: &Settings) -> Option<Problem> {
     let fix = match (kind, value.strip_prefix('@')) {
-        (Kind::Annotation, _) if value.len() > MAX_ANNOTATION_BYTES => "shorten it to 1,024 bytes",
+        (Kind::Annotation, _) if value.len() > ANNOTATION_BYTES => {
+            &format!("shorten it to {ANNOTATION_BYTES} bytes")
+        }
         (Kind::Annotation, _) => return None,
         (_, Some(_)) if rule.is_inline() => {
             "only a NodeFeatureRule takes `@` values, so use `labelsTemplate` here"
@@ -180,9 +178,7 @@ fn check_taint(rule: &Rule, taint: &Part, settings: &Settings, report: &mut Repo
     let is_tolerated =
         |tolerations: &Vec<Value>| tolerations.iter().any(|it| tolerates_for_good(it, taint.value));
     match effect.value.as_str() {
-        None | Some("NoSchedule" | "PreferNoSchedule") => {}
-        Some("NoExecute") if settings.tolerations.as_ref().is_none_or(is_tolerated) => {}
-        Some("NoExecute") => {
+        Some("NoExecute") if !settings.tolerations.as_ref().is_none_or(is_tolerated) => {
             let message = format!(
                 "the worker does not tolerate this taint{}, so it would be evicted and its node would stop \
                  reporting features; use NoSchedule, or add `{{key: {}, operator: Exists}}` to \
@@ -192,13 +188,15 @@ fn check_taint(rule: &Rule, taint: &Part, settings: &Settings, report: &mut Repo
             );
             report.warn(rule, EvictsWorker, &effect, message);
         }
-        Some(other) => {
+        Some(other) if !EFFECTS.contains(&other) => {
             let message = format!(
-                "\"{}\" is no effect, so the master drops this taint; use NoSchedule, PreferNoSchedule or NoExecute",
-                excerpt(other)
+                "\"{}\" is no effect, so the master drops this taint; use one of {}",
+                excerpt(other),
+                EFFECTS.join(", ")
             );
             report.warn(rule, InvalidValue, &effect, message);
         }
+        _ => {}
     }
 }
 

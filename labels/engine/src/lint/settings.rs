@@ -8,7 +8,7 @@ use nfd_config::regexp::Regexp;
 use serde_json::Value;
 
 use super::{Warning, strings};
-use crate::DEFAULT_NAMESPACE;
+use crate::{DEFAULT_NAMESPACE, Keys, master, worker};
 
 /// What decides whether a rule has an effect.
 #[derive(Clone, Debug, Default)]
@@ -95,28 +95,20 @@ impl Settings {
         drops.then_some(pattern)
     }
 
-    /// Whether a source is known to be missing from `labelSources` or `featureSources`. The last word wins.
+    /// Whether a source is known to be missing from `labelSources` or `featureSources`.
     pub(super) fn is_off(&self, list: &str, source: &str) -> bool {
         let list = &self.worker["core"][list];
-        let says = |word: &str| match word.strip_prefix('-') {
-            Some(name) => (name == source).then_some(false),
-            None => (word == source || word == "all" && source != "fake").then_some(true),
-        };
-        list.is_array() && strings(list).filter_map(says).last() != Some(true)
+        list.is_array() && !worker::enables(strings(list).map(String::from).collect(), source)
     }
 
     /// Whether the worker keeps a feature out of its NodeFeature.
     pub(super) fn withholds(&self, feature: &str) -> bool {
-        strings(&self.worker["core"]["noPublishFeatures"]).any(|pattern| {
-            pattern.strip_suffix('*').map_or(pattern == feature, |start| feature.starts_with(start))
-        })
+        strings(&self.worker["core"]["noPublishFeatures"])
+            .any(|pattern| Keys::of_pattern(pattern).contains(feature))
     }
 
     pub(super) fn denies(&self, namespace: &str) -> bool {
-        strings(&self.master["denyLabelNs"]).any(|denied| match denied.starts_with('*') {
-            true => namespace.ends_with(denied.trim_start_matches('*')),
-            false => denied == namespace,
-        })
+        strings(&self.master["denyLabelNs"]).any(|entry| master::covers(entry, namespace))
     }
 
     /// True also where the master's config is not known.

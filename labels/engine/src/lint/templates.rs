@@ -12,10 +12,7 @@ use super::outputs::{self, VALID_VALUES};
 use super::terms::{Problem, is_only_nfds, too_new};
 use super::{Part, Report, Rule, Settings, strings};
 use crate::Kind;
-use crate::template::{Field, Template, TemplateError};
-
-/// The minor that brought the sprig functions.
-const SPRIG_SINCE: u32 = 18;
+use crate::template::{Field, SPRIG_SINCE, Template, TemplateError};
 
 /// Stands for what only a node knows. It is valid as a number, a name and a value.
 const SAMPLE: &str = "1";

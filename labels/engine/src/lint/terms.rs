@@ -3,8 +3,10 @@
 use nfd_config::DiagnosticReason::{self, ImpossibleValue, NoEffect, TooNew, UnknownFeature, UnknownField};
 use nfd_config::{did_you_mean, excerpt};
 
-use super::catalog::{self, BACK_REFERENCES, FEATURES, Feature};
+use super::catalog::{self, FEATURES, Feature};
 use super::{Part, Report, Rule, Settings, expressions};
+use crate::rule::BACK_REFERENCES;
+use crate::worker::releases;
 
 pub type Problem = (DiagnosticReason, String);
 
@@ -40,9 +42,9 @@ pub fn feature_problem(rule: &Rule, name: &str, settings: &Settings) -> Option<P
     let Some(feature) = catalog::find(name) else {
         return Some((UnknownFeature, unknown_feature(rule, name)));
     };
-    let source = feature.source();
-    if settings.minor < feature.since {
-        return Some(too_new(&format!("`{name}`"), feature.since, "no node has it", settings));
+    let (source, since) = (feature.source(), releases::since(name));
+    if settings.minor < since {
+        return Some(too_new(&format!("`{name}`"), since, "no node has it", settings));
     }
     let (cause, fix) = if settings.is_off("featureSources", source) {
         (format!("`{source}` is not among the worker's feature sources"), "add it to `core.featureSources`")

@@ -65,10 +65,15 @@ impl Config {
         let no_prefix = gate(flags, "DisableAutoPrefix") == Some(true);
         Some(Self {
             adds_prefix: !no_prefix && config.auto_default_ns != Some(false),
-            allows_unprefixed: no_prefix && minor >= 18,
+            allows_unprefixed: no_prefix && keeps_unprefixed(minor),
             ..config
         })
     }
+}
+
+/// Whether a key without a namespace reaches the node under the gate `DisableAutoPrefix`.
+pub(crate) fn keeps_unprefixed(minor: u32) -> bool {
+    minor >= 18
 }
 
 fn gate(flags: Flags, name: &str) -> Option<bool> {

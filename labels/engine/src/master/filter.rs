@@ -8,7 +8,8 @@ use crate::features::Facts;
 use crate::keys::split;
 use crate::{DEFAULT_NAMESPACE, Kind, Taint};
 
-const ANNOTATION_BYTES: usize = 1024;
+pub(crate) const ANNOTATION_BYTES: usize = 1024;
+pub(crate) const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 
 /// Why a value does not simply reach the node.
 pub(super) enum Refusal {
@@ -26,6 +27,15 @@ pub fn is_reserved(kind: Kind, key: &str) -> bool {
     is_under("kubernetes.io")
         && !is_under(DEFAULT_NAMESPACE)
         && !(kind == Kind::Label && is_under("profile.node.kubernetes.io"))
+}
+
+/// Whether an entry of `denyLabelNs` applies to a namespace.
+pub(crate) fn covers(entry: &str, namespace: &str) -> bool {
+    if entry.starts_with('*') {
+        namespace.ends_with(entry.trim_start_matches('*'))
+    } else {
+        namespace == entry
+    }
 }
 
 impl Config {
@@ -71,13 +81,7 @@ impl Config {
     }
 
     fn denial(&self, kind: Kind, namespace: &str) -> Option<&String> {
-        self.deny_label_ns.iter().filter(|_| kind == Kind::Label).find(|entry| {
-            if entry.starts_with('*') {
-                namespace.ends_with(entry.trim_start_matches('*'))
-            } else {
-                namespace == *entry
-            }
-        })
+        self.deny_label_ns.iter().filter(|_| kind == Kind::Label).find(|entry| covers(entry, namespace))
     }
 
     /// Turns the value of a label, annotation or extended resource into the one that the node gets.
@@ -133,7 +137,7 @@ impl Config {
     pub(super) fn filter_taint(&self, Taint { key, value, effect }: &Taint) -> Result<(), Refusal> {
         if let Some(why) = self.key_refusal(Kind::Taint, key) {
             Err(Refusal::Dropped(why))
-        } else if !matches!(effect.as_str(), "NoSchedule" | "PreferNoSchedule" | "NoExecute") {
+        } else if !EFFECTS.contains(&effect.as_str()) {
             Err(Refusal::Dropped(format!("{effect:?} is not an effect")))
         } else if !is_label_key(key) || !is_label_value(value) {
             Err(Refusal::BreaksUpdate(format!("{key}={value} is not a valid taint")))

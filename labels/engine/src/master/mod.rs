@@ -8,7 +8,9 @@ mod quantity;
 use std::collections::BTreeMap;
 
 use self::config::Config;
+pub(crate) use self::config::keeps_unprefixed;
 pub use self::filter::is_reserved;
+pub(crate) use self::filter::{ANNOTATION_BYTES, EFFECTS, covers};
 use self::labelling::Labelling;
 use crate::explain::Trace;
 use crate::rule::Compiled;

@@ -6,6 +6,9 @@ use nfd_config::regexp::{Regexp, Verdict};
 
 use super::{Expression, version};
 
+/// The minor that brought `Ge`, `Le`, `GeLe` and `type`.
+pub(crate) const COMPARISONS_SINCE: u32 = 18;
+
 /// The operator of an expression.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
 pub enum Op {
@@ -43,7 +46,7 @@ pub enum Op {
 impl Op {
     /// Whether NFD 0.`minor` has it.
     pub fn is_in(self, minor: u32) -> bool {
-        minor >= 18 || !matches!(self, Self::Ge | Self::Le | Self::GeLe)
+        minor >= COMPARISONS_SINCE || !matches!(self, Self::Ge | Self::Le | Self::GeLe)
     }
 }
 
@@ -91,7 +94,7 @@ impl Test {
         let (name, values) = (&expression.op, &expression.value);
         let op = match name.parse::<Op>() {
             Ok(op) if op.is_in(minor) => op,
-            Ok(_) => return Self::Invalid(format!("the op {name} needs NFD 0.18")),
+            Ok(_) => return Self::Invalid(format!("the op {name} needs NFD 0.{COMPARISONS_SINCE}")),
             Err(_) => return Self::Invalid(format!("{name:?} is not an op")),
         };
         let takes = |what| format!("the op {name:?} takes {what}");
@@ -112,7 +115,7 @@ impl Test {
                 .map(|it| regexp(it))
                 .collect::<Result<_, _>>()
                 .map_or_else(Self::BadOperands, Self::Regexps),
-            _ => match if minor >= 18 { expression.value_type.as_str() } else { "" } {
+            _ => match if minor >= COMPARISONS_SINCE { expression.value_type.as_str() } else { "" } {
                 "" => match bounds(op, values, integer) {
                     Ok((
                         Bound::Included(low) | Bound::Excluded(low),

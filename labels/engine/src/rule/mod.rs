@@ -9,8 +9,9 @@ mod version;
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
+pub(crate) use expression::COMPARISONS_SINCE;
 pub use expression::Op;
 pub(crate) use run::{Compiled, Outcome};
 pub use spelled::spelled_keys;
@@ -39,7 +40,7 @@ pub struct NodeFeatureRuleSpec {
 }
 
 /// What to put on the nodes that match.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Rule {
     /// Used only in messages.
@@ -74,7 +75,7 @@ pub struct Rule {
 }
 
 /// An item of `matchAny`.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Alternative {
     /// All of these must match.
@@ -83,7 +84,7 @@ pub struct Alternative {
 }
 
 /// A demand on one feature.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Term {
     /// Such as `pci.device`, in any case.
@@ -95,7 +96,7 @@ pub struct Term {
 }
 
 /// A demand on one value.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Expression {
     /// The name of an [`Op`], if it is valid.

@@ -20,6 +20,7 @@ use std::sync::Arc;
 pub use outline::{Field, Function};
 
 use self::outline::Outline;
+pub(crate) use self::sprig::SINCE as SPRIG_SINCE;
 use self::syntax::Trees;
 
 /// Why a template gives no text.

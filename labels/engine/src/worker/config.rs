@@ -78,6 +78,11 @@ impl From<Vec<String>> for Enabled {
     }
 }
 
+/// Whether a list such as `core.labelSources` leaves a source on.
+pub(crate) fn enables(names: Vec<String>, source: &str) -> bool {
+    Enabled::from(names).0.iter().any(|enabled| enabled.name() == source)
+}
+
 #[derive(Debug, Deserialize)]
 pub(super) struct Sources {
     pub(super) cpu: Cpu,

@@ -4,7 +4,7 @@ mod config;
 mod describe;
 mod discovery;
 mod labelling;
-mod releases;
+pub(crate) mod releases;
 mod sources;
 
 use std::sync::Arc;
@@ -13,6 +13,7 @@ use nfd_config::{DiagnosticReason, File};
 use serde_json::json;
 
 use self::config::Config;
+pub(crate) use self::config::enables;
 pub(crate) use self::discovery::Discovery;
 use self::labelling::Labelling;
 use crate::explain::Trace;
@@ -113,7 +114,8 @@ impl Worker {
     }
 }
 
-fn built_in_rules() -> Option<Vec<Rule>> {
+/// The rules that the worker runs before all others.
+pub(crate) fn built_in_rules() -> Option<Vec<Rule>> {
     let exists = json!({"op": "Exists"});
     serde_json::from_value(json!([
         {

@@ -3,8 +3,13 @@
 use crate::Keys;
 use crate::features::{Facts, UnknownFeature};
 
+type Addition = (u32, &'static str, &'static [&'static str]);
+
+/// This release found it only on s390x, and the next one everywhere.
+const HYPERVISOR: Addition = (18, "cpu.model", &["hypervisor"]);
+
 /// The release that added elements to a feature. Without elements, it added the feature.
-const ADDED: &[(u32, &str, &[&str])] = &[
+const ADDED: &[Addition] = &[
     (17, "cpu.cpuid", &["AMXFP8", "AVXVNNIINT16"]),
     (17, "system.dmiid", &["product_name"]),
     (
@@ -53,6 +58,20 @@ const ADDED: &[(u32, &str, &[&str])] = &[
     ),
 ];
 
+/// The minor that added a feature, or 0 if all supported ones have it.
+pub(crate) fn since(feature: &str) -> u32 {
+    ADDED
+        .iter()
+        .find(|(_, name, elements)| *name == feature && elements.is_empty())
+        .map_or(0, |added| added.0)
+}
+
+/// The elements that a feature has gained, each with the first minor that reports it on some node.
+pub(crate) fn added_to(feature: &str) -> impl Iterator<Item = (&'static str, u32)> {
+    let additions = ADDED.iter().chain([&HYPERVISOR]).filter(move |(_, name, _)| *name == feature);
+    additions.flat_map(|(minor, _, elements)| elements.iter().map(|element| (*element, *minor)))
+}
+
 /// Turns what release `from` discovered into what release `to` would. A release newer than those listed
 /// here is taken to discover the same as the newest.
 pub(super) fn translate(facts: &mut Facts, from: u32, to: u32) {
@@ -69,7 +88,7 @@ pub(super) fn translate(facts: &mut Facts, from: u32, to: u32) {
     };
 
     let is_s390x = features.has_flag("cpu.cpuid", "ZARCH");
-    let hypervisor: (u32, &str, &[&str]) = (if is_s390x { 18 } else { 19 }, "cpu.model", &["hypervisor"]);
+    let hypervisor = (HYPERVISOR.0 + u32::from(!is_s390x), HYPERVISOR.1, HYPERVISOR.2);
     for (_, feature, elements) in ADDED.iter().chain([&hypervisor]).filter(|(minor, ..)| differ_in(*minor)) {
         match (to > from, elements) {
             (true, []) => doubt(feature, "*"),
