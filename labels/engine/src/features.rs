@@ -20,7 +20,8 @@ pub struct Features {
 }
 
 impl Features {
-    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+    /// The names of the features, of any shape.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
         self.flags.keys().chain(self.attributes.keys()).chain(self.instances.keys()).map(String::as_str)
     }
 

@@ -118,6 +118,12 @@ pub struct RuleFailure {
     pub error: String,
 }
 
+impl fmt::Display for RuleFailure {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "NFD skips {}: {}", self.origin, self.error)
+    }
+}
+
 /// Keys about which we cannot tell.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Unknown {

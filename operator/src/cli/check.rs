@@ -33,7 +33,7 @@ pub struct Flags {
 pub fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
     let input = Input::read(&flags.files)?;
     let mut findings = examine::all_findings(&input, cluster.offline_namespace());
-    findings.extend(rules::findings(&input, cluster.offline_namespace()));
+    findings.extend(rules::findings(&input, cluster.offline_namespace(), rules::Surroundings::default()));
     let errors = findings.iter().filter(|finding| finding.diagnostic.is_error()).count();
     let (resources, warnings) = (input.resources().count(), findings.len() - errors);
     let rules = input.documents.iter().filter(|document| rules::is_meant_as_rule(document)).count();

@@ -141,7 +141,7 @@ impl Labelled<'_> {
 
     /// The rules that NFD skips on this node, each with its error.
     pub fn failures(&self) -> BTreeSet<String> {
-        self.made.failed_rules.iter().map(|it| format!("NFD skips {}: {}", it.origin, it.error)).collect()
+        self.made.failed_rules.iter().map(ToString::to_string).collect()
     }
 
     /// The labels that the Node object has otherwise than the engine says, with their value there.

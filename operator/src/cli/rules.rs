@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 
 use nfd_crds::Spec;
+use nfd_labels::NodeFeatureRule;
 use nfd_labels::lint::{self, Rules, Warning};
 use nfd_operands::{Context, Diagnostic, Field, RuleEnvironment, rule_environment};
+use serde_json::json;
 
 use super::examine::context_of;
 use super::finding::{self, Finding};
@@ -18,12 +20,23 @@ pub fn is_meant_as_rule(document: &Document) -> bool {
     document.kind == RULE_KIND || document.api_version == RULE_API_VERSION && !is_other_kind
 }
 
+/// What the input's rules would run beside in a cluster.
+#[derive(Default)]
+pub struct Surroundings<'a> {
+    /// These count if the input has no resource.
+    pub environments: Vec<RuleEnvironment>,
+    /// The rules that are not in the input.
+    pub rules: Vec<&'a NodeFeatureRule>,
+    /// The features that other programs than the worker publish.
+    pub third_party_features: BTreeSet<String>,
+}
+
 /// What the API server would refuse, and what NFD would make of the rest.
-pub fn findings(input: &Input, default_namespace: &str) -> Vec<Finding> {
+pub fn findings(input: &Input, default_namespace: &str, surroundings: Surroundings) -> Vec<Finding> {
     let meant = input.documents.iter().filter(|document| is_meant_as_rule(document));
     let mut findings =
         Vec::from_iter(meant.flat_map(|document| Finding::all_about(document, schema::check_rule(document))));
-    for (document, warnings) in input.rules().zip(warnings(input, default_namespace)) {
+    for (document, warnings) in input.rules().zip(warnings(input, default_namespace, surroundings)) {
         findings.extend(warnings.into_iter().map(|found| Finding::about(document, None, found)));
     }
     finding::sort(&mut findings);
@@ -31,14 +44,21 @@ pub fn findings(input: &Input, default_namespace: &str) -> Vec<Finding> {
 }
 
 /// The warnings for each of [`Input::rules`]. Every master runs every rule, so each resource has its say.
-fn warnings(input: &Input, default_namespace: &str) -> Vec<Vec<Diagnostic>> {
-    let objects = Vec::from_iter(input.rules().map(|document| Rules {
+fn warnings(input: &Input, default_namespace: &str, surroundings: Surroundings) -> Vec<Vec<Diagnostic>> {
+    let Surroundings { environments: running, rules, third_party_features: mut features } = surroundings;
+    let mut objects = Vec::from_iter(input.rules().map(|document| Rules {
         object: Some(document.name.clone()),
         rules: document.json("spec.rules").unwrap_or_default(),
     }));
     let mut diagnostics = vec![Vec::new(); objects.len()];
-    for RuleEnvironment { mut settings, inline_rules } in environments(input, default_namespace) {
-        settings.third_party_features = third_party_features(input);
+    if objects.is_empty() {
+        return diagnostics;
+    }
+    objects
+        .extend(rules.iter().map(|it| Rules { object: Some(it.name.clone()), rules: json!(it.spec.rules) }));
+    features.extend(third_party_features(input));
+    for RuleEnvironment { mut settings, inline_rules } in environments(input, default_namespace, running) {
+        settings.third_party_features = features.clone();
         let warnings = lint::check(&[objects.as_slice(), &inline_rules].concat(), &settings);
         for (found, warnings) in diagnostics.iter_mut().zip(warnings) {
             for Warning { reason, path, message } in warnings {
@@ -52,13 +72,20 @@ fn warnings(input: &Input, default_namespace: &str) -> Vec<Vec<Diagnostic>> {
     diagnostics
 }
 
-/// With no resource, the defaults apply.
-fn environments(input: &Input, default_namespace: &str) -> Vec<RuleEnvironment> {
+/// Those of the input's resources, or else the running ones, or else the defaults.
+fn environments(
+    input: &Input,
+    default_namespace: &str,
+    running: Vec<RuleEnvironment>,
+) -> Vec<RuleEnvironment> {
     let of_resource = |resource| {
         let (spec, _) = schema::decode(resource);
         rule_environment(&spec, &context_of(input, resource, &spec, default_namespace))
     };
     let mut environments = Vec::from_iter(input.resources().map(of_resource));
+    if environments.is_empty() {
+        environments = running;
+    }
     if environments.is_empty() {
         let context = Context { default_image: super::default_image(), ..Context::new(default_namespace) };
         let mut defaults = rule_environment(&Spec::default(), &context);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::common::{FLEET, GPU_SAMPLE, Outcome, in_fleet, list, run};
+use crate::common::{FLEET, GPU_SAMPLE, Outcome, in_fleet, list, parse, run};
 
 fn plan(flags: &[&str], files: &[Value]) -> Outcome {
     run(&[&["plan", "-", "--strict", "--from", FLEET], flags].concat(), list(files))
@@ -121,4 +121,51 @@ fn a_config_map_that_only_the_old_files_have_is_used() {
     let moved = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "moved"}, "data": data});
     run(&["plan", file.path().to_str().unwrap(), "--from", FLEET, "--from", "-"], list(&[moved]))
         .assert_says(0, &["Safe: no label"]);
+}
+
+fn rule(name: &str, rule: &str) -> Value {
+    let (api_version, rules) = ("nfd.k8s-sigs.io/v1alpha1", [parse(rule)]);
+    json!({"apiVersion": api_version, "kind": "NodeFeatureRule", "metadata": {"name": name}, "spec": {"rules": rules}})
+}
+
+#[test]
+fn a_rule_that_would_fail_is_named_with_its_nodes() {
+    // Only a node shows that a vendor's id is not always a number.
+    let term = "{feature: pci.device, matchExpressions: {vendor: {op: Lt, value: ['1']}}}";
+    let failing = [rule("new", &format!("{{name: numeric, labels: {{a: b}}, matchFeatures: [{term}]}}"))];
+    let error = r#"NFD skips rule "numeric" of NodeFeatureRule new: "#;
+    for format in ["text", "markdown"] {
+        plan(&["-o", format], &failing).assert_says(0, &["Safe", &format!("gpu-1, gpu-2: {error}"), "10de"]);
+    }
+    let report = plan(&["-o", "json"], &failing).json();
+    assert!(report["failedRules"].as_object().unwrap().keys().all(|key| key.starts_with(error)), "{report}");
+}
+
+#[test]
+fn the_given_rules_are_checked_beside_the_fleets() {
+    let denied = [rule("role", "{name: role, labels: {node-role.kubernetes.io/gpu: x}}")];
+    for format in ["text", "markdown", "json"] {
+        plan(&["-o", format], &denied).assert_says(0, &["<stdin>", "belongs to Kubernetes"]);
+    }
+    assert!(!plan(&["--delete"], &denied).stdout.contains("warning"));
+    plan(&[], &[rule("typed", "{name: a, labels: {a: true}}")]).assert_says(1, &["<stdin>:1:", "in quotes"]);
+
+    // The fleet allows the namespace, has a rule that sets the label, and a program that publishes the feature.
+    let mut report = in_fleet("NodeFeature").remove(0);
+    report["metadata"] = json!({"name": "acme", "labels": report["metadata"]["labels"]});
+    report["spec"] = json!({"features": {"flags": {"acme.card": {"elements": {"a": {}}}}}});
+    let [allowing] = resource(json!({"extraLabelNs": ["node-role.kubernetes.io"]}));
+    let more = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&more, list(&[allowing, report])).unwrap();
+    let terms =
+        "[{feature: acme.card}, {feature: rule.matched, matchExpressions: {example.com/gpu: {op: Exists}}}]";
+    let good = [rule(
+        "role",
+        &format!("{{name: role, labels: {{node-role.kubernetes.io/gpu: x}}, matchFeatures: {terms}}}"),
+    )];
+    assert_eq!(run(&["check", "-o", "json"], list(&good)).json()["warnings"], 3);
+    assert_eq!(
+        plan(&["-o", "json", "--from", more.path().to_str().unwrap()], &good).json()["findings"],
+        json!([])
+    );
 }

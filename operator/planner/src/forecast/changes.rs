@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use nfd_labels::{NodeFeature, NodeLabels, Output, Published};
+use nfd_labels::{NodeFeature, NodeLabels, Output, Published, RuleFailure};
 use serde::Serialize;
 use strum::Display;
 
@@ -82,6 +82,7 @@ pub fn of_node(
     node: Option<&Node>,
     features: &[NodeFeature],
     usage: &Usage,
+    failures: &mut Vec<RuleFailure>,
 ) -> Vec<Change> {
     // A label that only a hold would keep counts as lost.
     let (holds, features): (Vec<_>, Vec<_>) = features.iter().cloned().partition(is_hold);
@@ -100,7 +101,8 @@ pub fn of_node(
         Outlook::Unchanged => Vec::new(),
         Outlook::Each(effect, why) => each_item(now, &before.instance, effect, why),
         Outlook::Labelled(published) => {
-            let Some(will) = label(after, &published) else { return Vec::new() };
+            let Some(mut will) = label(after, &published) else { return Vec::new() };
+            failures.append(&mut will.failed_rules);
             let mut changes = differences(now, after, was.as_ref(), &will);
             // What the new master does to today's NodeFeatures tells its doing from the workers'.
             let by_master = changes.iter().any(|it| it.effect != Effect::Gained || it.item == Item::Taint);

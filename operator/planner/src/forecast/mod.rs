@@ -9,7 +9,7 @@ mod settings;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use nfd_labels::NodeFeature;
+use nfd_labels::{NodeFeature, RuleFailure};
 use nfd_operands::{Name, Policy};
 
 pub use self::changes::{Change, Effect, Item, PROTECTED, node_with};
@@ -27,13 +27,14 @@ pub struct Forecast {
     is_only_in_use: bool,
     changes: BTreeSet<Arc<Change>>,
     groups: BTreeMap<Vec<Arc<Change>>, Vec<Name>>,
+    failures: BTreeMap<RuleFailure, Vec<Name>>,
 }
 
 impl Forecast {
     /// `policy` is that of the spec that is to run.
     pub fn new(before: Install, after: Install, policy: &Policy) -> Self {
-        let (changes, groups) = Default::default();
-        Self { before, after, policy: policy.clone(), is_only_in_use: false, changes, groups }
+        let (changes, groups, failures) = Default::default();
+        Self { before, after, policy: policy.clone(), is_only_in_use: false, changes, groups, failures }
     }
 
     /// Keeps only what concerns something in use, which is all that the operator needs.
@@ -44,7 +45,11 @@ impl Forecast {
     /// Takes in a node with all of its NodeFeatures. Without a Node object, the node counts as having what
     /// the running install makes of them.
     pub fn add_node(&mut self, name: &str, node: Option<&Node>, features: &[NodeFeature], usage: &Usage) {
-        let mut changes = changes::of_node(self, name, node, features, usage);
+        let mut failures = Vec::new();
+        let mut changes = changes::of_node(self, name, node, features, usage, &mut failures);
+        for failure in failures.into_iter().filter(|_| !self.is_only_in_use) {
+            self.failures.entry(failure).or_default().push(name.into());
+        }
         changes.retain(|change| !self.is_only_in_use || change.is_refused || !change.used_by.is_empty());
         if changes.is_empty() {
             return;
@@ -60,6 +65,11 @@ impl Forecast {
     /// Whether the new master may taint nodes.
     pub(crate) fn may_taint(&self) -> bool {
         self.after.may_taint()
+    }
+
+    /// The rules that NFD would skip afterwards, with the nodes on which it would.
+    pub fn failures(&self) -> impl Iterator<Item = (&RuleFailure, &[Name])> {
+        self.failures.iter().map(|(failure, nodes)| (failure, nodes.as_slice()))
     }
 
     /// The nodes that change alike, with their changes.

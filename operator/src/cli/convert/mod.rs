@@ -88,7 +88,7 @@ pub fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
     input.of_kind("ConfigMap").for_each(|config_map| result.push(config_map.clone()));
     result.add(Source::new("<result>".into(), text));
     findings.extend(examine::all_findings(&result, cluster.offline_namespace()));
-    findings.extend(rules::findings(&result, cluster.offline_namespace()));
+    findings.extend(rules::findings(&result, cluster.offline_namespace(), rules::Surroundings::default()));
     finding::print(&findings)?;
     Ok(if finding::has_errors(&findings) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

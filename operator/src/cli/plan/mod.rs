@@ -8,7 +8,7 @@ mod report;
 mod resources;
 mod transition;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -16,6 +16,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::{Args, ValueEnum};
 use nfd_labels::NodeFeatureRule;
+use nfd_operands::rule_environment;
 use nfd_planner::forecast::{Effect, Forecast, Item};
 
 use self::report::{Report, RuleChanges, Verdict};
@@ -24,6 +25,7 @@ use self::transition::{After, Transition};
 use super::fleet::{self, Fleet, Forbidden, Source};
 use super::input::Input;
 use super::nfd::{self, Nfd};
+use super::rules::{Surroundings, findings};
 use super::{Cluster, finding};
 
 #[derive(Args)]
@@ -62,7 +64,12 @@ pub async fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
     let unreadable = finding::syntax_errors(&input);
     finding::print(&unreadable)?;
     anyhow::ensure!(unreadable.is_empty(), "a file cannot be read");
-    let (given, has_resource) = (rules_of(&input)?, input.resources().next().is_some());
+    let (given, has_resource) = (rules_of(&input), input.resources().next().is_some());
+    // A rule with a mistake in its type, or in a field's, is of no use to the forecast.
+    if given.as_ref().map_or(true, |given| given.is_empty() && !has_resource && !flags.prune) {
+        finding::print(&findings(&input, &source.namespace, Surroundings::default()))?;
+    }
+    let given = given?;
     anyhow::ensure!(
         has_resource || !given.is_empty() || flags.prune,
         "the input holds no NodeFeatureDiscovery or NodeFeatureRule"
@@ -80,8 +87,10 @@ pub async fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
     let comparisons = resources::compare(flags, &input, &mut source, &fleet, prunes_resources).await?;
     let transitions = transitions(&comparisons, &fleet, !report.rules.is_empty())?;
 
+    let mut surroundings = surroundings(&input, &fleet, &rules);
     if blind.is_empty() && !transitions.is_empty() {
-        let forecasts = transition::forecast(&transitions, &mut source, &fleet, &rules).await;
+        let features = &mut surroundings.third_party_features;
+        let forecasts = transition::forecast(&transitions, &mut source, &fleet, &rules, features).await;
         match unless_forbidden(forecasts, &mut blind)? {
             Some((_, false)) if source.api().is_none() => {
                 blind.push("the files given with --from have no NodeFeature".into());
@@ -94,6 +103,9 @@ pub async fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
                 "no NodeFeatureDiscovery runs yet, so this assumes that NFD has its default config".into(),
             );
         }
+    }
+    if !flags.delete {
+        report.findings = findings(&input, &source.namespace, surroundings);
     }
     // Where there is no forecast, the diffs are all that a reader has to go by.
     let with_diffs = flags.diff || !blind.is_empty();
@@ -128,12 +140,8 @@ fn unless_forbidden<T>(read: anyhow::Result<T>, blind: &mut Vec<String>) -> anyh
 
 fn rules_of(input: &Input) -> anyhow::Result<Vec<NodeFeatureRule>> {
     let rules = input.rules().map(|rule| {
-        serde_json::from_value(rule.json("").unwrap_or_default()).with_context(|| {
-            format!(
-                "{}: cannot read NodeFeatureRule {:?}; `nfd-operator check` shows where",
-                rule.source.name, rule.name
-            )
-        })
+        serde_json::from_value(rule.json("").unwrap_or_default())
+            .with_context(|| format!("{}: cannot read NodeFeatureRule {:?}", rule.source.name, rule.name))
     });
     rules.collect()
 }
@@ -153,6 +161,19 @@ fn rules_afterwards(
         }
     }
     rules.into_values().collect()
+}
+
+/// `rules` are all that there would be.
+fn surroundings<'a>(input: &Input, fleet: &Fleet, rules: &'a [NodeFeatureRule]) -> Surroundings<'a> {
+    let given = BTreeSet::from_iter(input.rules().map(|rule| &rule.name));
+    let environments = nfd::served(&fleet.world).filter_map(|(_, resource)| {
+        Some(rule_environment(resource.spec.as_ref().ok()?, &fleet.world.context(resource)))
+    });
+    Surroundings {
+        environments: environments.collect(),
+        rules: rules.iter().filter(|rule| !given.contains(&rule.name)).collect(),
+        ..Surroundings::default()
+    }
 }
 
 fn rule_changes(old: &[NodeFeatureRule], new: &[NodeFeatureRule]) -> RuleChanges {
@@ -195,6 +216,9 @@ fn transitions(
 fn add_forecasts(report: &mut Report, forecasts: &[(&Transition, Forecast)]) {
     report.groups = report::groups(forecasts.iter().map(|(_, forecast)| forecast));
     for (transition, forecast) in forecasts {
+        for (failure, nodes) in forecast.failures() {
+            report.failed_rules.entry(failure.to_string()).or_default().extend(nodes.iter().cloned());
+        }
         let Some(refusal) = forecast.refusal() else { continue };
         let reason = match transition.after {
             After::Runs(_) if report.rules.is_empty() => format!("The operator would refuse it: {refusal}"),

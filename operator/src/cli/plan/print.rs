@@ -6,10 +6,13 @@ use nfd_planner::forecast::{Change, Effect, Item};
 use nfd_planner::text::{clipped, some_of};
 
 use super::report::{Group, Report, Verdict};
+use crate::cli::finding::Finding;
 use crate::cli::style::{self, BAD, GOOD, HEADING, NOTICE, PLAIN, counted, paint};
 
 const MAX_GROUPS: usize = 8;
 const MAX_ROWS: usize = 12;
+/// For failing rules, and again for findings.
+const MAX_WARNINGS: usize = 6;
 /// For the tables, and again for the details. GitHub takes 65,536 characters in a comment.
 const MAX_MARKDOWN_BYTES: usize = 20_000;
 
@@ -65,6 +68,18 @@ fn more_groups(rest: &[Group]) -> String {
     format!("{nodes} would change in {}; --output json lists all.", counted(rest.len(), "other way"))
 }
 
+/// The rules that would fail, and the mistakes in those of the files.
+fn warnings(report: &Report) -> Vec<String> {
+    let failures = report.failed_rules.iter().map(|(error, nodes)| format!("on {}: {error}", some_of(nodes)));
+    let findings = report.findings.iter().map(|Finding { source, position, diagnostic, .. }| {
+        format!("{}:{position}: {}", source.name, diagnostic.message)
+    });
+    let mut warnings = Vec::from_iter(failures.take(MAX_WARNINGS).chain(findings.take(MAX_WARNINGS)));
+    let more = report.failed_rules.len() + report.findings.len() - warnings.len();
+    warnings.extend((more > 0).then(|| format!("and {more} more; --output json lists all")));
+    warnings
+}
+
 pub fn text(report: &Report) -> String {
     let colour = match report.verdict {
         Verdict::Safe => GOOD,
@@ -74,6 +89,7 @@ pub fn text(report: &Report) -> String {
     let title = paint(colour.bold(), format_args!("{}:", report.verdict.title()));
     let mut lines = vec![format!("{title} {}", paint(PLAIN, &report.summary))];
     lines.extend(report.reasons.iter().map(|reason| paint(PLAIN, format_args!("  {reason}"))));
+    lines.extend(warnings(report).iter().map(|warning| style::remark("warning", warning)));
     lines.extend(report.notes.iter().map(|note| style::remark("note", note)));
     let (shown, rest) = report.groups.split_at(report.groups.len().min(MAX_GROUPS));
     for group in shown {
@@ -114,6 +130,7 @@ pub fn markdown(report: &Report) -> String {
     let mut parts = vec![format!("### {}", report.verdict.title())];
     let lead = [&report.summary].into_iter().chain(&report.reasons).chain(&report.notes);
     parts.extend(lead.take(MAX_ROWS).map(|text| code(text, 1000)));
+    parts.extend(warnings(report).iter().map(|warning| format!("Warning: {}", code(warning, 500))));
     let (mut bytes, mut shown) = (0, 0);
     for table in report.groups.iter().take(MAX_GROUPS).map(table) {
         if bytes > MAX_MARKDOWN_BYTES {

@@ -9,6 +9,7 @@ use nfd_planner::forecast::{Change, Effect, Forecast, Item};
 use nfd_planner::text::some_of;
 use serde::Serialize;
 
+use crate::cli::finding::Finding;
 use crate::cli::style::counted;
 
 /// What `plan` prints. It is also the JSON.
@@ -23,6 +24,11 @@ pub struct Report {
     /// The most harmful first.
     pub groups: Vec<Group>,
     pub rules: RuleChanges,
+    /// The nodes on which NFD would skip a rule, by the error.
+    pub failed_rules: BTreeMap<String, BTreeSet<Name>>,
+    /// What `check` finds in the rules of the files.
+    #[serde(serialize_with = "as_check_has_them")]
+    pub findings: Vec<Finding>,
     pub resources: Vec<ResourceReport>,
     pub notes: Vec<String>,
 }
@@ -72,6 +78,10 @@ pub struct ResourceReport {
 
 fn without_colours<S: serde::Serializer>(lines: &[String], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_seq(anstream::adapter::strip_str(&lines.join("\n")).to_string().lines())
+}
+
+fn as_check_has_them<S: serde::Serializer>(findings: &[Finding], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(findings.iter().map(Finding::to_json))
 }
 
 impl RuleChanges {

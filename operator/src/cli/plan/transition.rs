@@ -1,5 +1,7 @@
 //! One NFD before and after the change, and the forecast for all of its nodes.
 
+use std::collections::BTreeSet;
+
 use nfd_labels::{NodeFeature, NodeFeatureRule};
 use nfd_planner::forecast::{Forecast, Install};
 
@@ -36,12 +38,14 @@ impl Transition {
     }
 }
 
-/// Reads the NodeFeatures once for all transitions. Also returns whether there was any.
+/// Reads the NodeFeatures once for all transitions. Also returns whether there was any, and notes the features
+/// that other programs than the worker publish.
 pub async fn forecast<'a>(
     transitions: &'a [Transition],
     source: &mut Source,
     fleet: &Fleet,
     rules: &[NodeFeatureRule],
+    third_party_features: &mut BTreeSet<String>,
 ) -> anyhow::Result<(Vec<(&'a Transition, Forecast)>, bool)> {
     let start = |it: &'a Transition| {
         (it, it.before.as_ref().map(|before| it.start(before, fleet, rules)), ByRelease::default())
@@ -49,6 +53,9 @@ pub async fn forecast<'a>(
     let (mut running, mut has_features) = (Vec::from_iter(transitions.iter().map(start)), false);
     let visit = |name: &str, features: Vec<NodeFeature>| {
         has_features |= !features.is_empty();
+        let foreign = features.iter().filter(|report| report.worker_version.is_none());
+        third_party_features
+            .extend(foreign.flat_map(|report| report.spec.features.names()).map(String::from));
         for (transition, known, defaults) in &mut running {
             let forecast = match known {
                 Some(forecast) => forecast,
