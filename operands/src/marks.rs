@@ -3,6 +3,9 @@
 /// The operator's name, as a field manager and as the value of [`MANAGED_BY`].
 pub const OPERATOR: &str = "nfd-operator";
 
+/// The command of the operator's container, by which its installs know each other.
+pub const COMMAND: &str = "/nfd-operator";
+
 /// The Go operator's Lease. Sharing it keeps the two from running together.
 pub const OPERATOR_LEASE: &str = "39f5e5c3.nodefeaturediscoveries.nfd.kubernetes.io";
 
@@ -21,5 +24,7 @@ pub const DIGEST: &str = "nfd.kubernetes.io/digest";
 pub const CONFIG_HASH: &str = "nfd.kubernetes.io/config-hash";
 /// Annotation on pod templates: a digest of the template, which tells old pods from new.
 pub const TEMPLATE_HASH: &str = "nfd.kubernetes.io/template-hash";
+/// Annotation on a predecessor's workers: they were found to write no NodeFeature that our master can read.
+pub const NO_NODE_FEATURES: &str = "nfd.kubernetes.io/no-node-features";
 /// Annotation on workloads: the NFD release that they are rendered for.
 pub const VERSION: &str = "nfd.kubernetes.io/version";

@@ -161,7 +161,9 @@ impl Operand {
     /// Whether it is a predecessor's worker whose NodeFeature goes with its pod, or that writes none.
     pub fn loses_labels_with_its_pod(&self) -> bool {
         self.is_predecessors()
-            && (Version::of_tag(self.version()).is_some_and(|version| version < OLDEST) || self.speaks_grpc())
+            && (Version::of_tag(self.version()).is_some_and(|version| version < OLDEST)
+                || self.speaks_grpc()
+                || annotation(Some(&self.workload.metadata), marks::NO_NODE_FEATURES).is_some())
     }
 
     /// Its command-line arguments.

@@ -153,8 +153,9 @@ impl Evaluator {
             let made_by = if is_workers { "the worker".into() } else { origin.to_string().into() };
             return HeldLabel { made_by, ..label };
         };
-        let entry =
-            self.rules.values().find(|it| it.object.name == *object).and_then(|it| it.standalone(rule));
+        // Under a Namespaced CRD, several objects can have one name.
+        let mut named = self.rules.values().filter(|it| it.object.name == *object);
+        let entry = named.next().filter(|_| named.next().is_none()).and_then(|it| it.standalone(rule));
         let entry = entry.filter(|entry| room.checked_sub(entry.len()).map(|left| *room = left).is_some());
         HeldLabel {
             made_by: clipped(&origin.to_string(), 300).into(),

@@ -35,9 +35,9 @@ pub(super) struct WatchHealth {
 }
 
 impl WatchHealth {
-    /// Whether its kind is not served, or not to the operator.
+    /// Whether the kind of a label's user or of a leftover is not served, or not to the operator.
     pub fn is_absent(&self) -> bool {
-        matches!(self.code, 403 | 404)
+        self.failure.is_some() && matches!(self.code, 403 | 404)
     }
 }
 
@@ -163,6 +163,7 @@ impl Cache {
                 health.has_listed
                     || watch.subject == Subject::LabelUser
                     || health.failure.is_some() && is_optional(watch.scope.kind)
+                    || health.is_absent()
             })
     }
 
@@ -195,7 +196,7 @@ impl Cache {
         let health = self.health.borrow();
         health
             .iter()
-            .filter(|(watch, health)| watch.subject != Subject::LabelUser || !health.is_absent())
+            .filter(|(_, health)| !health.is_absent())
             .filter_map(|(watch, health)| Some(format!("cannot watch {watch}: {}", health.failure.as_ref()?)))
             .collect()
     }

@@ -118,6 +118,7 @@ impl Metrics {
         registry.register("watches_failing", "Watches that fail", ConstGauge::new(failing_watches as i64));
 
         let mut resources: Vec<_> = world.resources.values().filter(|_| is_leader).collect();
+        resources.retain(|resource| world.is_responsible_for(&resource.key.namespace));
         resources.sort_by_key(|resource| !world.allows(&resource.key.namespace));
         resources.truncate(MAX_RESOURCES);
         for (name, help, read) in STATUS_GAUGES {

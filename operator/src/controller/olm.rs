@@ -25,10 +25,11 @@ impl OperatorCondition {
         Self { requests: Request::new(path), name: name.into(), is_upgradeable: None }
     }
 
-    /// Whether no resource's status says that a rollout is moving.
+    /// Whether the status of none of this install's resources says that a rollout is moving.
     pub fn may_upgrade(world: &World) -> bool {
         let resources = world.resources.values().filter(|resource| resource.deleted.is_none());
         resources
+            .filter(|resource| world.is_responsible_for(&resource.key.namespace))
             .filter_map(|resource| resource.status.condition("Upgradeable"))
             .all(|condition| condition.status != "False")
     }

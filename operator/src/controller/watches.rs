@@ -159,7 +159,8 @@ impl Reflector<'_> {
         let Error::InitialListFailed(error) = error else { return false };
         let Failure { code, message } = Failure::from(error);
         let health = WatchHealth { has_listed: false, failure: Some(message), code };
-        let is_absent = self.watch.subject == Subject::LabelUser && health.is_absent();
+        let is_absent =
+            matches!(self.watch.subject, Subject::LabelUser | Subject::Leftover) && health.is_absent();
         if is_absent && std::mem::replace(&mut self.failures, 1) == 0 {
             self.set_health(|known| *known = health);
         }

@@ -169,3 +169,20 @@ fn the_given_rules_are_checked_beside_the_fleets() {
         json!([])
     );
 }
+
+#[test]
+fn under_a_namespaced_crd_rules_of_one_name_are_told_apart() {
+    let rule = |namespace: &str| {
+        let rules = json!([{"name": "all", "labels": {format!("example.com/{namespace}"): "true"}}]);
+        json!({
+            "apiVersion": "nfd.k8s-sigs.io/v1alpha1", "kind": "NodeFeatureRule",
+            "metadata": {"namespace": namespace, "name": "team"}, "spec": {"rules": rules},
+        })
+    };
+    let live = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&live, list(&[rule("a"), rule("b")])).unwrap();
+    let live = live.path().to_str().unwrap();
+    run(&["labels", "--from", FLEET, "--from", live], "").assert_says(0, &["example.com/a", "example.com/b"]);
+    let outcome = plan(&["--delete", "--from", live], &[rule("a")]);
+    outcome.assert_says(0, &["NodeFeatureRules deleted: a/team\n"]);
+}

@@ -27,6 +27,8 @@ pub const BACK_REFERENCES: &str = "rule.matched";
 pub struct NodeFeatureRule {
     /// Its name. The master runs the objects in the order of their names.
     pub name: String,
+    /// Empty, unless the cluster's CRD is Namespaced. It makes no difference to the master.
+    pub namespace: String,
     /// Its rules.
     pub spec: NodeFeatureRuleSpec,
 }
@@ -160,10 +162,13 @@ struct Stored {
 struct Metadata {
     #[serde(default)]
     name: String,
+    #[serde(default, deserialize_with = "or_default")]
+    namespace: String,
 }
 
 impl From<Stored> for NodeFeatureRule {
     fn from(stored: Stored) -> Self {
-        Self { name: stored.metadata.name, spec: stored.spec.unwrap_or_default() }
+        let Metadata { name, namespace } = stored.metadata;
+        Self { name, namespace, spec: stored.spec.unwrap_or_default() }
     }
 }

@@ -1,11 +1,13 @@
-//! Which resources are served: those in an allowed namespace that no other has a better claim over.
+//! Which resources are served: those in an allowed namespace that no other has a better claim over. Those
+//! for which another install of the operator is responsible are left out altogether.
 
 use std::cmp::Reverse;
 
 use nfd_operands::{Args, Component, Key};
 
-use super::PRUNE_FINALIZER;
+use super::{PRUNE_FINALIZER, PlanContext, ResourcePlan, WarningReason};
 use crate::plan::status::verdict::{Reason, Verdict};
+use crate::text::some_of;
 use crate::world::{ALLOW_LABEL, Resource, World};
 
 /// The way out of a conflict. A second instance is none, since both masters would claim every label.
@@ -19,6 +21,7 @@ pub enum Eligibility {
 
 pub fn of_all(world: &World) -> Vec<(&Resource, Eligibility)> {
     let mut resources: Vec<_> = world.resources.values().collect();
+    resources.retain(|resource| world.is_responsible_for(&resource.key.namespace));
     resources.sort_by_cached_key(|resource| {
         (Reverse(claim(world, resource)), resource.created, &resource.key.name, &resource.key.namespace)
     });
@@ -78,15 +81,36 @@ fn not_allowed(world: &World, resource: &Resource) -> Option<Verdict> {
     if world.allows(namespace) {
         return None;
     }
-    let way_out = if world.settings.watch_namespaces.is_empty() {
-        format!("run `kubectl label namespace {namespace} {ALLOW_LABEL}=true`")
-    } else {
-        "add it to the operator's WATCH_NAMESPACE".into()
+    let way_out = match world.own_deployment().and_then(|own| own.operator_group.as_ref()) {
+        _ if world.settings.watch_namespaces.is_empty() => {
+            format!("run `kubectl label namespace {namespace} {ALLOW_LABEL}=true`")
+        }
+        Some(group) => {
+            format!("add it to the target namespaces of OperatorGroup {}/{group}", world.settings.namespace)
+        }
+        None => "add it to the operator's WATCH_NAMESPACE".into(),
     };
+    // ConfigMaps are not read in such a namespace, so none is known to be missing.
+    let errors = resource.desired.diagnostics.iter().filter(|found| found.is_error());
+    let errors = errors.filter(|error| error.reason != Reason::ConfigMapMissing.as_str());
+    let errors: String = errors.map(|error| format!(". Also correct {error}")).collect();
     let message = format!(
-        "NFD can read every node and change its labels, so namespace {namespace} must be allowed first; {way_out}"
+        "NFD can read every node and change its labels, so namespace {namespace} must be allowed first; {way_out}{errors}"
     );
     Some(Verdict::stalled(Reason::NamespaceNotAllowed, message))
+}
+
+/// An install that gives way writes nothing, so the one that serves the resource says what happens.
+pub(super) fn warn_of_other_operators(ctx: PlanContext, plan: &mut ResourcePlan) {
+    let others = some_of(ctx.world.operators_allowing(ctx.namespace()));
+    if !others.is_empty() {
+        let message = format!(
+            "the operator in namespace {} serves this resource, and another install allows this namespace too: \
+             {others}. It takes over if the first is removed; uninstall it, or narrow its namespaces",
+            ctx.world.settings.namespace
+        );
+        plan.warn(WarningReason::OtherOperator, message);
+    }
 }
 
 fn conflict(world: &World, resource: &Resource, winner: &Resource) -> Option<Verdict> {

@@ -9,8 +9,8 @@ use super::apply::{self, crds, finalizers};
 use super::fleet::{coverage, neighbours, orphans, topology};
 use super::labels::Labels;
 use super::status::workloads;
-use super::{Action, PlanContext, ResourcePlan, WarningReason, rollout, takeover};
-use crate::plan::status::verdict::{Reason, Verdict};
+use super::{Action, PlanContext, ResourcePlan, WarningReason, eligibility, rollout, takeover};
+use crate::plan::status::verdict::{Reason, Severity, Verdict};
 use crate::state::{State, StoredRevision, Unreadable};
 
 pub fn plan(ctx: PlanContext) -> ResourcePlan {
@@ -20,6 +20,7 @@ pub fn plan(ctx: PlanContext) -> ResourcePlan {
 
     // Decide what is to be.
     let goal = feasible_goal(ctx, &state, &mut plan);
+    warn_of_further_obstacles(&mut plan);
     let labels = Labels::of(ctx, &stored);
     plan.awaits_evaluations = labels.hide_a_loss(&stored);
     if let Some(goal) = goal {
@@ -52,6 +53,7 @@ pub fn plan(ctx: PlanContext) -> ResourcePlan {
     let holds = labels.plan(&stored, &mut plan);
     plan.actions.extend(holds);
     neighbours::warn(ctx, state, &mut plan);
+    eligibility::warn_of_other_operators(ctx, &mut plan);
     plan.nodes = coverage::without_worker(ctx, state, &mut plan);
     plan
 }
@@ -115,6 +117,13 @@ fn feasible_goal<'a>(
     let is_feasible = are_crds_usable && taken.is_none();
     plan.verdicts.extend(taken);
     is_feasible.then_some(goal)
+}
+
+/// The conditions have room for the first obstacle alone.
+fn warn_of_further_obstacles(plan: &mut ResourcePlan) {
+    let further = plan.verdicts.iter().filter(|verdict| verdict.severity == Severity::Stalled).skip(1);
+    plan.warnings
+        .extend(further.map(|it| Warning { reason: it.reason.as_str().into(), message: it.message.clone() }));
 }
 
 fn invalid(errors: &[&Diagnostic]) -> Option<Verdict> {

@@ -36,6 +36,8 @@ pub struct ResourcePlan {
     pub failing_rules: Vec<FailingRule>,
     /// Whether a rollout or a rollback is making its way.
     pub is_moving: bool,
+    /// Whether an NFD runs that the operator has not taken over, or may not. It is Available although not Ready.
+    pub is_available: bool,
     pub rollout: Option<RolloutStatus>,
     pub nodes: Option<NodesStatus>,
     pub topology: Vec<TopologyStatus>,

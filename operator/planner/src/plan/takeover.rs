@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::PodSpec;
 use nfd_operands::{
-    Component, Identity, Key, Kind, Object, Operand, Revision, UpdateStrategy, Version, marks, pod_template,
+    Component, Identity, Key, Kind, Name, Object, Operand, Revision, UpdateStrategy, Version, marks,
+    pod_template,
 };
 use serde_json::{Value, json};
 
@@ -21,6 +22,13 @@ const BOOKKEEPING: [&str; 4] = [
     "deployment.kubernetes.io/revision",
     "deprecated.daemonset.template.generation",
     "kubectl.kubernetes.io/last-applied-configuration",
+];
+
+/// What the Go operator 0.6.0 installed beside itself, and OLM leaves when it upgrades that. NFD never reads
+/// rules in this API group.
+const GO_OPERATORS: [(Kind, &str); 2] = [
+    (Kind::CustomResourceDefinition, "nodefeaturerules.nfd.kubernetes.io"),
+    (Kind::ClusterRole, "nfd-metrics-reader"),
 ];
 
 /// The components without which there are no labels to keep.
@@ -65,6 +73,11 @@ pub(super) fn begin(ctx: PlanContext, state: &mut State, goal: &StoredRevision, 
     let predecessors = running.workloads().filter(|(_, operand)| operand.is_predecessors());
     state.leftovers =
         predecessors.flat_map(|(_, operand)| companions(&operand.workload.key, operand.pod())).collect();
+    let is_go_operators =
+        |(_, live): (_, &LiveObject)| !live.is_marked && live.is_controlled_by(&ctx.resource.uid);
+    if ctx.world.workloads_of(ctx.resource).into_values().any(is_go_operators) {
+        state.leftovers.extend(GO_OPERATORS.map(|(kind, name)| Key::global(kind, name)));
+    }
     // Where only one of them is left, a rollback must not take the other away again.
     for (component, operand) in
         goal.revision.operands.iter().filter(|(component, _)| LABELLERS.contains(component))
@@ -123,6 +136,9 @@ fn operand(world: &World, component: Component, key: &Key, live: &LiveObject) ->
     if let Some(version) = image.as_deref().and_then(Version::of_image).filter(|_| !live.is_marked) {
         workload["metadata"]["annotations"][marks::VERSION] = version.to_string().into();
     }
+    if component == Component::Worker && !live.is_marked && publishes_elsewhere(world, key) {
+        workload["metadata"]["annotations"][marks::NO_NODE_FEATURES] = "true".into();
+    }
     if live.helm_release().is_some() {
         Identity::of(&key.name, &live.body).stamp(&mut workload);
     }
@@ -140,6 +156,18 @@ fn operand(world: &World, component: Component, key: &Key, live: &LiveObject) ->
         .filter(serves_it)
         .filter_map(|(key, live)| Object::try_from(manifest(key, live)).ok());
     Some(Operand { workload: workload.try_into().ok()?, needs: needs.collect(), policies: Vec::new() })
+}
+
+/// Whether these workers get their nodes labelled without a NodeFeature that we can see. Up to OpenShift 4.18
+/// they write those in the API group `nfd.openshift.io`, and nothing in their template says so.
+fn publishes_elsewhere(world: &World, Key { namespace, name, .. }: &Key) -> bool {
+    let is_labelled = |node: &Name| world.nodes.get(node).is_some_and(|node| !node.labels.is_empty());
+    let has_feature = |node: &Name| {
+        world.features.contains_key(&Key::new(Kind::NodeFeature, namespace.clone(), node.clone()))
+    };
+    let pods = world.pods_in(namespace).filter(|(_, pod)| pod.workload == *name && pod.is_ready);
+    pods.filter_map(|(_, pod)| pod.node.as_ref()).any(|node| is_labelled(node) && !has_feature(node))
+        || world.nodes.keys().any(is_labelled) && !world.nodes.keys().any(has_feature)
 }
 
 /// A live object as a manifest that would leave it as it is.

@@ -16,6 +16,9 @@ pub const POD_MONITOR_CRD: &str = "podmonitors.monitoring.coreos.com";
 pub enum Crd {
     /// It is served, and holds all that NFD writes.
     Usable,
+    /// The same, but it is that of NodeFeatureRule and Namespaced, as the Go operator and OpenShift's ship it.
+    /// The master lists rules across all namespaces, so it finds them.
+    Namespaced,
     /// The API server is setting it up or taking it down.
     Unsettled,
     /// It lacks something that this merge patch adds.
@@ -44,9 +47,13 @@ impl Crd {
             return Ok(Self::Usable);
         };
         let Parts::<Value> { spec, .. } = serde_json::from_str(json)?;
-        Ok(match brought_forward(&spec, &ours.definition()["spec"]) {
+        let (mut needed, mut usable) = (ours.definition()["spec"].take(), Self::Usable);
+        if ours == NfdCrd::NodeFeatureRule && spec["scope"] == "Namespaced" {
+            (needed["scope"], usable) = (spec["scope"].clone(), Self::Namespaced);
+        }
+        Ok(match brought_forward(&spec, &needed) {
             Err(why) => Self::Unusable(why),
-            Ok(versions) if versions == spec["versions"] => Self::Usable,
+            Ok(versions) if versions == spec["versions"] => usable,
             Ok(versions) => Self::Outdated(Arc::new(
                 json!({"metadata": {"resourceVersion": metadata.resource_version}, "spec": {"versions": versions}}),
             )),
@@ -145,10 +152,15 @@ mod tests {
     }
 
     #[test]
-    fn another_scope_cannot_be_mended() {
-        let mut live = rules();
-        live["scope"] = "Namespaced".into();
-        assert!(brought_forward(&live, &rules()).unwrap_err().contains("Namespaced"));
+    fn only_the_rules_work_in_another_scope() {
+        let read = |crd: NfdCrd, scope: &str| {
+            let mut live = crd.definition();
+            live["spec"]["scope"] = scope.into();
+            live["status"] = json!({"conditions": [{"type": "Established", "status": "True"}]});
+            Crd::read(crd.name(), &live.to_string()).unwrap()
+        };
+        assert_eq!(read(NfdCrd::NodeFeatureRule, "Namespaced"), Crd::Namespaced);
+        assert!(matches!(read(NfdCrd::NodeFeature, "Cluster"), Crd::Unusable(why) if why.contains("scope")));
     }
 
     #[test]

@@ -59,6 +59,8 @@ pub struct Progress {
     pub desired: usize,
     /// Pods that have the current template.
     pub updated: usize,
+    /// Pods that are available, whatever their template.
+    pub available: usize,
     /// Of the nodes that a DaemonSet wants, those that have a pod.
     pub scheduled: usize,
     /// Nodes that a DaemonSet does not want, and that still have a pod.
@@ -104,6 +106,8 @@ struct Status {
     current_number_scheduled: usize,
     number_misscheduled: usize,
     updated_replicas: usize,
+    available_replicas: usize,
+    number_available: usize,
     conditions: Option<Vec<Condition>>,
 }
 
@@ -140,6 +144,7 @@ impl LiveObject {
                 is_observed: status.observed_generation >= metadata.generation,
                 desired: spec.replicas.max(status.desired_number_scheduled),
                 updated: status.updated_replicas.max(status.updated_number_scheduled),
+                available: status.available_replicas.max(status.number_available),
                 scheduled: status.current_number_scheduled,
                 misscheduled: status.number_misscheduled,
                 has_succeeded: holds(&status.conditions.unwrap_or_default(), "Complete"),

@@ -13,6 +13,7 @@ mod losses;
 pub(crate) mod meta;
 mod node;
 mod observe;
+mod operators;
 mod ownership;
 mod pod;
 mod pod_fault;
@@ -36,6 +37,7 @@ pub use self::live::LiveObject as Live;
 pub use self::live::{Controller, LiveObject, Progress};
 pub(crate) use self::node::checksum;
 pub use self::node::{Labels, Node, Taint};
+pub use self::operators::OperatorDeployment;
 pub use self::pod::{Pod, PodObject, PodRefusal};
 pub use self::pod_fault::PodFault;
 pub use self::resource::{CONFIRM_ANNOTATION, Desired, RETRY_ANNOTATION, Resource, decode_spec};
@@ -97,6 +99,8 @@ pub struct Leftover {
 pub struct World {
     /// How the operator was started.
     pub settings: Settings,
+    /// The Deployments of this operator, its own among them.
+    pub operators: BTreeMap<Key, OperatorDeployment>,
     /// Every NodeFeatureDiscovery.
     pub resources: BTreeMap<Key, Resource>,
     /// Namespaces, by name.
@@ -182,16 +186,23 @@ impl World {
     /// and the right to patch Nodes, and OLM lets every namespace's editors create one.
     pub fn allows(&self, namespace: &str) -> bool {
         let Settings { namespace: own, watch_namespaces: listed, .. } = &self.settings;
-        namespace == own
-            || listed.iter().any(|listed| listed == namespace)
+        namespace == own || self.is_listed_or_labelled(listed, namespace)
+    }
+
+    fn is_listed_or_labelled(&self, listed: &[String], namespace: &str) -> bool {
+        listed.iter().any(|listed| listed == namespace)
             || listed.is_empty() && self.namespaces.get(namespace).is_some_and(|facts| facts.is_allowed)
     }
 
-    /// Validates and renders each allowed resource whose spec or surroundings have changed.
+    /// Validates and renders each resource whose spec or surroundings have changed. One that is not allowed
+    /// is worth that work only if its NFD runs already, as after an upgrade from the Go operator.
     pub fn render_specs(&mut self) {
-        let allowed = self.resources.values().filter(|resource| self.allows(&resource.key.namespace));
+        let wanted = self.resources.values().filter(|resource| {
+            self.allows(&resource.key.namespace)
+                || self.workloads().any(|(_, live, _)| live.is_controlled_by(&resource.uid))
+        });
         let contexts: Vec<_> =
-            allowed.map(|resource| (resource.key.clone(), self.context(resource))).collect();
+            wanted.map(|resource| (resource.key.clone(), self.context(resource))).collect();
         for (key, context) in contexts {
             if let Some(resource) = self.resources.get_mut(&key) {
                 resource.render_in(context);

@@ -10,8 +10,8 @@ use serde::Deserialize;
 
 use super::meta::{Meta, Parts};
 use super::{
-    ALLOW_LABEL, Crd, Leftover, LiveObject, Namespace, Node, Pod, PodObject, PodRefusal, Resource, Rule,
-    Stored, Subject, Topology, Watch, World,
+    ALLOW_LABEL, Crd, Leftover, LiveObject, Namespace, Node, OperatorDeployment, Pod, PodObject, PodRefusal,
+    Resource, Rule, Stored, Subject, Topology, Watch, World,
 };
 use crate::state::{self, State};
 
@@ -69,7 +69,9 @@ impl World {
                 set(&mut self.topologies, name, json, |json| Topology::read(json, names).map(Some))
             }
             _ => Ok(set(&mut self.objects, key.clone(), json, |json| LiveObject::read(&key, json))?
-                | (key.kind.is_workload() && self.usage.observe(&key, json)?)),
+                | (key.kind.is_workload() && self.usage.observe(&key, json)?)
+                | (key.kind == Kind::Deployment
+                    && set(&mut self.operators, key, json, OperatorDeployment::read)?)),
         }
     }
 
@@ -97,9 +99,13 @@ impl World {
         let mut keys: Vec<Key> = match kind {
             _ if watch.subject == Subject::Leftover => self.leftovers.keys().cloned().collect(),
             _ if watch.subject == Subject::LabelUser => self.usage.objects().cloned().collect(),
-            Kind::Deployment | Kind::DaemonSet => {
-                self.objects.keys().chain(self.usage.objects()).cloned().collect()
-            }
+            Kind::Deployment | Kind::DaemonSet => self
+                .objects
+                .keys()
+                .chain(self.usage.objects())
+                .chain(self.operators.keys())
+                .cloned()
+                .collect(),
             Kind::ConfigMap if watch.subject == Subject::UserConfig => {
                 self.user_configs.keys().cloned().collect()
             }

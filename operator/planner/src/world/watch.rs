@@ -119,7 +119,8 @@ impl World {
         let mut watches: BTreeSet<_> =
             kinds.filter(|kind| self.serves(*kind)).map(|kind| Watch::of(kind, everywhere, "")).collect();
         watches.extend(crds.map(|name| Watch::of(Kind::CustomResourceDefinition, everywhere, name)));
-        for resource in self.resources.values().filter(|resource| self.allows(&resource.key.namespace)) {
+        let is_served = |namespace: &str| self.allows(namespace) && self.is_responsible_for(namespace);
+        for resource in self.resources.values().filter(|resource| is_served(&resource.key.namespace)) {
             let namespace = &resource.key.namespace;
             watches.extend([
                 Watch::of(Kind::Pod, namespace, ""),
@@ -154,6 +155,6 @@ impl World {
             Kind::PodMonitor => POD_MONITOR_CRD,
             _ => return true,
         };
-        self.crds.get(crd) == Some(&Crd::Usable)
+        matches!(self.crds.get(crd), Some(Crd::Usable | Crd::Namespaced))
     }
 }

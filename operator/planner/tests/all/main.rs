@@ -1,9 +1,11 @@
 //! Questions to the planner about an install that is facts alone.
 
 mod deletion;
+mod first_master;
 mod fleet;
 mod forecast;
 mod guard;
 mod neighbours;
+mod operators;
 mod setbacks;
 mod sparing;

@@ -120,7 +120,12 @@ impl Files {
         let text = |field| metadata.get(field).and_then(Value::as_str).filter(|text| !text.is_empty());
         let name = text("name").with_context(|| format!("this {} has no metadata.name", kind.name()))?;
         let names_namespace = text("namespace").is_some();
-        let namespace = if is_namespaced(kind) { text("namespace").unwrap_or(&self.namespace) } else { "" };
+        let namespace = match kind {
+            // Some clusters have a Namespaced CRD for rules.
+            Kind::NodeFeatureRule => text("namespace").unwrap_or_default(),
+            _ if is_namespaced(kind) => text("namespace").unwrap_or(&self.namespace),
+            _ => "",
+        };
         let key = Key::new(kind, namespace, name);
         metadata.insert("namespace".into(), (*key.namespace).into());
         if !kind.is_workload() {

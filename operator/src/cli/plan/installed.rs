@@ -179,6 +179,7 @@ async fn neighbour(
     };
     let allowed = world.resources.values().filter(is_allowed).chain([resource]);
     world.settings.watch_namespaces = allowed.map(|resource| resource.key.namespace.to_string()).collect();
+    world.operators.clear();
     world.render_specs();
 
     let instance = &world.resources.get(&resource.key).unwrap_or(resource).desired.instance;

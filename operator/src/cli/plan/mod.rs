@@ -152,12 +152,19 @@ fn rules_afterwards(
     given: Vec<NodeFeatureRule>,
 ) -> Vec<NodeFeatureRule> {
     let kept = live.iter().filter(|_| !flags.prune);
-    let mut rules = BTreeMap::from_iter(kept.map(|rule| (rule.name.clone(), rule.clone())));
-    for rule in given {
+    let mut rules = BTreeMap::from_iter(kept.map(|rule| (rule_id(rule), rule.clone())));
+    let namespaces = BTreeMap::from_iter(live.iter().map(|rule| (&rule.name, &rule.namespace)));
+    for mut rule in given {
+        // A namespace tells two rules apart only where both have one.
+        if let Some(&live) =
+            namespaces.get(&rule.name).filter(|it| it.is_empty() || rule.namespace.is_empty())
+        {
+            rule.namespace = live.clone();
+        }
         if flags.delete {
-            rules.remove(&rule.name);
+            rules.remove(&rule_id(&rule));
         } else {
-            rules.insert(rule.name.clone(), rule);
+            rules.insert(rule_id(&rule), rule);
         }
     }
     rules.into_values().collect()
@@ -176,17 +183,22 @@ fn surroundings<'a>(input: &Input, fleet: &Fleet, rules: &'a [NodeFeatureRule]) 
     }
 }
 
+fn rule_id(NodeFeatureRule { namespace, name, .. }: &NodeFeatureRule) -> String {
+    if namespace.is_empty() { name.clone() } else { format!("{namespace}/{name}") }
+}
+
 fn rule_changes(old: &[NodeFeatureRule], new: &[NodeFeatureRule]) -> RuleChanges {
-    let [old, new] = [old, new].map(|rules| BTreeMap::from_iter(rules.iter().map(|rule| (&rule.name, rule))));
+    let [old, new] =
+        [old, new].map(|rules| BTreeMap::from_iter(rules.iter().map(|rule| (rule_id(rule), rule))));
     let mut changes = RuleChanges::default();
-    for (&name, rule) in &new {
+    for (name, rule) in &new {
         match old.get(name) {
             None => changes.added.push(name.clone()),
             Some(old) if old != rule => changes.changed.push(name.clone()),
             Some(_) => {}
         }
     }
-    changes.deleted = old.into_keys().filter(|name| !new.contains_key(name)).cloned().collect();
+    changes.deleted = old.into_keys().filter(|name| !new.contains_key(name)).collect();
     changes
 }
 

@@ -3,15 +3,14 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::apps::v1::Deployment;
-use kube::core::{ObjectList, PartialObjectMeta};
+use kube::core::{DynamicObject, ObjectList, PartialObjectMeta};
 use nfd_operands::{Key, Kind};
 
 use crate::cli::DEFAULT_NAMESPACE;
 use crate::cli::input::Input;
 use crate::controller::api::{Api, Failure};
 use crate::plan::{Reason, namespace_refusal};
-use crate::world::{ALLOW_LABEL, Namespace, Resource, Settings, World};
+use crate::world::{ALLOW_LABEL, Namespace, Resource, Settings, Subject, World};
 
 /// The operator has this name however it is installed.
 const OPERATORS: &str = "/apis/apps/v1/deployments?fieldSelector=metadata.name%3Dnfd-controller-manager";
@@ -35,15 +34,25 @@ pub async fn in_cluster(
     let labels = labels.and_then(|namespace| namespace.metadata.labels).unwrap_or_default();
     let operators = match api.get_path(OPERATORS).await {
         Err(Failure { code: 403, .. }) => None,
-        json => json?.map(|json| serde_json::from_str::<ObjectList<Deployment>>(&json)).transpose()?,
+        json => json?.map(|json| serde_json::from_str::<ObjectList<DynamicObject>>(&json)).transpose()?,
     };
-    let Some(settings) = operators.into_iter().flatten().find_map(settings) else {
-        return Ok(by_status(input, key, None, Some(&labels)));
-    };
-    let mut world = World::new(settings);
+    let mut world = World::default();
+    for operator in operators.into_iter().flatten() {
+        let namespace = operator.metadata.namespace.as_deref().unwrap_or_default();
+        let key = Key::new(Kind::Deployment, namespace, "nfd-controller-manager");
+        world.observe(Subject::Kind, &key, Some(&serde_json::to_string(&operator)?))?;
+    }
     let is_allowed = is_labelled(input, key, Some(&labels));
     world.namespaces.insert(key.namespace.clone(), Namespace { is_allowed, ..Namespace::default() });
-    Ok((namespace_refusal(&world, &Resource::named(key)), None))
+    for (deployment, operator) in world.operators.clone() {
+        let Some(watch_namespaces) = operator.watch_namespaces else { continue };
+        world.settings =
+            Settings { namespace: deployment.namespace.to_string(), watch_namespaces, ..Settings::default() };
+        if world.is_responsible_for(&key.namespace) {
+            return Ok((namespace_refusal(&world, &Resource::named(key)), None));
+        }
+    }
+    Ok(by_status(input, key, None, Some(&labels)))
 }
 
 /// `labels` are the namespace's, if they are known.
@@ -75,22 +84,4 @@ pub fn by_status(
 fn is_labelled(input: &Input, key: &Key, live: Option<&BTreeMap<String, String>>) -> bool {
     let given = input.named("Namespace", &key.namespace).next().map(|it| it.strings("metadata.labels"));
     given.iter().chain(live).any(|labels| labels.get(ALLOW_LABEL).is_some_and(|value| value == "true"))
-}
-
-fn settings(operator: Deployment) -> Option<Settings> {
-    let template = operator.spec?.template;
-    let container = template.spec?.containers.into_iter().next()?;
-    if container.args.iter().flatten().any(|arg| arg.contains("-watch-namespace")) {
-        return None;
-    }
-    let watched =
-        match container.env.into_iter().flatten().find(|variable| variable.name == "WATCH_NAMESPACE") {
-            Some(variable) if variable.value_from.is_some() => {
-                template.metadata?.annotations?.remove("olm.targetNamespaces")?
-            }
-            variable => variable.and_then(|variable| variable.value).unwrap_or_default(),
-        };
-    let watch_namespaces =
-        watched.split(',').map(str::trim).filter(|name| !name.is_empty()).map(Into::into).collect();
-    Some(Settings { namespace: operator.metadata.namespace?, watch_namespaces, ..Settings::default() })
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use nfd_crds::definitions::NfdCrd;
 
 use crate::plan::status::verdict::{Reason, Verdict};
-use crate::plan::{Action, PlanContext, ResourcePlan};
+use crate::plan::{Action, PlanContext, ResourcePlan, WarningReason};
 use crate::world::Crd;
 
 /// Returns whether all of them can be used.
@@ -15,6 +15,15 @@ pub fn ensure(ctx: PlanContext, needed: &BTreeSet<NfdCrd>, plan: &mut ResourcePl
         let name = crd.name();
         match ctx.world.crds.get(name) {
             Some(Crd::Usable) => continue,
+            Some(Crd::Namespaced) => {
+                let message = format!(
+                    "CRD {name} is Namespaced, where NFD's own is cluster-scoped. NFD works with it, but a rule in \
+                     any namespace labels every node, so let only administrators create rules. Do not delete the \
+                     CRD while a master runs, since that removes the labels of every rule"
+                );
+                plan.warn(WarningReason::NamespacedRules, message);
+                continue;
+            }
             Some(Crd::Unusable(why)) => {
                 let message = format!(
                     "CRD {name} cannot be used: {why}; save its objects and delete it, and the operator makes a new \

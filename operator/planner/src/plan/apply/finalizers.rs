@@ -1,6 +1,7 @@
 //! A resource has a finalizer only while it asks for a prune, so that deletion cannot hang by default.
 
 use crate::plan::status::verdict::Verdict;
+use crate::plan::status::workloads;
 use crate::plan::{Action, PlanContext, ResourcePlan};
 use crate::world::Resource;
 
@@ -45,5 +46,6 @@ pub(in crate::plan) fn release(ctx: PlanContext, verdict: Verdict) -> ResourcePl
     let mut plan = ResourcePlan::new(ctx);
     plan.actions.extend(set(ctx.resource, false));
     plan.verdicts.extend(ctx.resource.deleted.is_none().then_some(verdict));
+    plan.is_available = workloads::are_available(ctx);
     plan
 }

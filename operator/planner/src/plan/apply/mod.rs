@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use nfd_operands::{Component, Key, Kind, Object, Operand, UpdateStrategy, marks};
 
+use super::fleet::first_master;
 use super::fleet::health::Health;
 use super::status::verdict::{Reason, Verdict};
 use super::{Action, Cause, PlanContext, ResourcePlan, WarningReason, after, differences, rollout, takeover};
@@ -55,7 +56,8 @@ pub fn all(ctx: PlanContext, state: &State, plan: &mut ResourcePlan) {
         monitor => wanted.extend(monitor.iter().map(want)),
     }
 
-    let held_back = master_to_hold_back(ctx, state, plan);
+    let held_back =
+        master_to_hold_back(ctx, state, plan).or_else(|| first_master::held_back(ctx, state, plan));
     for wanted in wanted.iter().filter(|wanted| Some(&wanted.object.key) != held_back) {
         apply(ctx, wanted, plan);
     }

@@ -17,7 +17,9 @@ pub fn plan(world: &World, resources: &[(&Resource, Eligibility)]) -> (Vec<Actio
             "" => live.label(marks::NAMESPACE),
             namespace => is_for_prune.then_some(namespace),
         };
-        let Some(namespace) = namespace else { continue };
+        let Some(namespace) = namespace.filter(|namespace| world.is_responsible_for(namespace)) else {
+            continue;
+        };
         let residents = resources.iter().filter(|(resource, _)| *resource.key.namespace == *namespace);
         let is_needed = if is_for_prune {
             residents.clone().any(|(resource, _)| resource.deleted.is_some() && finalizers::is_held(resource))

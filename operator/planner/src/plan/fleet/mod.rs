@@ -2,6 +2,7 @@
 
 pub mod coverage;
 pub mod excuse;
+pub mod first_master;
 pub mod health;
 pub mod neighbours;
 pub mod orphans;

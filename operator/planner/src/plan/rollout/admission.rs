@@ -38,7 +38,7 @@ pub fn admit<'a>(
 
     let refusal = world.refusals.get(ctx.namespace()).filter(|refusal| refusal.inputs == inputs);
     if let Some(refusal) = refusal {
-        plan.verdicts.push(refused(&refusal.message));
+        plan.verdicts.push(refused(moment, &refusal.message));
         let have_users_changed = refusal.templates != world.usage.template_changes();
         let spacing = if have_users_changed {
             Duration::from_secs((world.nodes.len() as u64 / 50).max(2))
@@ -72,6 +72,10 @@ pub fn admit<'a>(
     None
 }
 
-fn refused(why: &str) -> Verdict {
-    Verdict::stalled(Reason::LabelLost, format!("the spec is refused, and what runs is unchanged: {why}"))
+fn refused(moment: Moment, why: &str) -> Verdict {
+    let effect = match moment {
+        Moment::BeforeAnyPod => "what runs is unchanged",
+        Moment::BeforeFirstMaster => "its master is not started",
+    };
+    Verdict::stalled(Reason::LabelLost, format!("the spec is refused, and {effect}: {why}"))
 }

@@ -5,6 +5,7 @@ use nfd_operands::{Component, Kind, Name, Operand};
 use super::{Rollout, is_proven};
 use crate::plan::PlanContext;
 use crate::plan::fleet::coverage::tolerates;
+use crate::plan::fleet::first_master;
 use crate::plan::fleet::health::Health;
 use crate::plan::fleet::pod_index::Entry;
 use crate::plan::status::verdict::{Reason, Verdict};
@@ -23,6 +24,11 @@ pub fn find(rollout: Rollout) -> Option<Verdict> {
         let set = health.operand;
         let untried = format!("the new {id} cannot be tried, since its nodes are all down or reject pods");
         match id.component.kind() {
+            _ if stage == Stage::Master
+                && let Some(verdict) = first_master::obstacle(rollout.ctx, rollout.good, set) =>
+            {
+                Some(verdict)
+            }
             Kind::DaemonSet if is_proven(rollout.good, &id, set) => None,
             Kind::DaemonSet => waiting_for(&untried, unable_to_try(rollout, set)),
             _ if health.is_complete() => None,
@@ -43,7 +49,7 @@ pub fn before_start(ctx: PlanContext, good: &StoredRevision, goal: &StoredRevisi
     let serving = pods.filter(|it| it.pod.is_ready && !it.pod.is_deleted && !it.is_stranded);
     let at_risk = serving.filter(|it| it.node.is_some_and(|node| !node.admits_pods()));
     waiting_for(
-        "replacing a worker older than NFD 0.16.2 would take the labels from nodes that reject new pods",
+        "replacing a worker whose labels go with its pod would take the labels from nodes that reject new pods",
         at_risk.filter_map(|it| it.pod.node.as_ref()).collect(),
     )
 }

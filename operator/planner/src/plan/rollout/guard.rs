@@ -66,7 +66,16 @@ pub(super) fn members<'a>(
 ) -> impl Iterator<Item = (&'a Group, &'a Name, &'a Node)> {
     let named = baseline.groups.iter().flat_map(|group| group.nodes.iter().map(move |name| (group, name)));
     let nodes = named.filter_map(|(group, name)| Some((group, name, world.nodes.get(name)?)));
-    nodes.filter(|(_, _, node)| node.is_ready && node.created <= baseline.taken)
+    nodes.filter(|(_, name, node)| {
+        node.is_ready && node.created <= baseline.taken && !is_forgotten(world, baseline, name, node)
+    })
+}
+
+/// Whether someone has removed NFD's annotations from a node that has no worker, so that it keeps its labels.
+fn is_forgotten(world: &World, baseline: &Baseline, name: &Name, node: &Node) -> bool {
+    node.labels.is_empty()
+        && baseline.labels.iter().any(|(key, _)| node.other_labels.get(key).is_some())
+        && !world.feature_versions.values().any(|feature| feature.node == *name)
 }
 
 /// Whether a node lacks a label that must stay, or has none left.

@@ -131,7 +131,13 @@ fn pass_gates(ctx: PlanContext, state: &mut State, deletions: &mut Vec<Action>, 
     let good = state.good.as_ref().map(|good| &*good.revision);
     let Some(change) = state.change.as_mut().filter(|change| change.stop.is_none()) else { return };
     while let Some(stage) = change.stage() {
-        let is_first_master = change.mode == Mode::Install
+        // The same holds for the master that follows workers whose features could not be read.
+        let follows_old_workers = change.mode == Mode::Rollout
+            && good.is_some_and(|good| {
+                good.workloads()
+                    .any(|(id, it)| id.component == Component::Worker && it.loses_labels_with_its_pod())
+            });
+        let is_first_master = (change.mode == Mode::Install || follows_old_workers)
             && stage == Stage::Master
             && change.waiting.contains_key(&Component::Master);
         if is_first_master

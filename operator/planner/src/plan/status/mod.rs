@@ -61,7 +61,7 @@ pub(super) fn report(ctx: PlanContext, plan: &mut ResourcePlan) -> Option<Report
     let (old, verdict) = (&*resource.status, worst(std::mem::take(&mut plan.verdicts))?);
     let status = Status {
         observed_generation: resource.generation,
-        conditions: conditions(&verdict, plan.is_moving, ctx),
+        conditions: conditions(&verdict, plan, ctx),
         rollout: plan.rollout.take(),
         nodes: nodes(plan),
         topology: std::mem::take(&mut plan.topology),
@@ -103,18 +103,18 @@ fn worst(verdicts: Vec<Verdict>) -> Option<Verdict> {
     verdicts.into_iter().rev().max_by_key(|verdict| verdict.severity)
 }
 
-fn conditions(verdict: &Verdict, is_moving: bool, ctx: PlanContext) -> Vec<Condition> {
+fn conditions(verdict: &Verdict, plan: &ResourcePlan, ctx: PlanContext) -> Vec<Condition> {
     let severity = verdict.severity;
     let is_reconciling = matches!(severity, Severity::Working | Severity::Degraded);
     let all = [
         ("Ready", severity == Severity::Fine),
         ("Reconciling", is_reconciling),
         ("Stalled", severity == Severity::Stalled),
-        ("Available", severity == Severity::Fine),
+        ("Available", severity == Severity::Fine || plan.is_available),
         ("Progressing", severity == Severity::Working),
         ("Degraded", severity >= Severity::Degraded),
         // An upgrade of the operator may be the cure for an unhealthy NFD, so only a moving rollout holds it.
-        ("Upgradeable", !is_moving),
+        ("Upgradeable", !plan.is_moving),
     ];
     let now = super::whole_seconds(ctx.now);
     let shown =

@@ -69,6 +69,8 @@ pub enum Reason {
     ProgressDeadlineExceeded,
     /// No node that a workload is meant for can run its pod.
     NoHealthyNode,
+    /// The master is not started, since it would strip nodes that have labels and no NodeFeature.
+    NodeFeatureMissing,
 }
 
 impl Reason {

@@ -30,6 +30,10 @@ pub enum WarningReason {
     TopologyUpdaterRestarted,
     /// Another NFD runs in the cluster.
     OtherNfd,
+    /// Another install of the operator allows the namespace too.
+    OtherOperator,
+    /// The CRD of NodeFeatureRule is Namespaced.
+    NamespacedRules,
     /// An earlier NFD left NodeFeatures that override ours.
     LeftoverNodeFeatures,
     /// A predecessor left objects that NFD no longer needs.

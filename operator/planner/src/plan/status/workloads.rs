@@ -8,8 +8,9 @@ use nfd_operands::{Component, WorkloadId};
 use crate::plan::fleet::excuse::{ChangeExcuses, Excuse};
 use crate::plan::fleet::health::{Health, describe, describe_excused, fault_of};
 use crate::plan::status::verdict::{Reason, Verdict};
+use crate::plan::takeover::LABELLERS;
 use crate::plan::{PlanContext, ResourcePlan, WarningReason};
-use crate::state::{Mode, Stage, State};
+use crate::state::{Mode, Stage, State, StoredRevision};
 
 pub fn judge(ctx: PlanContext, state: &State, plan: &mut ResourcePlan) {
     let change = state.change.as_ref();
@@ -40,8 +41,20 @@ pub fn judge(ctx: PlanContext, state: &State, plan: &mut ResourcePlan) {
             format!("NFD's pods are not waited for on nodes that are down or unhealthy: {nodes}"),
         );
     }
+    let is_predecessors =
+        |good: &StoredRevision| good.revision.workloads().any(|(_, it)| it.is_predecessors());
+    plan.is_available = state.good.as_ref().map_or(change.is_none(), is_predecessors) && are_available(ctx);
     plan.warnings.extend(state.notices.iter().cloned());
     plan.version = state.good.as_ref().and_then(|good| good.revision.version()).map(Into::into);
+}
+
+/// Whether the resource controls a master and workers that have available pods.
+pub fn are_available(ctx: PlanContext) -> bool {
+    LABELLERS.into_iter().all(|wanted| {
+        ctx.world.workloads().any(|(_, live, component)| {
+            component == wanted && live.is_controlled_by(&ctx.resource.uid) && live.progress.available > 0
+        })
+    })
 }
 
 /// A pod that is only starting, as on a new node, leaves the resource Ready.
