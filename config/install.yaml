@@ -5457,7 +5457,7 @@ spec:
                   description: "Each component that is switched on: master, worker, topologyUpdater, gc."
                   type: object
                 conditions:
-                  description: "Ready, with Reconciling or Stalled while they hold; and Available, Progressing, Degraded and Upgradeable, which follow from the same verdict."
+                  description: "Ready, with Reconciling or Stalled while they hold; and Available, Progressing, Degraded and Upgradeable, which follow from the same verdict. Available also holds while an NFD runs that the operator has yet to take over, or may not serve."
                   items:
                     description: "One aspect of the state, in Kubernetes' usual shape."
                     properties:
@@ -5780,6 +5780,16 @@ rules:
   - apiGroups:
       - apiextensions.k8s.io
     resourceNames:
+      - nodefeaturerules.nfd.kubernetes.io
+    resources:
+      - customresourcedefinitions
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - apiextensions.k8s.io
+    resourceNames:
       - nodefeatures.nfd.k8s-sigs.io
     resources:
       - customresourcedefinitions
@@ -5844,6 +5854,18 @@ rules:
     verbs:
       - list
       - watch
+  - apiGroups:
+      - authentication.k8s.io
+    resources:
+      - tokenreviews
+    verbs:
+      - create
+  - apiGroups:
+      - authorization.k8s.io
+    resources:
+      - subjectaccessreviews
+    verbs:
+      - create
   - apiGroups:
       - batch
     resources:

@@ -5447,7 +5447,7 @@ spec:
                   description: "Each component that is switched on: master, worker, topologyUpdater, gc."
                   type: object
                 conditions:
-                  description: "Ready, with Reconciling or Stalled while they hold; and Available, Progressing, Degraded and Upgradeable, which follow from the same verdict."
+                  description: "Ready, with Reconciling or Stalled while they hold; and Available, Progressing, Degraded and Upgradeable, which follow from the same verdict. Available also holds while an NFD runs that the operator has yet to take over, or may not serve."
                   items:
                     description: "One aspect of the state, in Kubernetes' usual shape."
                     properties:

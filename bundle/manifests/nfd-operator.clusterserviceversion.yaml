@@ -108,7 +108,7 @@ spec:
             x-descriptors:
               - urn:alm:descriptor:com.tectonic.ui:hidden
         statusDescriptors:
-          - description: "Ready, with Reconciling or Stalled while they hold; and Available, Progressing, Degraded and Upgradeable, which follow from the same verdict."
+          - description: "Ready, with Reconciling or Stalled while they hold; and Available, Progressing, Degraded and Upgradeable, which follow from the same verdict. Available also holds while an NFD runs that the operator has yet to take over, or may not serve."
             displayName: Conditions
             path: conditions
             x-descriptors:
@@ -275,6 +275,16 @@ spec:
             - apiGroups:
                 - apiextensions.k8s.io
               resourceNames:
+                - nodefeaturerules.nfd.kubernetes.io
+              resources:
+                - customresourcedefinitions
+              verbs:
+                - get
+                - list
+                - watch
+            - apiGroups:
+                - apiextensions.k8s.io
+              resourceNames:
                 - nodefeatures.nfd.k8s-sigs.io
               resources:
                 - customresourcedefinitions
@@ -339,6 +349,18 @@ spec:
               verbs:
                 - list
                 - watch
+            - apiGroups:
+                - authentication.k8s.io
+              resources:
+                - tokenreviews
+              verbs:
+                - create
+            - apiGroups:
+                - authorization.k8s.io
+              resources:
+                - subjectaccessreviews
+              verbs:
+                - create
             - apiGroups:
                 - batch
               resources:

@@ -27,10 +27,15 @@ watchNamespaces: []
 # One leads and the others stand by. More than one brings a PodDisruptionBudget.
 replicas: 1
 
-# With `enabled`: a PodMonitor and alerts, which carry `labels`, and a dashboard. Needs the Prometheus Operator.
+# With `enabled`: a monitor and alerts, which carry `labels`, and a dashboard. Needs the Prometheus Operator.
 monitoring:
   enabled: false
   labels: {}
+
+# With `secure`, `/metrics` needs TLS and a token. `certSecret` names a Secret with its certificate.
+metrics:
+  certSecret: ""
+  secure: false
 
 # The operator's requests and limits.
 resources:

@@ -3,7 +3,6 @@ apiVersion: nfd.kubernetes.io/v1
 kind: NodeFeatureDiscovery
 metadata:
   name: nfd
-  namespace: node-feature-discovery-operator
 spec:
   operand:
     version: v0.19.0

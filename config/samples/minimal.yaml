@@ -3,7 +3,6 @@ apiVersion: nfd.kubernetes.io/v1
 kind: NodeFeatureDiscovery
 metadata:
   name: nfd
-  namespace: node-feature-discovery-operator
 spec:
   # Keeps the labels that pods select on when a rule breaks or a worker is lost.
   labelHold:

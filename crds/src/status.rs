@@ -13,7 +13,8 @@ pub struct Status {
     /// The generation that this status describes; -1 until the operator has seen the resource.
     pub observed_generation: i64,
     /// Ready, with Reconciling or Stalled while they hold; and Available, Progressing, Degraded and
-    /// Upgradeable, which follow from the same verdict.
+    /// Upgradeable, which follow from the same verdict. Available also holds while an NFD runs that the
+    /// operator has yet to take over, or may not serve.
     pub conditions: Vec<Condition>,
     /// The NFD release that last ran in full.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -3,9 +3,21 @@
 use std::env;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
-use nfd_test_cluster::{Cluster, tool};
+use anyhow::{Context, Result, ensure};
+use nfd_test_cluster::{Cluster, repository, tool};
 use tempfile::TempDir;
+
+/// The scripts under one heading of a page of the manual. Each starts in the repository, as its reader does.
+pub fn scripts<const N: usize>(page: &str, heading: &str) -> Result<[String; N]> {
+    let text = std::fs::read_to_string(repository().join("docs").join(page))?;
+    let (_, rest) =
+        text.split_once(&format!("# {heading}\n")).with_context(|| format!("{page} lacks {heading:?}"))?;
+    let section = rest.split("\n##").next().unwrap_or_default();
+    let blocks = section.split("```").filter_map(|block| block.strip_prefix("sh\n"));
+    let scripts: Vec<_> =
+        blocks.map(|block| format!("cd '{}'\n{}", repository().display(), block.trim_end())).collect();
+    scripts.try_into().ok().with_context(|| format!("{heading:?} does not have {N} scripts"))
+}
 
 /// Runs scripts as the cluster's administrator, in the cluster's directory.
 pub struct Bash<'a> {

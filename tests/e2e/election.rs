@@ -5,6 +5,7 @@ use nfd_operands::marks::OPERATOR_LEASE;
 use nfd_test_cluster::{Json, Operator, eventually};
 use serde_json::{Value, json};
 
+use crate::bash::{Bash, scripts};
 use crate::setup::{on_new_cluster, with_install};
 use crate::test_env::{TestEnv, assert_mentions, path, spec, stub_crd};
 
@@ -140,8 +141,13 @@ fn it_holds_olm_only_while_a_rollout_moves_and_knows_openshift() -> Result<()> {
 
         env.nfd.apply(json!({"enableTaints": true, "rollout": {"soak": "1h"}})).await?;
         cluster.await_object(&condition, says("False")).await?;
+        let [pause] = scripts("install.md", "Release an upgrade that OLM holds")?;
+        let mut bash = Bash::on(cluster, &["kubectl"])?;
+        bash.env.push(("NS", Operator::NAMESPACE.into()));
+        bash.run(&pause).await?;
+        cluster.await_object(&condition, says("True")).await?;
         env.nfd
-            .apply(json!({"operand": {"image": "crash:v0.19.0"}, "rollout": {"onFailure": "Halt"}}))
+            .apply(json!({"operand": {"image": "crash:v0.19.0"}, "rollout": {"onFailure": "Halt", "paused": false}}))
             .await?;
         env.nfd.stalled("Halted").await?;
         cluster.await_object(&condition, says("True")).await?;

@@ -6,6 +6,7 @@ use nfd_test_cluster::{Cluster, Json, Resource, eventually};
 use serde_json::{Value, json};
 
 use crate::deny_policy;
+use crate::driver::{Driver, RULED, gpu_rule};
 use crate::setup::{on_new_cluster, with_operator};
 use crate::test_env::{CRDS, TestEnv, assert_mentions, path, spec, stub_crd};
 
@@ -14,9 +15,10 @@ fn an_unusable_crd_is_named_and_an_older_one_widened() -> Result<()> {
     on_new_cluster(1, async |cluster| {
         let env = TestEnv::install(cluster).await?;
         let nfd = env.nfd;
-        let foreign = stub_crd("NodeFeature", "nfd.k8s-sigs.io/v1alpha1", "Namespaced");
+        // The Go operator's main branch ships this scope.
+        let foreign = stub_crd("NodeFeatureRule", "nfd.k8s-sigs.io/v1alpha1", "Namespaced");
         let foreign = cluster.create(CRDS, foreign).await?;
-        let unusable = stub_crd("NodeFeatureRule", "nfd.k8s-sigs.io/v1alpha1", "Namespaced");
+        let unusable = stub_crd("NodeFeature", "nfd.k8s-sigs.io/v1alpha1", "Cluster");
         let unusable = cluster.create(CRDS, unusable).await?;
         let mut older = stub_crd("NodeResourceTopology", "topology.node.k8s.io/v1alpha1", "Cluster");
         older["metadata"]["annotations"] = json!({"api-approved.kubernetes.io": "unapproved"});
@@ -32,6 +34,13 @@ fn an_unusable_crd_is_named_and_an_older_one_widened() -> Result<()> {
         let versions = widened["spec"]["versions"].items().iter().map(|version| version["name"].text());
         assert_eq!(versions.collect::<Vec<_>>(), ["v1alpha1", "v1alpha2"]);
         assert_eq!(cluster.await_crd(foreign.name()).await?["metadata"]["generation"], 1);
+
+        env.await_warning("NamespacedRules").await?;
+        let rules = "/apis/nfd.k8s-sigs.io/v1alpha1/namespaces/default/nodefeaturerules";
+        cluster.create(rules, serde_json::from_str(&gpu_rule(json!({})))?).await?;
+        let _driver = Driver::start(cluster, RULED).await?;
+        nfd.apply(spec(json!({"topologyUpdater": true, "labelWhiteList": "^(cpu|pci)"}))).await?;
+        assert_mentions(&nfd.stalled("LabelLost").await?, &[RULED]);
         Ok(())
     })
 }

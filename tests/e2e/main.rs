@@ -26,9 +26,11 @@ mod process;
 mod refusals;
 mod releases;
 mod rollouts;
+mod secure_metrics;
 mod setup;
 mod takeover;
 mod test_env;
+mod two_installs;
 mod unhealthy_fleet;
 
 const OPERATOR_BINARY: &str = env!("CARGO_BIN_EXE_nfd-operator-under-test");

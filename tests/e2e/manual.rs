@@ -54,6 +54,9 @@ fn a_user_upgrades_nfd() -> Result<()> {
         manifest["metadata"] = json!({"namespace": env.nfd.namespace, "name": env.nfd.name});
         manifest["spec"]["operand"]["version"] = "v0.19.0".into();
         reader.save("nfd/nfd.yaml", &manifest.to_string())?;
+        reader
+            .run(&format!("kubectl config set-context --current --namespace={}", env.nfd.namespace))
+            .await?;
         reader.follow("docs/upgrading.md").await?;
         assert_eq!(env.nfd.get().await?["status"]["version"].text(), "v0.19.0");
         Ok(())
@@ -72,7 +75,11 @@ impl<'a> Reader<'a> {
         for name in ["config", "tests"] {
             symlink(repository().join(name), dir.path().join(name))?;
         }
-        Ok(Self { bash: Bash::on(env.cluster, &["kubectl"])?, dir })
+        // Readers change their context, which must not reach the cluster's next test.
+        let (mut bash, kubeconfig) = (Bash::on(env.cluster, &["kubectl"])?, dir.path().join("kubeconfig"));
+        fs::copy(env.cluster.kubeconfig(), &kubeconfig)?;
+        bash.env.push(("KUBECONFIG", kubeconfig.display().to_string()));
+        Ok(Self { bash, dir })
     }
 
     async fn follow(&self, page: &str) -> Result<()> {

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use nfd_test_cluster::{Json, Operator, eventually, repository, tool};
 use serde_json::{Value, json};
 
+use crate::bash::{Bash, scripts};
 use crate::driver::{Driver, RULED, gpu_rule};
 use crate::setup::on_new_cluster;
 use crate::test_env::{OURS, TestEnv, assert_mentions, path, spec};
@@ -62,7 +63,8 @@ fn with_config(text: &str) -> Value {
 async fn a_healthy_install_passes(env: &TestEnv<'_>) -> Result<()> {
     helm(env, with_config(FIRST), "watcher").await?;
     assert!(env.nfd.get().await?.is("Ready"), "helm did not wait");
-    env.kubectl("wait nfd/nfd --for=condition=Ready --timeout=60s").await?;
+    let [wait] = scripts("gitops.md", "Wait with Helm or kubectl")?;
+    Bash::on(env.cluster, &["kubectl"])?.run(&format!("{wait} --timeout=60s")).await?;
     let expected = [
         ("leader", 1),
         ("watches_failing", 0),

@@ -6,6 +6,7 @@ use anyhow::Result;
 use nfd_test_cluster::{AVX2, Json, Resource, repository};
 use serde_json::{Value, json};
 
+use crate::bash::{Bash, scripts};
 use crate::setup::{with_install, with_operator};
 use crate::test_env::{NOTHING, OURS, assert_mentions, spec};
 
@@ -102,7 +103,8 @@ fn a_namespace_must_be_allowed() -> Result<()> {
 #[test]
 fn the_go_operators_finalizers_are_released() -> Result<()> {
     with_install(first_instance(), async |env| {
-        env.kubectl("label namespace default nfd.kubernetes.io/allow=true").await?;
+        let [allow] = scripts("security.md", "Choose where NFD may run")?;
+        Bash::on(env.cluster, &["kubectl"])?.run(&format!("NS=default\n{allow}")).await?;
         let served = Resource::new(env.cluster, "default", "nfd");
         served.apply(spec(json!({"instance": "tenant"}))).await?;
         served.ready().await?;

@@ -7,10 +7,10 @@ use nfd_test_cluster::{AVX2, Cluster, Json, Operator, Resource};
 use serde_json::{Value, json};
 
 use crate::bash::Bash;
-use crate::driver::{Driver, RENAMING};
+use crate::driver::{Driver, RENAMING, gpu_rule};
 use crate::predecessor::{Predecessor, fixture};
 use crate::setup::with_operator;
-use crate::test_env::{GPU, NOTHING, TestEnv, assert_mentions, path, spec};
+use crate::test_env::{CRDS, GPU, NOTHING, TestEnv, assert_mentions, path, spec, stub_crd};
 
 /// A master of this release strips a node that has no NodeFeature.
 fn at_0_18(mut fields: Value) -> Value {
@@ -35,20 +35,28 @@ async fn go_operator(env: &mut TestEnv<'_>, fields: Value, finalizer: &str, file
     Ok(())
 }
 
+/// Stands for what a master has done that the model does not play.
+async fn label_by_hand(cluster: &Cluster, node: &str, labels: &[&str]) -> Result<()> {
+    let names =
+        Vec::from_iter(labels.iter().filter_map(|label| label.strip_prefix("feature.node.kubernetes.io/")));
+    let tracked = json!({"nfd.node.kubernetes.io/feature-labels": names.join(",")});
+    let labels = Value::from_iter(labels.iter().map(|label| (*label, "true")));
+    let patch = json!({"metadata": {"labels": labels, "annotations": tracked}});
+    cluster.patch(&format!("/api/v1/nodes/{node}"), patch).await.map(drop)
+}
+
 #[test]
 fn from_0_6_0_the_master_waits_for_the_workers() -> Result<()> {
     with_operator(async |env| {
         let (cluster, crashing) =
             (env.cluster, json!({"workerConfig": {"configData": "core: {labelWhiteList: 'crash-me|.*'}"}}));
         go_operator(env, at_0_18(crashing), "foreground-deletion", &["operator-0.6.0.yaml"]).await?;
-        // gRPC is not modelled, so this stands for what the old master has done.
-        let tracked = json!({"nfd.node.kubernetes.io/feature-labels": "pci-0302_10de.present"});
-        cluster
-            .patch(
-                "/api/v1/nodes/node-0",
-                json!({"metadata": {"labels": {GPU: "true"}, "annotations": tracked}}),
-            )
-            .await?;
+        label_by_hand(cluster, "node-0", &[GPU]).await?;
+        let rules = stub_crd("NodeFeatureRule", "nfd.kubernetes.io/v1alpha1", "Namespaced");
+        let approved = json!({"api-approved.kubernetes.io": "unapproved"});
+        let metadata = json!({"name": rules.name(), "annotations": approved});
+        cluster.create(CRDS, json!({"metadata": metadata, "spec": rules["spec"]})).await?;
+        env.kubectl("create clusterrole nfd-metrics-reader --verb=get --non-resource-url=/metrics").await?;
         let old = Predecessor::running(cluster, Operator::NAMESPACE, GPU).await?;
         let service = path("v1", "services/nfd-master");
 
@@ -61,13 +69,55 @@ fn from_0_6_0_the_master_waits_for_the_workers() -> Result<()> {
             .await?;
         assert_mentions(&master["spec"].to_string(), &["v0.12.1", "old-probe"]);
         assert!(cluster.get(&service).await?.is_some());
+        cluster.await_object(&env.nfd.path(), |nfd| nfd.is("Available") && nfd.is("Stalled")).await?;
 
         env.run(at_0_18(json!({}))).await?;
         cluster.await_gone(&service).await?;
         cluster.await_gone(&path("v1", "configmaps/nfd-worker")).await?;
         cluster.await_label("node-1", AVX2).await?;
+        let leftovers = env.await_warning("Leftovers").await?;
+        assert_mentions(&leftovers, &[rules.name(), "clusterroles/nfd-metrics-reader"]);
+        env.follow_advice(&leftovers).await?;
+        env.await_no_warning("Leftovers").await?;
         old.assert_taken_over().await?;
         env.assert_nothing_was_forbidden().await
+    })
+}
+
+/// Up to OpenShift 4.18, NFD's programs talk through another API group. To ours, that looks like `-no-publish`.
+#[test]
+fn no_master_starts_while_labelled_nodes_have_no_node_feature() -> Result<()> {
+    const RED_HATS: &str = "feature.node.kubernetes.io/system-os_release.OSTREE_VERSION";
+    with_operator(async |env| {
+        let cluster = env.cluster;
+        let on_node_0 = json!({"worker": {"nodeSelector": {"kubernetes.io/hostname": "node-0"}}});
+        let fields = at_0_18(json!({"components": on_node_0}));
+        go_operator(env, fields, "nfd-finalizer", &["overlay/rbac.yaml"]).await?;
+        let manifests = fs::read_to_string(fixture("operator-main.yaml"))?
+            .replace("$NAMESPACE", Operator::NAMESPACE)
+            .replace("$OWNER", "")
+            .replace("command: [nfd-master]", "command: [nfd-master, -no-publish]")
+            .replace("args: [", "args: [-no-publish, ");
+        cluster.apply(&manifests).await?;
+        label_by_hand(cluster, "node-0", &[GPU, RED_HATS]).await?;
+        label_by_hand(cluster, "node-1", &[AVX2]).await?;
+        let old = Predecessor::running(cluster, Operator::NAMESPACE, GPU).await?;
+        let driver = Driver::start(cluster, RED_HATS).await?;
+
+        env.operator.start().await?;
+        assert_mentions(
+            &env.nfd.stalled("LabelLost").await?,
+            &["master is not started", RED_HATS, "default/driver"],
+        );
+        cluster.apply(&gpu_rule(json!({"labelsTemplate": format!("{RED_HATS}=true")}))).await?;
+
+        let message = env.nfd.reason("NodeFeatureMissing").await?;
+        assert_mentions(&message, &["NodeFeature: node-1."]);
+        env.follow_advice(&message).await?;
+        env.nfd.ready().await?;
+        cluster.await_label("node-0", AVX2).await?;
+        driver.assert_untouched().await?;
+        old.assert_taken_over().await
     })
 }
 

@@ -129,7 +129,7 @@ properties:
                 x-descriptors:
                   - urn:alm:descriptor:com.tectonic.ui:hidden
             statusDescriptors:
-              - description: "Ready, with Reconciling or Stalled while they hold; and Available, Progressing, Degraded and Upgradeable, which follow from the same verdict."
+              - description: "Ready, with Reconciling or Stalled while they hold; and Available, Progressing, Degraded and Upgradeable, which follow from the same verdict. Available also holds while an NFD runs that the operator has yet to take over, or may not serve."
                 displayName: Conditions
                 path: conditions
                 x-descriptors:

@@ -15,3 +15,31 @@
   value: {{ join "," . | quote }}
 {{- end }}
 {{- end -}}
+
+{{/* What metrics.secure adds to the pod. `--reuse-values` from an older chart has no such value. */}}
+{{- define "nfd-operator.secureMetrics" -}}
+{{- if (.Values.metrics).secure -}}
+args:
+  - --metrics-secure
+{{- with .Values.metrics.certSecret }}
+  - --metrics-cert-path=/etc/metrics-certs
+volumeMounts: [{name: metrics-certs, mountPath: /etc/metrics-certs, readOnly: true}]
+volumes: [{name: metrics-certs, secret: {secretName: {{ quote . }}}}]
+{{- end }}
+{{- else if (.Values.metrics).certSecret -}}
+{{ fail "metrics.certSecret has no effect without metrics.secure; set that to true, or remove it" }}
+{{- end -}}
+{{- end -}}
+
+{{/* Takes the chart's root and spec.operand.version. Gives the image that the operator would choose for that. */}}
+{{- define "nfd-operator.operandImage" -}}
+{{- $values := (first .).Values -}}
+{{- $image := include "nfd-operator.image" (list $values.registry $values.nfdImage) -}}
+{{- $named := splitList "@" $image | first -}}
+{{- $tag := print ":v" (last . | toString | trimPrefix "v") -}}
+{{- if or (not (last .)) (hasSuffix $tag $named) -}}
+{{ $image }}
+{{- else -}}
+{{ regexReplaceAll ":[^/:]*$" $named "" }}{{ $tag }}
+{{- end -}}
+{{- end -}}

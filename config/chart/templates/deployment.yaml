@@ -18,7 +18,7 @@ spec:
     spec:
       affinity: {{ .Values.affinity | toJson }}
       containers:
-        - args: {{ concat (fromJsonArray `["--leader-elect"]`) .Values.extraArgs | toJson }}
+        - args: {{ concat (fromJsonArray `["--leader-elect"]`) (include `nfd-operator.secureMetrics` . | fromYaml | dig `args` list) .Values.extraArgs | toJson }}
           command:
             - /nfd-operator
           env: {{ concat (include `nfd-operator.env` . | fromYamlArray) .Values.extraEnvs | toJson }}
@@ -51,6 +51,7 @@ spec:
             seccompProfile:
               type: RuntimeDefault
           terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts: {{ (include `nfd-operator.secureMetrics` . | fromYaml | dig `volumeMounts` list) | toJson }}
       imagePullSecrets: {{ .Values.imagePullSecrets | toJson }}
       nodeSelector: {{ .Values.nodeSelector | toJson }}
       priorityClassName: {{ .Values.priorityClassName | toJson }}
@@ -64,3 +65,4 @@ spec:
           maxSkew: 1
           topologyKey: kubernetes.io/hostname
           whenUnsatisfiable: ScheduleAnyway
+      volumes: {{ (include `nfd-operator.secureMetrics` . | fromYaml | dig `volumes` list) | toJson }}

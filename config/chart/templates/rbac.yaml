@@ -132,6 +132,16 @@ rules:
   - apiGroups:
       - apiextensions.k8s.io
     resourceNames:
+      - nodefeaturerules.nfd.kubernetes.io
+    resources:
+      - customresourcedefinitions
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - apiextensions.k8s.io
+    resourceNames:
       - nodefeatures.nfd.k8s-sigs.io
     resources:
       - customresourcedefinitions
@@ -196,6 +206,18 @@ rules:
     verbs:
       - list
       - watch
+  - apiGroups:
+      - authentication.k8s.io
+    resources:
+      - tokenreviews
+    verbs:
+      - create
+  - apiGroups:
+      - authorization.k8s.io
+    resources:
+      - subjectaccessreviews
+    verbs:
+      - create
   - apiGroups:
       - batch
     resources:

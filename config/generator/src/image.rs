@@ -8,7 +8,7 @@ use tar::{Builder, EntryType, Header};
 
 use crate::release::{SUMMARY, VERSION};
 
-pub const ENTRYPOINT: &str = "/nfd-operator";
+pub const ENTRYPOINT: &str = nfd_operands::marks::COMMAND;
 /// A number, or the kubelet cannot check `runAsNonRoot`.
 const USER: &str = "65532:65532";
 const MAX_UNPACKED: usize = 14 << 20;

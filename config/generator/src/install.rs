@@ -1,6 +1,7 @@
 //! The operator's own objects. Names and selector are the Go operator's, so that these replace it.
 
 use nfd_crds::definitions;
+use nfd_operands::Kind;
 use nfd_operands::marks::OPERATOR;
 use serde_json::{Value, json};
 
@@ -41,6 +42,36 @@ pub fn rbac() -> Vec<Value> {
     objects.extend(bound_role("ClusterRole", ACCOUNT, None, permissions::rules(&permissions::cluster())));
     let election = permissions::rules(&permissions::namespaced());
     objects.extend(bound_role("Role", "nfd-leader-election-role", Some(NAMESPACE), election));
+    objects
+}
+
+/// What the chart runs before an uninstall: a Job that deletes the resource, and its one right.
+pub fn pre_delete_hook(images: &Images, resource: &Value) -> Vec<Value> {
+    const NAME: &str = "nfd-operator-pre-delete";
+    let kind = Kind::NodeFeatureDiscovery;
+    let rule = json!({
+        "apiGroups": [kind.group()], "resources": [kind.plural()], "resourceNames": [resource], "verbs": ["get", "delete"],
+    });
+    let [role, mut binding] = bound_role("Role", NAME, Some(NAMESPACE), vec![rule]);
+    binding["subjects"][0]["name"] = NAME.into();
+
+    let mut pod = deployment(images)["spec"]["template"]["spec"].take();
+    (pod["serviceAccountName"], pod["restartPolicy"]) = (NAME.into(), "OnFailure".into());
+    let container = &mut pod["containers"][0];
+    (container["name"], container["args"]) = ("pre-delete".into(), json!(["pre-delete-hook", resource]));
+    for field in ["env", "ports", "livenessProbe", "readinessProbe"] {
+        container.as_object_mut().map(|fields| fields.remove(field));
+    }
+    let mut job = object("batch/v1", "Job", NAME, Some(NAMESPACE));
+    job["spec"] = json!({"template": {"spec": pod}});
+
+    // Helm runs hooks of one weight in the order of their kinds, so the Job comes last.
+    let mut objects = vec![object("v1", "ServiceAccount", NAME, Some(NAMESPACE)), role, binding, job];
+    for object in &mut objects {
+        object["metadata"]["annotations"] = json!({
+            "helm.sh/hook": "pre-delete", "helm.sh/hook-delete-policy": "before-hook-creation,hook-succeeded",
+        });
+    }
     objects
 }
 

@@ -100,6 +100,17 @@ pub fn cluster() -> Vec<Permission> {
             vec![one(Kind::Service, &["get", "list", "watch", "delete"]).on("nfd-master")],
             "Removes the Service that operator 0.6.0 made.",
         ),
+        (
+            vec![crds(&["get", "list", "watch"]).on("nodefeaturerules.nfd.kubernetes.io")],
+            "Reports this CRD if operator 0.6.0 has left it.",
+        ),
+        (
+            vec![
+                Grant::cluster("authentication.k8s.io", "tokenreviews", &["create"]),
+                Grant::cluster("authorization.k8s.io", "subjectaccessreviews", &["create"]),
+            ],
+            "Checks who asks for its metrics, if `--metrics-secure` is set.",
+        ),
         (for_operands.collect(), "Held only to be granted to NFD's components."),
     ];
     rows.into_iter().map(|(grants, reason)| Permission { grants, reason }).collect()

@@ -11,6 +11,7 @@ mod labelled;
 mod labels;
 mod nfd;
 mod plan;
+mod pre_delete;
 mod render;
 mod rules;
 mod run;
@@ -57,6 +58,9 @@ enum Command {
     Plan(plan::Flags),
     /// Show components, conditions, warnings and the progress of a rollout
     Status(status::Flags),
+    /// Delete a resource and wait until it is gone. The Helm chart runs this before it removes the operator
+    #[command(hide = true)]
+    PreDeleteHook(pre_delete::Flags),
     /// Print a completion script for a shell
     Completions {
         /// The shell
@@ -119,6 +123,7 @@ pub fn main() -> ExitCode {
         Some(Command::Explain(flags)) => block_on(explain::run(&flags, &cluster)),
         Some(Command::Plan(flags)) => block_on(plan::run(&flags, &cluster)),
         Some(Command::Status(flags)) => block_on(status::run(&flags, &cluster)),
+        Some(Command::PreDeleteHook(flags)) => block_on(pre_delete::run(&flags, &cluster)),
         Some(Command::Completions { shell }) => completions(shell),
     };
     outcome.unwrap_or_else(|error| {

@@ -1,5 +1,6 @@
 //! Runs the operator, with the Go operator's flags and variables.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{ArgAction, Args, ValueEnum};
@@ -7,8 +8,8 @@ use tracing::Level;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
-use super::Cluster;
-use crate::controller::{self, Options};
+use super::{Cluster, UsageError};
+use crate::controller::{self, Certificate, Options};
 use crate::world::Settings;
 
 #[derive(Args)]
@@ -17,6 +18,19 @@ pub struct Flags {
     /// Where /metrics listens; 0 turns it off
     #[arg(long, value_name = "ADDRESS", default_value = ":8080")]
     metrics_bind_address: String,
+    /// Serve /metrics over HTTPS, and only to callers whom RBAC allows to get that path
+    #[arg(long, env = "METRICS_SECURE", action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
+    #[arg(default_value_t = false, default_missing_value = "true")]
+    metrics_secure: bool,
+    /// The directory of the certificate for --metrics-secure [default: a self-signed certificate]
+    #[arg(long, env = "METRICS_CERT_PATH", value_name = "DIRECTORY")]
+    metrics_cert_path: Option<PathBuf>,
+    /// The certificate's file in that directory
+    #[arg(long, value_name = "FILE", default_value = "tls.crt")]
+    metrics_cert_name: PathBuf,
+    /// The key's file in that directory
+    #[arg(long, value_name = "FILE", default_value = "tls.key")]
+    metrics_cert_key: PathBuf,
     /// Where /healthz and /readyz listen; 0 turns them off
     #[arg(long, value_name = "ADDRESS", default_value = ":8081")]
     health_probe_bind_address: String,
@@ -50,8 +64,32 @@ fn level(text: &str) -> Result<Level, String> {
     }
 }
 
+impl Flags {
+    fn metrics_certificate(&self) -> anyhow::Result<Option<Certificate>> {
+        let shares_port =
+            self.metrics_bind_address == self.health_probe_bind_address && self.metrics_bind_address != "0";
+        let mistake = match (self.metrics_secure, &self.metrics_cert_path) {
+            (false, None) => return Ok(None),
+            (false, Some(_)) => {
+                "--metrics-cert-path has no effect without --metrics-secure; add that, or remove it"
+            }
+            _ if shares_port => {
+                "the probes use plain HTTP, so --metrics-secure needs a --metrics-bind-address of its own"
+            }
+            (true, None) => return Certificate::self_signed().map(Some),
+            (true, Some(directory)) => {
+                let (chain, key) =
+                    (directory.join(&self.metrics_cert_name), directory.join(&self.metrics_cert_key));
+                return Ok(Some(Certificate::Files { chain, key }));
+            }
+        };
+        Err(UsageError(mistake.into()).into())
+    }
+}
+
 pub async fn run(flags: Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
     start_log(flags.zap_log_level, flags.zap_encoder);
+    let certificate = flags.metrics_certificate()?;
     let client = cluster.connect().await?;
     let listed = flags.watch_namespace.iter().map(|name| name.trim().to_owned());
     let settings = Settings {
@@ -67,7 +105,7 @@ pub async fn run(flags: Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
         operator_condition: std::env::var("OPERATOR_CONDITION_NAME").ok().filter(|name| !name.is_empty()),
         settings,
     };
-    controller::run(client, options).await?;
+    controller::run_with(client, options, certificate).await?;
     Ok(ExitCode::SUCCESS)
 }
 

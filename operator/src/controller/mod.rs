@@ -11,13 +11,13 @@ pub(crate) mod object_meta;
 mod olm;
 mod reconcile;
 mod retry;
+mod secure_metrics;
 mod server;
 mod survey;
 pub(crate) mod watched;
 pub(crate) mod watches;
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -32,6 +32,8 @@ use self::lease::Elector;
 use self::metrics::Metrics;
 use self::olm::OperatorCondition;
 use self::reconcile::KubeClient;
+pub use self::secure_metrics::Certificate;
+use self::server::MetricsAccess;
 use crate::world::{Settings, World};
 
 /// How to run the operator.
@@ -67,6 +69,15 @@ impl Shared {
 
 /// Runs until SIGTERM or SIGINT. Stopping during a reconcile is as harmless as a crash.
 pub async fn run(client: kube::Client, options: Options) -> anyhow::Result<()> {
+    run_with(client, options, None).await
+}
+
+/// The same. With a certificate, `/metrics` is served over TLS, and only to callers who may read it.
+pub async fn run_with(
+    client: kube::Client,
+    options: Options,
+    certificate: Option<Certificate>,
+) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate()).context("cannot listen for SIGTERM")?;
     let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for SIGINT")?;
     let olm =
@@ -77,9 +88,19 @@ pub async fn run(client: kube::Client, options: Options) -> anyhow::Result<()> {
         metrics: Metrics::new(),
         failure: RefCell::default(),
     });
-    for address in BTreeSet::from([options.health_address, options.metrics_address]) {
-        if let Some(listener) = server::bind(&address).await? {
-            spawn_local(server::serve(listener, shared.clone()));
+    let access = match certificate {
+        Some(certificate) => {
+            certificate.acceptor()?;
+            // Not fenced: a standby is scraped too.
+            MetricsAccess::Authorized(certificate, Api::new(client.clone()))
+        }
+        None => MetricsAccess::Anyone,
+    };
+    let probes = Some(&options.health_address).filter(|address| **address != options.metrics_address);
+    let probes = probes.map(|address| (address, MetricsAccess::Nobody));
+    for (address, access) in probes.into_iter().chain([(&options.metrics_address, access)]) {
+        if let Some(listener) = server::bind(address).await? {
+            spawn_local(server::serve(listener, access, shared.clone()));
         }
     }
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "started");

@@ -13,6 +13,7 @@
 //! | a mounted ConfigMap is absent | `ContainerCreating` until it appears |
 //! | command is `nfd-*` | judged by `tests/data/contract.json`, then acts as a model of that program |
 //! | a worker or master has the variable [`DROP_LABEL`] | it leaves out that label |
+//! | a Job's command is `/nfd-operator` | runs until the test sets the pod's annotation [`FINISHED`] |
 //! | anything else | Ready at once; a Job's pod succeeds |
 //!
 //! A node can also be down, be rebooted, lose a card, or have a [`NodeFault`].
@@ -50,7 +51,7 @@ pub use label_watch::LabelWatch;
 pub use nfd::contract::{newest_release, releases};
 pub use nfd::{ALL_FEATURES, DROP_LABEL, RULES, TOPOLOGIES};
 pub use node_fault::NodeFault;
-pub use nodes::NOT_SIMULATED;
+pub use nodes::{FINISHED, NOT_SIMULATED};
 pub use operator::Operator;
 pub use ports::free_port;
 pub use process::Process;

@@ -13,7 +13,13 @@ use tokio::task::spawn_blocking;
 use crate::{AuditEntry, Cluster, Process, Resource, eventually, free_port, process, repository, tool};
 
 /// What the operator reads from its environment. The developer's own values must not reach it.
-const VARIABLES: [&str; 3] = ["WATCH_NAMESPACE", "NODE_FEATURE_DISCOVERY_IMAGE", "RELATED_IMAGE_NFD"];
+const VARIABLES: [&str; 5] = [
+    "WATCH_NAMESPACE",
+    "NODE_FEATURE_DISCOVERY_IMAGE",
+    "RELATED_IMAGE_NFD",
+    "METRICS_SECURE",
+    "METRICS_CERT_PATH",
+];
 
 /// An operator that can be started and stopped. Its log is `operator-<port>.log` in [`Cluster::dir`].
 pub struct Operator<'a> {
@@ -51,12 +57,21 @@ impl<'a> Operator<'a> {
 
     /// One more replica of an installed operator, not started yet.
     pub async fn new(cluster: &'a Cluster, binary: impl AsRef<Path>) -> Result<Self> {
+        Self::in_namespace(cluster, Self::NAMESPACE, binary).await
+    }
+
+    /// The same, for an install in any namespace.
+    pub async fn in_namespace(
+        cluster: &'a Cluster,
+        namespace: &str,
+        binary: impl AsRef<Path>,
+    ) -> Result<Self> {
         Ok(Self {
             flags: Vec::new(),
             env: Vec::new(),
             cluster,
             binary: binary.as_ref().into(),
-            kubeconfig: cluster.kubeconfig_for(Self::NAMESPACE, Self::ACCOUNT).await?,
+            kubeconfig: cluster.kubeconfig_for(namespace, Self::ACCOUNT).await?,
             health_port: free_port()?,
             metrics_port: free_port()?,
             process: None,
@@ -133,6 +148,11 @@ impl<'a> Operator<'a> {
     /// The status and body of `/healthz` or `/readyz`.
     pub async fn probe(&self, path: &str) -> Result<(u16, String)> {
         http_get(self.health_port, path).await
+    }
+
+    /// The port on loopback at which it serves `/metrics`.
+    pub fn metrics_port(&self) -> u16 {
+        self.metrics_port
     }
 
     /// The body of `/metrics`.

@@ -9,6 +9,7 @@ use nfd_test_cluster::{Json, repository, tool};
 use serde_json::Value;
 
 use super::run;
+use crate::bash::{Bash, scripts};
 use crate::test_env::{TestEnv, path};
 
 const KEY: &str = "resource.customizations.health.nfd.kubernetes.io_NodeFeatureDiscovery";
@@ -29,10 +30,9 @@ const EXPECTED: [(&str, &str); 10] = [
 
 /// Installs the check as the manual says, lints it, and runs it on the resource's history.
 pub async fn check_against(env: &TestEnv<'_>, history: &[Value]) -> Result<()> {
-    let patch = repository().join("config/gitops/argocd/argocd-cm.yaml");
-    let patch = format!("--patch-file={}", patch.display());
-    let namespace = nfd_test_cluster::Operator::NAMESPACE;
-    env.cluster.kubectl(&["-n", namespace, "patch", "configmap", "argocd-cm", &patch]).await?;
+    let [patch] = scripts("gitops.md", "Deploy with Argo CD")?;
+    let patch = patch.replace("-n argocd", &format!("-n {}", env.nfd.namespace));
+    Bash::on(env.cluster, &["kubectl"])?.run(&patch).await?;
     let settings = env.cluster.get(&path("v1", "configmaps/argocd-cm")).await?.context("no argocd-cm")?;
     let check = env.cluster.dir().join("health.lua");
     fs::write(&check, settings["data"][KEY].text())?;

@@ -52,8 +52,7 @@ pub fn of(crd: &Value, images: &Images) -> Result<Value> {
 }
 
 fn annotations(images: &Images) -> Result<Value> {
-    let mut example: Value = serde_saphyr::from_str(&files::read("config/samples/minimal.yaml")?)?;
-    example["metadata"] = json!({"name": example["metadata"]["name"]});
+    let example: Value = serde_saphyr::from_str(&files::read("config/samples/minimal.yaml")?)?;
     Ok(json!({
         "alm-examples": json!([example]).to_string(),
         "capabilities": "Seamless Upgrades",

@@ -11,6 +11,15 @@ use crate::files::{self, Files, yaml};
 use crate::install::{self, NAMESPACE};
 use crate::release::{Images, KEYWORDS, OLDEST_KUBERNETES, SUMMARY, VERSION};
 
+/// Helm 4 applies `crds/` before it renders any template, and fails if another manager has set the CRD
+/// differently. The file's name is the only text of ours in that error.
+const CRD_FILE: &str = "crds/on-conflict-run-helm-install-with--force-conflicts.yaml";
+
+/// Under `helm template` the lookup finds nothing. That output may go to a tool that knows no hooks, and would
+/// run the Job at once.
+const NEEDS_HOOK: &str = "and .Values.resource.enabled (dig `spec` `prunerOnDelete` false .Values.resource) \
+    (lookup `apiextensions.k8s.io/v1` `CustomResourceDefinition` `` `nodefeaturediscoveries.nfd.kubernetes.io`)";
+
 pub fn files(images: &Images) -> Result<Files> {
     let chart = json!({
         "apiVersion": "v2", "name": OPERATOR, "description": SUMMARY, "keywords": KEYWORDS,
@@ -18,18 +27,23 @@ pub fn files(images: &Images) -> Result<Files> {
     });
     let values = values::all(images);
     let monitoring = |name| files::read(&format!("config/components/monitoring/{name}"));
+    let secure = |name| files::read(&format!("config/components/secure-metrics/{name}"));
     let files = [
         ("Chart.yaml", yaml(&[chart])),
         ("values.yaml", values::defaults(&values)),
         ("values.schema.json", format!("{:#}\n", values::schema(&values))),
         // Among the templates, it would come too late for a resource in the same release.
-        ("crds/nodefeaturediscoveries.yaml", yaml(&[install::crd()])),
+        (CRD_FILE, yaml(&[install::crd()])),
         ("templates/rbac.yaml", template(&install::rbac())),
         ("templates/deployment.yaml", template(&[deployment(images)])),
         (
             "templates/budget.yaml",
             when("gt (int .Values.replicas) 1", &template(&[install::disruption_budget()])),
         ),
+        ("templates/pre-delete.yaml", when(NEEDS_HOOK, &template(&pre_delete_hook(images)))),
+        ("monitoring/metrics-reader.yaml", secure("metrics-reader.yaml")?),
+        ("monitoring/service.yaml", secure("service.yaml")?),
+        ("monitoring/service-monitor.yaml", secure("service-monitor.yaml")?),
         ("monitoring/alerts.yaml", monitoring("alerts.yaml")?),
         ("monitoring/dashboard.json", monitoring("dashboard.json")?),
         ("monitoring/pod-monitor.yaml", monitoring("pod-monitor.yaml")?),
@@ -47,18 +61,42 @@ fn deployment(images: &Images) -> Value {
 
     let pod = &mut deployment["spec"]["template"]["spec"];
     pod["topologySpreadConstraints"] = install::spread();
+    put_values_in(pod);
+    let secure = |field| format!("(include `nfd-operator.secureMetrics` . | fromYaml | dig `{field}` list)");
+    pod["volumes"] = json_of(&secure("volumes"));
+
+    let container = &mut pod["containers"][0];
+    container["args"] = json_of(&format!(
+        "concat (fromJsonArray `{}`) {} .Values.extraArgs",
+        container["args"],
+        secure("args")
+    ));
+    container["env"] = json_of("concat (include `nfd-operator.env` . | fromYamlArray) .Values.extraEnvs");
+    container["volumeMounts"] = json_of(&secure("volumeMounts"));
+    deployment
+}
+
+fn pre_delete_hook(images: &Images) -> Vec<Value> {
+    let mut objects = install::pre_delete_hook(images, &json_of(".Values.resource.name"));
+    for job in objects.iter_mut().filter(|object| object["kind"] == "Job") {
+        let pod = &mut job["spec"]["template"]["spec"];
+        put_values_in(pod);
+        // They may say how to reach the API server.
+        pod["containers"][0]["env"] = json_of(".Values.extraEnvs");
+    }
+    objects
+}
+
+/// The values that apply to any pod of the operator's image.
+fn put_values_in(pod: &mut Value) {
     for field in ["imagePullSecrets", "nodeSelector", "tolerations", "affinity", "priorityClassName"] {
         pod[field] = json_of(&format!(".Values.{field}"));
     }
-
     let container = &mut pod["containers"][0];
     container["image"] = json_of("include `nfd-operator.image` (list .Values.registry .Values.image)");
-    container["args"] = json_of(&format!("concat (fromJsonArray `{}`) .Values.extraArgs", container["args"]));
-    container["env"] = json_of("concat (include `nfd-operator.env` . | fromYamlArray) .Values.extraEnvs");
     for field in ["imagePullPolicy", "resources"] {
         container[field] = json_of(&format!(".Values.{field}"));
     }
-    deployment
 }
 
 /// JSON is YAML that needs no indenting.

@@ -69,10 +69,16 @@ pub fn all(images: &Images) -> Vec<Setting> {
         ),
         (
             "monitoring",
-            "With `enabled`: a PodMonitor and alerts, which carry `labels`, and a dashboard. \
+            "With `enabled`: a monitor and alerts, which carry `labels`, and a dashboard. \
              Needs the Prometheus Operator.",
             json!({"enabled": false, "labels": {}}),
             closed(json!({"enabled": switch, "labels": texts})),
+        ),
+        (
+            "metrics",
+            "With `secure`, `/metrics` needs TLS and a token. `certSecret` names a Secret with its certificate.",
+            json!({"secure": false, "certSecret": ""}),
+            closed(json!({"secure": switch, "certSecret": text})),
         ),
         ("resources", "The operator's requests and limits.", container["resources"].clone(), object.clone()),
         ("nodeSelector", "For the operator's pods.", pod["nodeSelector"].clone(), texts.clone()),

@@ -18,6 +18,9 @@ fn render(namespace: &str, values: Value) -> Result<Vec<Value>> {
 
 /// As the API server stores it.
 fn without_empty_fields(value: &Value) -> Value {
+    if let Some(items) = value.as_array() {
+        return items.iter().map(without_empty_fields).collect();
+    }
     let Some(fields) = value.as_object() else { return value.clone() };
     let kept = fields.iter().filter(|(_, field)| ![json!([]), json!({}), json!("")].contains(field));
     kept.map(|(name, field)| (name.clone(), without_empty_fields(field))).collect()
@@ -32,14 +35,68 @@ fn it_passes_helm_lint() -> Result<()> {
 
 #[test]
 fn it_installs_what_kustomize_does() -> Result<()> {
-    let chart = render(Operator::NAMESPACE, json!({"replicas": 2, "monitoring": {"enabled": true}}))?;
-    let mut expected =
-        overlay("components: [config/components/high-availability, config/components/monitoring]")?;
-    expected.retain(|object| object["kind"] != "Namespace");
-    assert_eq!(chart.len(), expected.len());
-    for (ours, theirs) in chart.iter().zip(&expected) {
-        assert_eq!(without_empty_fields(ours), without_empty_fields(theirs));
+    for (component, secure) in [("monitoring", false), ("secure-metrics", true)] {
+        let values = json!({"replicas": 2, "monitoring": {"enabled": true}, "metrics": {"secure": secure}});
+        let chart = render(Operator::NAMESPACE, values)?;
+        let mut expected = overlay(&format!(
+            "components: [config/components/high-availability, config/components/{component}]"
+        ))?;
+        expected.retain(|object| object["kind"] != "Namespace");
+        assert_eq!(chart.len(), expected.len());
+        for (ours, theirs) in chart.iter().zip(&expected) {
+            assert_eq!(without_empty_fields(ours), without_empty_fields(theirs));
+        }
     }
+    Ok(())
+}
+
+#[test]
+fn a_certificate_reaches_the_operator_and_its_monitor() -> Result<()> {
+    let values = json!({"monitoring": {"enabled": true}, "metrics": {"secure": true, "certSecret": "tls"}});
+    let objects = render("nfd", values)?;
+    assert!(!json!(objects).to_string().contains(Operator::NAMESPACE));
+    let pod = &of_kind(&objects, "Deployment")?["spec"]["template"]["spec"];
+    let (volume, mount) = (&pod["volumes"][0], &pod["containers"][0]["volumeMounts"][0]);
+    assert_eq!([&volume["name"], &volume["secret"]["secretName"]], [mount["name"].text(), "tls"]);
+    let path = format!("--metrics-cert-path={}", mount["mountPath"].text());
+    assert_eq!(pod["containers"][0]["args"], json!(["--leader-elect", "--metrics-secure", path]));
+    assert_eq!(
+        of_kind(&objects, "ServiceMonitor")?["spec"]["endpoints"][0]["tlsConfig"],
+        json!({"serverName": "nfd-operator-metrics.nfd.svc", "ca": {"secret": {"name": "tls", "key": "ca.crt"}}})
+    );
+    Ok(())
+}
+
+/// Another image would restart NFD when the chart is upgraded.
+#[test]
+fn the_resource_names_the_image_that_the_operator_would_choose() -> Result<()> {
+    let image_for = |values: Value| {
+        anyhow::Ok(
+            of_kind(&render("nfd", values)?, "NodeFeatureDiscovery")?["spec"]["operand"]["image"].clone(),
+        )
+    };
+    let with = |operand: Value| json!({"enabled": true, "spec": {"operand": operand}});
+    let pinned = "r.test:443/nfd:v0.19.0@sha256:ab";
+    for (default, version, tag) in [
+        (pinned, "", "v0.19.0"),
+        (pinned, "0.19.0", "v0.19.0"),
+        (pinned, "v0.18.3", "v0.18.3"),
+        ("r.test:443/nfd", "v0.18.3", "v0.18.3"),
+    ] {
+        let values = json!({"nfdImage": default, "resource": with(json!({"version": version}))});
+        assert_eq!(image_for(values)?, nfd_operands::retagged(default, tag), "{default} {version}");
+    }
+    assert_eq!(image_for(json!({"resource": with(json!({"image": "mine"}))}))?, "mine");
+    let variables = json!([{"name": "NODE_FEATURE_DISCOVERY_IMAGE", "value": "theirs"}]);
+    assert_eq!(image_for(json!({"resource": with(json!({})), "extraEnvs": variables}))?, Value::Null);
+    Ok(())
+}
+
+/// `helm template | kubectl apply` would run the hook at once, and prune every node.
+#[test]
+fn a_rendered_manifest_has_no_job_that_deletes_the_resource() -> Result<()> {
+    let objects = render("nfd", json!({"resource": {"enabled": true, "spec": {"prunerOnDelete": true}}}))?;
+    assert!(of_kind(&objects, "Job").is_err());
     Ok(())
 }
 

@@ -14,7 +14,8 @@ pub fn read(path: &str) -> Result<String> {
 pub fn documents(yaml: &str) -> Result<Vec<Value>> {
     let mut documents: Vec<Value> = serde_saphyr::from_multiple(yaml)?;
     documents.retain(Value::is_object);
-    documents.sort_by_key(|document| document["kind"].to_string());
+    documents
+        .sort_by_key(|document| [&document["kind"], &document["metadata"]["name"]].map(Value::to_string));
     Ok(documents)
 }
 

@@ -33,3 +33,13 @@ fn high_availability_spreads_and_guards_two_replicas() -> Result<()> {
     assert_eq!(of_kind(&objects, "PodDisruptionBudget")?["spec"]["selector"], spec["selector"]);
     Ok(())
 }
+
+/// Helm and OLM put the operator wherever the user says.
+#[test]
+fn no_sample_names_a_namespace() -> Result<()> {
+    for file in std::fs::read_dir(nfd_test_cluster::repository().join("config/samples"))? {
+        let objects = documents(&std::fs::read_to_string(file?.path())?)?;
+        assert!(objects.iter().all(|object| object["metadata"]["namespace"].is_null()), "{objects:?}");
+    }
+    Ok(())
+}

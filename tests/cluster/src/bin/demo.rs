@@ -2,9 +2,9 @@
 //!
 //! Takes the path of the operator's binary. `KEEP=1` leaves the cluster up until Ctrl-C.
 
+use std::env;
 use std::io::{IsTerminal, stdout};
 use std::process::Command;
-use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use nfd_test_cluster::{Cluster, Json, LabelWatch, Operator, Resource, eventually, repository};
@@ -102,8 +102,9 @@ async fn play() -> Result<()> {
 
 async fn install(demo: &Demo<'_>) -> Result<()> {
     heading("One resource installs NFD");
-    say(&format!("$ kubectl apply -f {SAMPLE}"));
-    demo.cluster.apply(&fs::read_to_string(repository().join(SAMPLE))?).await?;
+    say(&format!("$ kubectl -n {} apply -f {SAMPLE}", Operator::NAMESPACE));
+    let sample = repository().join(SAMPLE).display().to_string();
+    demo.cluster.kubectl(&["-n", Operator::NAMESPACE, "apply", "-f", &sample]).await?;
     demo.nfd.ready().await?;
     demo.show_kubectl("get nfd").await?;
     demo.show_kubectl("get pods -l app").await?;

@@ -169,6 +169,13 @@ async fn execute(world: &World, container: Container<'_>, files: Files, reporter
         return Exit::crash();
     }
     if container.pod["metadata"]["ownerReferences"].items().iter().any(|owner| owner["kind"] == "Job") {
+        if argv.first().is_some_and(|command| command == "/nfd-operator") {
+            reporter.set(State::Running { ready: true }).await;
+            let is_finished = |pod: Option<&Value>| {
+                pod.is_some_and(|pod| pod["metadata"]["annotations"][super::FINISHED].is_string())
+            };
+            world.pods.until(container.pod.namespace(), container.pod.name(), is_finished).await;
+        }
         return Exit::new(0, "");
     }
     reporter.set(State::Running { ready: true }).await;

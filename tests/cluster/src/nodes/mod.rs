@@ -124,3 +124,6 @@ async fn run(endpoint: &Endpoint, contract: Contract, log: File) -> Result<()> {
     );
     Ok(())
 }
+
+/// The annotation by which a test that has run a Job's command in place of its pod lets that pod succeed.
+pub const FINISHED: &str = "test-cluster/finished";
