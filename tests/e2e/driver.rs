@@ -39,10 +39,15 @@ impl<'a> Driver<'a> {
     }
 
     pub async fn start_with_limits(cluster: &'a Cluster, label: &str, limits: Value) -> Result<Self> {
-        cluster.await_label("node-0", label).await?;
-        let labels = json!({"app": "driver"});
         let container = json!({"name": "driver", "image": "driver", "resources": {"limits": limits}});
         let pod = json!({"nodeSelector": {label: "true"}, "containers": [container]});
+        Self::start_with_pod(cluster, label, pod).await
+    }
+
+    /// The pod's spec must select the nodes that have this label.
+    pub async fn start_with_pod(cluster: &'a Cluster, label: &str, pod: Value) -> Result<Self> {
+        cluster.await_label("node-0", label).await?;
+        let labels = json!({"app": "driver"});
         let spec = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}});
         cluster.create(DAEMONSETS, json!({"metadata": {"name": "driver"}, "spec": spec})).await?;
         let nodes = cluster.list(&format!("/api/v1/nodes?labelSelector={label}")).await?.len();

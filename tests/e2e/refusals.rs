@@ -95,6 +95,26 @@ fn an_edit_of_a_referenced_config_map_is_refused() -> Result<()> {
     })
 }
 
+/// The manual's advice for renaming a label.
+#[test]
+fn a_label_can_be_renamed_once_its_user_accepts_either_name() -> Result<()> {
+    with_operator(async |env| {
+        let mut fields = json!({"labelHold": {"enabled": true}});
+        env.run(fields.clone()).await?;
+        let terms = [GPU, BY_VENDOR]
+            .map(|key| json!({"matchExpressions": [{"key": key, "operator": "In", "values": ["true"]}]}));
+        let required =
+            json!({"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}});
+        let pod = json!({"affinity": {"nodeAffinity": required}, "containers": [{"name": "driver", "image": "driver"}]});
+        let driver = Driver::start_with_pod(env.cluster, GPU, pod).await?;
+
+        fields["workerConfig"]["configData"] = RENAMING.into();
+        env.run(fields).await?;
+        env.cluster.await_label("node-0", BY_VENDOR).await?;
+        driver.assert_untouched().await
+    })
+}
+
 #[test]
 fn nvidias_operator_needs_one_of_its_labels() -> Result<()> {
     with_operator(async |env| {
