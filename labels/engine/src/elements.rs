@@ -66,6 +66,10 @@ impl Elements {
         self.0.entries.iter().map(|entry| (self.0.name(entry), self.0.value(entry)))
     }
 
+    pub(crate) fn count(&self) -> usize {
+        self.0.entries.len()
+    }
+
     /// Adds an element, or replaces its value.
     pub fn insert(&mut self, name: &str, value: &str) {
         let table = Arc::make_mut(&mut self.0);

@@ -7,8 +7,11 @@ use super::filter::Refusal;
 use crate::explain::Trace;
 use crate::features::Facts;
 use crate::output::Outputs;
-use crate::rule::{Compiled, Outcome};
+use crate::rule::{Budget, Compiled, Outcome};
 use crate::{Keys, Kind, NodeLabels, Origin, Output, Published, RuleFailure, Taint, Unknown, qualified};
+
+/// Each key that is set is looked for among the unknown ones, so they must stay few.
+const MAX_UNKNOWN_KEYS: usize = 2000;
 
 pub(super) struct Labelling<'a> {
     config: &'a Config,
@@ -55,11 +58,25 @@ impl<'a> Labelling<'a> {
         }
     }
 
-    pub(super) fn run(&mut self, compiled: &Compiled) {
+    pub(super) fn run_all(&mut self, rules: &[Compiled]) {
+        let mut budget = Budget::default();
+        for compiled in rules {
+            let unknown =
+                self.outputs.iter().map(|it| it.unknown.len()).sum::<usize>() + self.node.unknown.len();
+            if unknown.max(self.facts.unknown.len()) + compiled.rule.fixed_outputs() > MAX_UNKNOWN_KEYS {
+                let why =
+                    format!("the rules up to {} are too costly to evaluate; simplify them", compiled.origin);
+                return self.node.unknown.push(Unknown::new(Keys::ALL, &why));
+            }
+            self.run(compiled, &mut budget);
+        }
+    }
+
+    fn run(&mut self, compiled: &Compiled, budget: &mut Budget) {
         let Compiled { rule, origin, .. } = compiled;
         let others =
             [(Kind::Annotation, &rule.annotations), (Kind::ExtendedResource, &rule.extended_resources)];
-        match compiled.run(&mut self.facts, self.trace) {
+        match compiled.run(&mut self.facts, budget, self.trace) {
             Outcome::Matches { labels, .. } => {
                 for (kind, values) in [(Kind::Label, &*labels)].into_iter().chain(others) {
                     self.set_all(kind, values, |value| Output {

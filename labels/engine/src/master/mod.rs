@@ -13,7 +13,7 @@ pub use self::filter::is_reserved;
 pub(crate) use self::filter::{ANNOTATION_BYTES, EFFECTS, covers};
 use self::labelling::Labelling;
 use crate::explain::Trace;
-use crate::rule::Compiled;
+use crate::rule::{Budget, Compiled};
 use crate::{Explanation, Flags, Keys, Kind, NodeFeatureRule, NodeLabels, Published, RuleFailure, Unknown};
 
 /// A master of one release, with its config and the cluster's rules.
@@ -46,7 +46,8 @@ impl Master {
         });
         let mut objects: Vec<_> = rules.iter().collect();
         objects.sort_by_key(|object| &object.name);
-        let rules = objects.into_iter().flat_map(|object| object.compile(minor)).collect();
+        let mut budget = Budget::default();
+        let rules = objects.into_iter().flat_map(|object| object.compile(minor, &mut budget)).collect();
         Self { namespace: namespace.into(), config, rules, selected }
     }
 
@@ -131,7 +132,7 @@ impl Master {
                 }
             }
         }
-        self.rules.iter().for_each(|rule| labelling.run(rule));
+        labelling.run_all(&self.rules);
         labelling.finish()
     }
 }

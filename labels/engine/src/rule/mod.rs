@@ -1,5 +1,6 @@
 //! Rules as users write them, in a NodeFeatureRule or in the worker's config.
 
+mod cost;
 mod describe;
 mod expression;
 mod run;
@@ -11,6 +12,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use cost::Budget;
 pub(crate) use expression::COMPARISONS_SINCE;
 pub use expression::Op;
 pub(crate) use run::{Compiled, Outcome};
@@ -119,13 +121,12 @@ impl NodeFeatureRule {
 
     /// The errors that NFD 0.`minor` meets on any node on which it gets that far: a bad op, regexp or template.
     pub fn failures(&self, minor: u32) -> Vec<RuleFailure> {
-        self.compile(minor).filter_map(|rule| rule.failure()).collect()
+        self.compile(minor, &mut Budget::default()).iter().filter_map(Compiled::failure).collect()
     }
 
-    pub(crate) fn compile(&self, minor: u32) -> impl Iterator<Item = Compiled> {
-        self.spec.rules.iter().map(move |rule| {
-            Compiled::new(rule, Origin::Rule { object: self.name.clone(), rule: rule.name.clone() }, minor)
-        })
+    pub(crate) fn compile(&self, minor: u32, budget: &mut Budget) -> Vec<Compiled> {
+        let origin = |rule: &Rule| Origin::Rule { object: self.name.clone(), rule: rule.name.clone() };
+        self.spec.rules.iter().map(|rule| Compiled::new(rule, origin(rule), minor, budget)).collect()
     }
 }
 
@@ -137,6 +138,12 @@ impl Rule {
             .flat_map(|map| map.keys());
         let named = named.chain(self.taints.iter().map(|taint| &taint.key)).cloned().map(Keys::Exact);
         named.chain(spelled_keys(&self.labels_template)).any(|keys| keys.may_become(key))
+    }
+
+    /// How many things it sets, besides what its templates write.
+    pub(crate) fn fixed_outputs(&self) -> usize {
+        let maps = [&self.labels, &self.vars, &self.annotations, &self.extended_resources];
+        maps.into_iter().map(BTreeMap::len).sum::<usize>() + self.taints.len()
     }
 
     /// The terms of `matchAny`, then those of `matchFeatures`.

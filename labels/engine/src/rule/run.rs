@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
+use super::cost::{self, Budget};
 use super::term::{Endings, Matched, Matcher};
 use super::{BACK_REFERENCES, Rule, Term, describe, spelled_keys};
 use crate::explain::Trace;
 use crate::features::{Facts, UnknownFeature};
-use crate::template::{Template, TemplateError};
+use crate::template::{self, Template, TemplateError};
 use crate::{Keys, Origin, RuleFailure};
 
 type Values<'a> = Cow<'a, BTreeMap<String, String>>;
@@ -23,6 +24,8 @@ pub(crate) struct Compiled {
     pub(super) all: Vec<Matcher>,
     labels: Option<Expansion>,
     vars: Option<Expansion>,
+    /// An error if nothing was parsed, since that would cost too much.
+    is_affordable: Result<(), String>,
 }
 
 /// What a rule does on one node.
@@ -34,14 +37,19 @@ pub(crate) enum Outcome<'a> {
 }
 
 impl Compiled {
-    pub(crate) fn new(rule: &Rule, origin: Origin, minor: u32) -> Self {
-        let matchers = |terms: &[Term]| terms.iter().map(|term| Matcher::new(term, minor)).collect();
+    pub(crate) fn new(rule: &Rule, origin: Origin, minor: u32, budget: &mut Budget) -> Self {
+        budget.begin(&origin);
+        let is_affordable = budget.spend(cost::of_compiling(rule));
+        let matchers = |terms: &[Term]| {
+            terms.iter().filter(|_| is_affordable.is_ok()).map(|term| Matcher::new(term, minor)).collect()
+        };
         // A template runs once for each matcher, so without one it never does.
         let runs = !rule.match_any.is_empty() || !rule.match_features.is_empty();
         let expansion = |field, text: &str| {
             (runs && !text.is_empty()).then(|| Expansion {
                 field,
-                template: Template::parse(text, minor),
+                template: (is_affordable.clone().map_err(TemplateError::Unknown))
+                    .and_then(|()| Template::parse(text, minor)),
                 keys: spelled_keys(text),
             })
         };
@@ -52,6 +60,7 @@ impl Compiled {
             vars: expansion("varsTemplate", &rule.vars_template),
             rule: rule.clone(),
             origin,
+            is_affordable,
         }
     }
 
@@ -75,8 +84,10 @@ impl Compiled {
     }
 
     /// Runs the rule, and adds its labels and vars to the back-references in `facts`.
-    pub(crate) fn run(&self, facts: &mut Facts, trace: &mut Trace) -> Outcome<'_> {
-        let outcome = self.outcome(facts);
+    pub(crate) fn run(&self, facts: &mut Facts, budget: &mut Budget, trace: &mut Trace) -> Outcome<'_> {
+        let outcome = self
+            .outcome_within(facts, budget)
+            .unwrap_or_else(|why| Outcome::Unknown(format!("for {}, {why}", self.origin)));
         describe::outcome(self, &outcome, facts, trace);
         if matches!(outcome, Outcome::Fails(_)) {
             return outcome;
@@ -103,7 +114,20 @@ impl Compiled {
         outcome
     }
 
-    fn outcome(&self, facts: &Facts) -> Outcome<'_> {
+    /// The error says that the budget does not suffice.
+    fn outcome_within(&self, facts: &Facts, budget: &mut Budget) -> Result<Outcome<'_>, String> {
+        self.is_affordable.clone()?;
+        budget.begin(&self.origin);
+        budget.spend(self.any.iter().flatten().chain(&self.all).map(|matcher| matcher.cost(facts)).sum())?;
+        let outcome = self.outcome(facts, budget);
+        if let Outcome::Matches { labels, vars } = &outcome {
+            let expanded = labels.len() + vars.len() - self.rule.labels.len() - self.rule.vars.len();
+            budget.spend((expanded + self.rule.fixed_outputs()) * cost::OUTPUT)?;
+        }
+        Ok(outcome)
+    }
+
+    fn outcome(&self, facts: &Facts, budget: &mut Budget) -> Outcome<'_> {
         let has_template = self.labels.is_some() || self.vars.is_some();
         let (mut labels, mut vars) = (BTreeMap::new(), BTreeMap::new());
         let mut unknown_input = None;
@@ -125,11 +149,16 @@ impl Compiled {
                 unknown_input = Some(why.to_string());
                 return endings;
             }
+            let elements: usize = matched.iter().map(|(_, elements)| elements.len()).sum();
+            if let Err(why) = budget.spend(elements * cost::ITEM) {
+                unknown_input = Some(why);
+                return endings;
+            }
             let data = template_data(&matched);
             let mut outputs = [(&self.labels, &mut labels), (&self.vars, &mut vars)].into_iter();
-            match outputs
-                .try_for_each(|(it, values)| it.as_ref().map_or(Ok(()), |it| it.expand(&data, values)))
-            {
+            match outputs.try_for_each(|(it, values)| {
+                it.as_ref().map_or(Ok(()), |it| it.expand(&data, values, budget))
+            }) {
                 Ok(()) => endings,
                 Err(TemplateError::Fails(error)) => Endings::failing(error),
                 Err(TemplateError::Unknown(why)) => {
@@ -191,6 +220,7 @@ impl Expansion {
         &self,
         data: &serde_json::Value,
         values: &mut BTreeMap<String, String>,
+        budget: &mut Budget,
     ) -> Result<(), TemplateError> {
         let field = self.field;
         let in_field = |error: &TemplateError| match error {
@@ -199,8 +229,12 @@ impl Expansion {
                 TemplateError::Unknown(format!("we cannot run the {field}: {why}"))
             }
         };
-        let text =
-            self.template.as_ref().map_err(in_field)?.expand(data).map_err(|error| in_field(&error))?;
+        let parsed = self.template.as_ref().map_err(in_field)?;
+        budget.check(template::WORK).map_err(TemplateError::Unknown)?;
+        let (text, work) = parsed.expand_and_count(data);
+        budget.add(work);
+        let text = text.map_err(|error| in_field(&error))?;
+        budget.spend(text.lines().count() * cost::ITEM).map_err(TemplateError::Unknown)?;
         for line in text.split('\n').map(str::trim).filter(|line| !line.is_empty()) {
             let Some((key, value)) = line.split_once('=') else {
                 return Err(TemplateError::Fails(format!(

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::Term;
 use super::expression::{Found, Stop, Test};
+use super::{Term, cost};
 use crate::features::Facts;
 use crate::{Elements, Keys};
 
@@ -112,6 +112,19 @@ impl Matcher {
     pub(super) fn tests(&self) -> impl Iterator<Item = (&str, &Test)> {
         let expressions = self.expressions.iter().flatten().map(|(name, test)| (name.as_str(), test));
         expressions.chain(self.name.iter().map(|test| ("matchName", test)))
+    }
+
+    /// The most that [`Self::run`] can cost. Each test also searches what is unknown.
+    pub(super) fn cost(&self, Facts { features, unknown }: &Facts) -> usize {
+        let of_testing = |expression| cost::of_testing(expression) + unknown.len();
+        let instances = features.instances_of(&self.feature);
+        let expressions = self.term.match_expressions.iter().flat_map(|it| it.values());
+        let by_value = expressions.map(of_testing).sum::<usize>() + 1;
+        let by_name = self.term.match_name.as_ref().map_or(0, |name| {
+            let sets = [&features.flags, &features.attributes].map(|sets| sets.get(&self.feature));
+            of_testing(name) * sets.into_iter().flatten().chain(instances).map(Elements::count).sum::<usize>()
+        });
+        by_value * (instances.len() + 1) + by_name + unknown.len()
     }
 
     pub(super) fn run<'a>(&'a self, facts: &'a Facts, matched: &mut Vec<Matched<'a>>) -> Endings {

@@ -7,7 +7,8 @@ use super::syntax::Trees;
 use super::value::Value;
 use super::{Result, TemplateError, builtins, fails, sprig, unknown};
 
-pub fn run(trees: &Trees, minor: u32, data: &Value) -> Result<String> {
+/// Also returns the work that it took.
+pub fn run(trees: &Trees, minor: u32, data: &Value) -> (Result<String>, usize) {
     let mut run = Run {
         trees,
         minor,
@@ -17,8 +18,9 @@ pub fn run(trees: &Trees, minor: u32, data: &Value) -> Result<String> {
         regexps: sprig::Regexps::default(),
         out: String::new(),
     };
-    run.list(&trees.main, data)?;
-    Ok(run.out)
+    let ending = run.list(&trees.main, data);
+    let work = run.budget.0.min(limits::WORK) + run.out.len();
+    (ending.map(|_| run.out), work)
 }
 
 /// How a list of nodes ended.

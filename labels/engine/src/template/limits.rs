@@ -11,7 +11,7 @@ pub const DEPTH: usize = 100;
 /// The longest text that a function may take or make, and the longest output.
 const TEXT: usize = 512 << 10;
 /// The work of one expansion, counted in bytes that it reads or makes. So it bounds memory too.
-const WORK: usize = 4 << 20;
+pub const WORK: usize = 4 << 20;
 /// What one step, or one item of a list, counts as.
 pub const STEP: usize = 32;
 
@@ -48,9 +48,15 @@ pub fn check_size(bytes: usize) -> Result<()> {
     Ok(())
 }
 
+/// The most copies that the counted repeats of a regexp may make of a part of it.
+pub fn copies(pattern: &str) -> usize {
+    let counts = pattern.split(['{', ',', '}']).filter_map(|count| count.parse::<usize>().ok());
+    counts.fold(1, |copies: usize, count| copies.saturating_mul(count.max(1))).min(1000)
+}
+
 /// The work that an expansion has done.
 #[derive(Default)]
-pub struct Budget(usize);
+pub struct Budget(pub usize);
 
 impl Budget {
     pub fn spend(&mut self, work: usize) -> Result<()> {

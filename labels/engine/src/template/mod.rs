@@ -17,6 +17,7 @@ mod value;
 
 use std::sync::Arc;
 
+pub(crate) use limits::{STEP, WORK, copies};
 pub use outline::{Field, Function};
 
 use self::outline::Outline;
@@ -62,6 +63,11 @@ impl Template {
 
     /// Runs the template on the matched features: `{"pci": {"device": [{"vendor": "10de"}]}}`.
     pub fn expand(&self, data: &serde_json::Value) -> Result<String> {
+        self.expand_and_count(data).0
+    }
+
+    /// The same, with the work that it took.
+    pub(crate) fn expand_and_count(&self, data: &serde_json::Value) -> (Result<String>, usize) {
         exec::run(&self.trees, self.minor, &value::Value::of_features(data))
     }
 

@@ -7,7 +7,7 @@ use super::sources::Source;
 use super::{Setup, describe};
 use crate::explain::Trace;
 use crate::output::Outputs;
-use crate::rule::Outcome;
+use crate::rule::{Budget, Outcome};
 use crate::{Elements, Features, Keys, Origin, Output, RuleFailure};
 
 pub(super) struct Labelling<'a> {
@@ -123,10 +123,10 @@ impl<'a> Labelling<'a> {
         }
         let mut facts = discovery.facts.clone();
         // The filters see only the last value of a key, so an invalid one also hides those before it.
-        let mut made = Outputs::default();
+        let (mut made, mut budget) = (Outputs::default(), Budget::default());
         for rule in &worker.rules {
             let origin = || rule.origin.clone();
-            match rule.run(&mut facts, self.trace) {
+            match rule.run(&mut facts, &mut budget, self.trace) {
                 Outcome::Matches { labels, .. } => {
                     for (key, value) in labels.iter() {
                         made.set(key.clone(), Output { value: value.clone(), origin: origin() });

@@ -19,7 +19,7 @@ use self::labelling::Labelling;
 use crate::explain::Trace;
 use crate::features::{Facts, UnknownFeature};
 use crate::output::Outputs;
-use crate::rule::{Compiled, Rule};
+use crate::rule::{Budget, Compiled, Rule};
 use crate::{Flags, Keys, NodeFeature, Origin, Published, RuleFailure, Unknown};
 
 /// A worker of one release, with its config.
@@ -43,8 +43,10 @@ impl Worker {
             let config = Config::new(minor, config, flags)?;
             let (built_in, drop_in) = (built_in_rules()?, drop_in_rules(minor, custom_rules)?);
             let rules = built_in.iter().chain(&config.sources.custom).chain(&drop_in);
-            let compile =
-                |rule: &Rule| Compiled::new(rule, Origin::InlineRule { rule: rule.name.clone() }, minor);
+            let mut budget = Budget::default();
+            let compile = |rule: &Rule| {
+                Compiled::new(rule, Origin::InlineRule { rule: rule.name.clone() }, minor, &mut budget)
+            };
             Some(Arc::new(Setup { minor, rules: rules.map(compile).collect(), config }))
         };
         Self { setup: setup() }

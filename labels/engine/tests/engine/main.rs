@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod cost;
 mod explain;
 mod master;
 mod recorded;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use nfd_config::regexp::{Regexp, Verdict};
 
-use crate::template::limits::{Budget, STEP, check_size};
+use crate::template::limits::{Budget, STEP, check_size, copies};
 use crate::template::value::{Type, Value, at_least_one, exactly, strings};
 use crate::template::{Result, fails, unknown};
 
@@ -51,9 +51,7 @@ impl Regexps {
             (Err(_), _) => return unknown("the pattern is too large or unusual to evaluate; simplify it"),
         };
         // A search may try every part of the pattern, and every copy of a counted repeat, at every byte.
-        let counts = pattern.split(['{', ',', '}']).filter_map(|count| count.parse::<usize>().ok());
-        let copies = counts.fold(1, |copies: usize, count| copies.saturating_mul(count.max(1))).min(1000);
-        let search = (text.len() + 1).saturating_mul(pattern.len() * copies) / 16 + STEP;
+        let search = (text.len() + 1).saturating_mul(pattern.len() * copies(pattern)) / 16 + STEP;
         budget.spend(search)?;
         let mut all = regex.captures_iter(text).map(|groups| budget.spend(search).map(|()| groups));
         match function {
