@@ -156,13 +156,21 @@ impl Reflector<'_> {
 
     /// Most clusters lack the other operators' CRDs, and an operator's RBAC may be older than its image.
     fn note_absence(&mut self, error: &Error) -> bool {
-        let Error::InitialListFailed(error) = error else { return false };
+        // A CRD can also be deleted while it is watched.
+        let (Error::InitialListFailed(error) | Error::WatchStartFailed(error) | Error::WatchFailed(error)) =
+            error
+        else {
+            return false;
+        };
         let Failure { code, message } = Failure::from(error);
         let health = WatchHealth { has_listed: false, failure: Some(message), code };
         let is_absent =
             matches!(self.watch.subject, Subject::LabelUser | Subject::Leftover) && health.is_absent();
-        if is_absent && std::mem::replace(&mut self.failures, 1) == 0 {
-            self.set_health(|known| *known = health);
+        // It may have been failing for another reason before, as during an outage of the API server.
+        let is_news = self.cache.health.borrow().get(self.watch).is_some_and(|known| known.code != code);
+        if is_absent && is_news {
+            self.failures = 1;
+            self.set_health(|known| *known = WatchHealth { has_listed: known.has_listed, ..health });
         }
         is_absent
     }
@@ -196,12 +204,41 @@ impl Reflector<'_> {
     fn clear_failure(&mut self) {
         if std::mem::take(&mut self.failures) > 0 {
             tracing::info!(watch = %self.watch, "watching again");
-            self.set_health(|health| health.failure = None);
+            self.set_health(|health| (health.failure, health.code) = (None, 0));
         }
     }
 
     fn set_health(&self, change: impl FnOnce(&mut WatchHealth)) {
         self.cache.health.borrow_mut().get_mut(self.watch).map(change);
         self.cache.wake();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kube::core::Status;
+
+    use super::*;
+    use crate::world::World;
+
+    #[test]
+    fn a_missing_crd_is_no_failure_whatever_the_answer_before_was() {
+        let watch = Watch { subject: Subject::LabelUser, scope: Key::global(Kind::Module, "") };
+        let cache = Cache::new(World::default());
+        cache.health.borrow_mut().insert(watch.clone(), WatchHealth::default());
+        let mut reflector =
+            Reflector { cache: &cache, watch: &watch, unlisted: None, failures: 0, expiries: 0 };
+        let steps = [Error::InitialListFailed, Error::WatchStartFailed, Error::WatchFailed];
+        for (step, code) in
+            steps.into_iter().flat_map(|step| [404, 503, 404, 403, 404].map(|code| (step, code)))
+        {
+            let error = step(kube::Error::Api(Status { code, ..Status::default() }.into()));
+            if !reflector.note_absence(&error) {
+                reflector.failed(&error);
+            }
+            let (is_complete, forbidden) = cache.usage_watches();
+            assert_eq!([cache.failures().is_empty(), is_complete], [code != 503; 2], "{code}");
+            assert_eq!(forbidden.is_empty(), code != 403, "{code}");
+        }
     }
 }
