@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use nfd_labels::NodeFeatureRule;
+use nfd_labels::rule::BACK_REFERENCES;
 use nfd_operands::{Key, Name};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -12,7 +13,6 @@ use serde_json::{Value, json};
 use super::meta::Parts;
 use super::{HeldLabel, World, checksum};
 
-const BACK_REFERENCE: &str = "rule.matched";
 const MAX_FORMER_RULES: usize = 20;
 
 /// Every NodeFeatureRule.
@@ -102,7 +102,7 @@ impl Rule {
     /// The JSON of one of its rules, unless that depends on other rules, or has the same name as one.
     pub(crate) fn standalone(&self, name: &str) -> Option<Name> {
         let mut named = self.entries.iter().filter(|(found, _)| found == name).map(|(_, json)| json);
-        named.next().filter(|json| !json.contains(BACK_REFERENCE) && named.next().is_none()).cloned()
+        named.next().filter(|json| !refers_back(json) && named.next().is_none()).cloned()
     }
 
     /// An object with that one rule.
@@ -116,8 +116,7 @@ impl Rule {
 
     /// The rules that a label may depend on.
     pub(crate) fn behind<'a>(rules: &'a Rules, label: &'a str) -> impl Iterator<Item = (&'a Key, &'a Self)> {
-        let has_back_reference =
-            |rule: &Self| rule.entries.iter().any(|(_, json)| json.contains(BACK_REFERENCE));
+        let has_back_reference = |rule: &Self| rule.entries.iter().any(|(_, json)| refers_back(json));
         let needs_all = rules.values().any(|rule| rule.object.may_make(label) && has_back_reference(rule));
         rules.iter().filter(move |(_, rule)| needs_all || rule.object.may_make(label))
     }
@@ -127,5 +126,31 @@ impl Rule {
         let mut bytes =
             Self::behind(rules, label).flat_map(|(_, rule)| rule.checksum.to_le_bytes()).peekable();
         bytes.peek().is_some().then(|| checksum(bytes))
+    }
+}
+
+/// Whether a rule reads what earlier rules set. NFD takes a feature's name in any case.
+fn refers_back(json: &str) -> bool {
+    json.to_lowercase().contains(BACK_REFERENCES)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_back_reference_counts_in_any_case() {
+        let object = |name: &str, rule: Value| {
+            let json = json!({"metadata": {"name": name}, "spec": {"rules": [rule]}}).to_string();
+            (Key::global(nfd_operands::Kind::NodeFeatureRule, name), Rule::read(&json).unwrap())
+        };
+        for (feature, depends) in [("pci.device", false), ("rule.matched", true), ("Rule.Matched", true)] {
+            let reader =
+                json!({"name": "r", "labels": {"x/y": "1"}, "matchFeatures": [{"feature": feature}]});
+            let reader = object("b", reader);
+            assert_eq!(reader.1.standalone("r").is_none(), depends, "{feature}");
+            let rules = Rules::from([object("a", json!({"vars": {"gpu": "true"}})), reader]);
+            assert_eq!(Rule::behind(&rules, "x/y").count() == 2, depends, "{feature}");
+        }
     }
 }
