@@ -106,7 +106,7 @@ fn one(node: &Labelled, asked: &str, fleet: &Fleet) -> (Vec<String>, Value) {
     let master = node.install.master().filter(|_| node.obstacle.is_none() && !is_foreign);
     let explanation = master.map(|master| master.explain(&Vec::from_iter(&node.published), key));
     let unknown = match node.made.labels.get(key) {
-        _ if is_foreign => None,
+        _ if is_foreign || node.obstacle.is_none() && node.made.why_unknown(key).is_some() => None,
         _ if node.obstacle.is_some() || !node.unreproduced().contains_key(key) => {
             node.obstacle.map(|why| format!("Nothing can be computed: {why}."))
         }

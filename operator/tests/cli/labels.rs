@@ -106,6 +106,16 @@ fn a_label_that_the_engine_cannot_reproduce_is_unknown() {
 }
 
 #[test]
+fn explain_does_not_say_that_a_label_may_go_where_it_cannot_tell() {
+    let mut rule = in_fleet("NodeFeatureRule").remove(0);
+    rule["spec"]["rules"][0]["labelsTemplate"] = "example.com/gpu={{ sha256sum `a` }}".into();
+    rule["spec"]["rules"][0]["labels"] = json!({});
+    let outcome = on_fleet(&["explain", "gpu-1", "example.com/gpu"], &[rule]);
+    outcome.assert_says(0, &["has example.com/gpu=true", "only NFD itself can evaluate"]);
+    assert!(!outcome.stdout.contains("may go"), "{}", outcome.stdout);
+}
+
+#[test]
 fn explain_suggests_the_nearest_name() {
     let explain = |node, label| on_fleet(&["explain", node, label], &[]);
     explain("gpu1", "x").assert_says(1, &["did you mean gpu-1?"]);

@@ -5,7 +5,7 @@ mod filter;
 mod labelling;
 mod quantity;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use self::config::Config;
 pub(crate) use self::config::keeps_unprefixed;
@@ -14,7 +14,9 @@ pub(crate) use self::filter::{ANNOTATION_BYTES, EFFECTS, covers};
 use self::labelling::Labelling;
 use crate::explain::Trace;
 use crate::rule::{Budget, Compiled};
-use crate::{Explanation, Flags, Keys, Kind, NodeFeatureRule, NodeLabels, Published, RuleFailure, Unknown};
+use crate::{
+    Explanation, Flags, Keys, Kind, NodeFeatureRule, NodeLabels, Published, RuleFailure, Unknown, qualified,
+};
 
 /// A master of one release, with its config and the cluster's rules.
 #[derive(Clone, Debug)]
@@ -65,7 +67,7 @@ impl Master {
     pub fn refusal(&self, kind: Kind, key: &str) -> Option<String> {
         let config = self.config.as_ref()?;
         let gets_prefix = config.adds_prefix && kind != Kind::Taint;
-        config.key_refusal(kind, &if gets_prefix { crate::qualified(key) } else { key.into() })
+        config.key_refusal(kind, &if gets_prefix { qualified(key) } else { key.into() })
     }
 
     /// The rules that fail on any node on which NFD gets as far as the error.
@@ -83,6 +85,18 @@ impl Master {
         let mut trace = Trace::of(key);
         let node = self.run(published, &mut trace);
         let mut explanation = Explanation::new(key, &node, trace.reasons);
+        // A template may make many keys. Where a rule spells this one out, the others are beside the point.
+        let spells = |it: &&Compiled| {
+            it.possible_labels()
+                .any(|(keys, _)| matches!(keys, Keys::Exact(it) if qualified(&it) == explanation.key))
+        };
+        let (spelling, others): (Vec<_>, Vec<_>) = self.rules.iter().partition(spells);
+        if !spelling.is_empty() && explanation.unknown.is_none() {
+            let idle = others.iter().filter(|it| !it.rule.labels_template.is_empty()).map(|it| &it.origin);
+            let idle =
+                BTreeSet::from_iter(idle.filter(|origin| Some(*origin) != explanation.origin.as_ref()));
+            explanation.reasons.retain(|reason| reason.origin.as_ref().is_none_or(|it| !idle.contains(it)));
+        }
         let mut hints = Trace::default();
         for rule in self.rules.iter().filter(|rule| explanation.value.is_none() && rule.rule.may_make(key)) {
             for feature in rule.rule.terms().map(|term| term.feature.to_lowercase()) {

@@ -80,3 +80,12 @@ fn what_happens_around_a_rule_is_named() {
         assert!(lines.ends_with(ending), "{lines}");
     }
 }
+
+#[test]
+fn a_template_that_could_make_any_key_is_left_out_where_another_rule_names_it() {
+    let any =
+        json!({"name": "any", "labelsTemplate": "{{ `a` }}=1", "matchFeatures": [{"feature": "pci.device"}]});
+    let rules = json!([any, rule("pci.device", json!({"vendor": {"op": "DoesNotExist"}}))]);
+    let is_named = |key| explain("", "", rules.clone(), key).contains("\"any\"");
+    assert_eq!(["example.com/gpu", "example.com/other", "a"].map(is_named), [false, true, true]);
+}
