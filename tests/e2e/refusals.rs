@@ -140,7 +140,24 @@ fn a_resource_that_comes_back_without_its_config_is_refused() -> Result<()> {
     with_install(with_config(RENAMING), async |env| {
         let driver = Driver::start(env.cluster, BY_VENDOR).await?;
         env.nfd.uninstall().await?;
-        assert_mentions(&refused(env, json!({})).await?, &[BY_VENDOR, "default/driver"]);
+        assert_mentions(
+            &refused(env, json!({})).await?,
+            &[BY_VENDOR, "default/driver", "the spec or a rule"],
+        );
+        env.run(with_config(RENAMING)).await?;
+        driver.assert_untouched().await
+    })
+}
+
+/// As when it comes back before Kubernetes has collected all that the deleted one owned.
+#[test]
+fn a_resource_that_finds_only_the_master_left_is_refused_too() -> Result<()> {
+    with_install(with_config(RENAMING), async |env| {
+        let driver = Driver::start(env.cluster, BY_VENDOR).await?;
+        env.kubectl(&format!("delete nfd {} --cascade=orphan", env.nfd.name)).await?;
+        env.kubectl("delete daemonset/nfd-worker configmap/nfd-operator-state --cascade=foreground").await?;
+        env.nfd.apply(spec(json!({}))).await?;
+        assert_mentions(&env.nfd.stalled("LabelLost").await?, &[BY_VENDOR, "default/driver"]);
         env.run(with_config(RENAMING)).await?;
         driver.assert_untouched().await
     })

@@ -58,6 +58,32 @@ fn a_rule_that_the_files_lack_is_kept_unless_pruned() {
 }
 
 #[test]
+fn a_label_that_only_the_hold_keeps_goes_with_the_hold() {
+    let mut hold = in_fleet("NodeFeature").remove(1);
+    hold["metadata"]["name"] = "0-hold-gpu-1".into();
+    hold["metadata"]["annotations"] = json!({});
+    hold["spec"] = json!({"labels": {"example.com/gpu": "true"}});
+    let mut emptied = in_fleet("NodeFeatureRule").remove(0);
+    emptied["spec"]["rules"] = json!([]);
+    let [holding] = resource(json!({"labelHold": {"enabled": true}}));
+    let plan = |live: &[&Value], files: &[Value]| {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, list(files)).unwrap();
+        let live = list(&Vec::from_iter(live.iter().copied().cloned()));
+        run(&["plan", file.path().to_str().unwrap(), "--strict", "--from", FLEET, "--from", "-"], live)
+    };
+    let (made, held) = ([&holding, &hold], [&holding, &hold, &emptied]);
+
+    plan(&made, std::slice::from_ref(&emptied)).assert_says(1, &["Unsafe", "spec.labelHold would keep"]);
+    plan(&made, &resource(json!({}))).assert_says(0, &["Safe: no label"]);
+    plan(&held, std::slice::from_ref(&holding)).assert_says(0, &["Safe: no label"]);
+    plan(&held, &resource(json!({})))
+        .assert_says(1, &["Unsafe: 1 node", "DaemonSet gpu/driver", "before you turn the hold off"]);
+    let allowed = json!({"labelHold": {"enabled": true}, "rollout": {"allowLabelLoss": ["example.com/gpu"]}});
+    plan(&held, &resource(allowed)).assert_says(0, &["Safe: 1 node would lose"]);
+}
+
+#[test]
 fn a_deletion_loses_labels_only_with_a_prune() {
     let live = resource(json!({}));
     plan(&["--delete"], &live)

@@ -15,6 +15,9 @@ const MAX_USERS: usize = 10;
 /// Stands among the users of a label that the spec protects.
 pub const PROTECTED: &str = "spec.rollout.protectedLabels";
 
+/// Why a label is lost with its hold.
+pub const ONLY_HELD: &str = "only the hold keeps it";
+
 /// What happens to one label, extended resource or taint.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -35,7 +38,7 @@ pub struct Change {
     pub used_by: Vec<String>,
     /// Whether one of those would be harmed, and `allowLabelLoss` does not name the key.
     pub is_refused: bool,
-    /// Why it is unknown or stale.
+    /// Why it is unknown or stale, or lost although no setting of NFD's drops it.
     pub why: Option<String>,
     #[serde(skip)]
     pub(super) is_the_masters: bool,
@@ -126,10 +129,10 @@ pub fn of_node(
     changes
 }
 
-/// The held labels that the new master drops. A hold passes the master's filters like any NodeFeature,
-/// and its label may be one that nothing else makes at the moment.
+/// The held labels that the new master drops or the policy lets go. A hold passes the master's filters like
+/// any NodeFeature, and its label may be one that nothing else makes at the moment.
 fn filtered_holds(
-    Forecast { after, .. }: &Forecast,
+    Forecast { after, policy, releases_holds, .. }: &Forecast,
     node: &Node,
     holds: &[NodeFeature],
     others: &[Published],
@@ -137,7 +140,13 @@ fn filtered_holds(
     let Some(master) = after.master().filter(|master| master.publishes() && !holds.is_empty()) else {
         return Vec::new();
     };
-    let published: Vec<_> = holds.iter().cloned().map(Published::from).collect();
+    let is_released =
+        |key: &str| *releases_holds && (policy.label_hold.is_none() || policy.allow_label_loss.matches(key));
+    let kept = holds.iter().cloned().map(|mut hold| {
+        hold.spec.labels.retain(|key, _| hold.namespace != after.namespace || !is_released(key));
+        Published::from(hold)
+    });
+    let published: Vec<_> = kept.collect();
     let will = master.label(&Vec::from_iter(published.iter().chain(others)));
     let held =
         holds.iter().filter(|hold| hold.namespace == after.namespace).flat_map(|hold| &hold.spec.labels);
@@ -145,6 +154,7 @@ fn filtered_holds(
         .filter(|(key, _)| !will.labels.contains_key(*key) && will.why_unknown(key).is_none())
         .map(|(key, value)| Change {
             is_the_masters: true,
+            why: is_released(key).then(|| ONLY_HELD.into()),
             ..Change::new(Effect::Lost, Item::Label, key, Some(value))
         })
         .collect()

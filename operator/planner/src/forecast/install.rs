@@ -173,11 +173,7 @@ impl Install {
             _ if self.is_pruned => return "spec.prunerOnDelete".into(),
             (Some(old), Some(new)) => (old, new),
             (Some(_), None) => return format!("that {component} is switched off"),
-            (None, _) => {
-                return format!(
-                    "that the config of {component} differs from that of the NFD which made the labels"
-                );
-            }
+            (None, _) => return "that the spec or a rule differs from what made the labels".into(),
         };
         let mut found = Vec::new();
         let [was, is] = [&old, &new].map(|operand| settings(component, operand));

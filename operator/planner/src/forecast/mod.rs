@@ -12,7 +12,7 @@ use std::sync::Arc;
 use nfd_labels::{NodeFeature, RuleFailure};
 use nfd_operands::{Name, Policy};
 
-pub use self::changes::{Change, Effect, Item, PROTECTED, node_with};
+pub use self::changes::{Change, Effect, Item, ONLY_HELD, PROTECTED, node_with};
 pub use self::install::{HOLD_PREFIX, Install, NamespaceLabels, is_hold};
 pub use self::settings::may_change_labels;
 use crate::usage::Usage;
@@ -25,6 +25,7 @@ pub struct Forecast {
     after: Install,
     policy: Policy,
     is_only_in_use: bool,
+    releases_holds: bool,
     changes: BTreeSet<Arc<Change>>,
     groups: BTreeMap<Vec<Arc<Change>>, Vec<Name>>,
     failures: BTreeMap<RuleFailure, Vec<Name>>,
@@ -33,13 +34,19 @@ pub struct Forecast {
 impl Forecast {
     /// `policy` is that of the spec that is to run.
     pub fn new(before: Install, after: Install, policy: &Policy) -> Self {
-        let (changes, groups, failures) = Default::default();
-        Self { before, after, policy: policy.clone(), is_only_in_use: false, changes, groups, failures }
+        let (is_only_in_use, releases_holds, changes, groups, failures) = Default::default();
+        let policy = policy.clone();
+        Self { before, after, policy, is_only_in_use, releases_holds, changes, groups, failures }
     }
 
     /// Keeps only what concerns something in use, which is all that the operator needs.
     pub fn only_in_use(self) -> Self {
         Self { is_only_in_use: true, ..self }
+    }
+
+    /// Also counts the held labels that the policy lets go. The operator does that at once, and refuses nothing for it.
+    pub fn releasing_holds(self, releases_holds: bool) -> Self {
+        Self { releases_holds, ..self }
     }
 
     /// Takes in a node with all of its NodeFeatures. Without a Node object, the node counts as having what

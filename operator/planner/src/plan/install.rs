@@ -23,9 +23,7 @@ pub fn plan(ctx: PlanContext) -> ResourcePlan {
     warn_of_further_obstacles(&mut plan);
     let labels = Labels::of(ctx, &stored);
     plan.awaits_evaluations = labels.hide_a_loss(&stored);
-    if let Some(goal) = goal {
-        takeover::begin(ctx, &mut state, goal, &mut plan);
-    }
+    let goal = goal.filter(|goal| takeover::begin(ctx, &mut state, goal, &mut plan));
     let mut deletions = rollout::advance(ctx, &mut state, goal, &mut plan);
     deletions.extend(takeover::clear_leftovers(ctx, &stored, &mut state, &mut plan));
     deletions.extend(orphans::plan(ctx, &mut state, &mut plan));

@@ -53,10 +53,15 @@ pub(super) fn advice(key: &Key, live: &LiveObject) -> Option<String> {
     ))
 }
 
-/// Gives an install that has no revision yet the one that runs, if one does.
-pub(super) fn begin(ctx: PlanContext, state: &mut State, goal: &StoredRevision, plan: &mut ResourcePlan) {
+/// Gives an install that has no revision yet the one that runs, if one does. Returns false if the goal must wait.
+pub(super) fn begin(
+    ctx: PlanContext,
+    state: &mut State,
+    goal: &StoredRevision,
+    plan: &mut ResourcePlan,
+) -> bool {
     if state.current().is_some() {
-        return;
+        return true;
     }
     let mut running = running(ctx.world, ctx.resource, &goal.revision);
     if !LABELLERS.into_iter().any(|component| running.runs(component)) {
@@ -67,9 +72,14 @@ pub(super) fn begin(ctx: PlanContext, state: &mut State, goal: &StoredRevision, 
                 format!("spec.adopt.helmRelease: release {release:?} runs no NFD in this namespace"),
             );
         }
-        return;
+        return true;
     }
     plan.basis.extend(running.workloads().map(|(_, operand)| operand.workload.key.clone()));
+    // One that is missing starts from the goal at once, without canaries.
+    let is_missing = |component| goal.revision.runs(component) && !running.runs(component);
+    if LABELLERS.into_iter().any(is_missing) && !super::rollout::may_install(ctx, goal, plan) {
+        return false;
+    }
     let predecessors = running.workloads().filter(|(_, operand)| operand.is_predecessors());
     state.leftovers =
         predecessors.flat_map(|(_, operand)| companions(&operand.workload.key, operand.pod())).collect();
@@ -85,6 +95,7 @@ pub(super) fn begin(ctx: PlanContext, state: &mut State, goal: &StoredRevision, 
         running.operands.entry(*component).or_insert_with(|| operand.clone());
     }
     state.good = Some(running.into());
+    true
 }
 
 /// If the state is lost while canaries run, the DaemonSet's template has proved nothing, and the good

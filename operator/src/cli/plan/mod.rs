@@ -17,7 +17,7 @@ use anyhow::Context;
 use clap::{Args, ValueEnum};
 use nfd_labels::NodeFeatureRule;
 use nfd_operands::rule_environment;
-use nfd_planner::forecast::{Effect, Forecast, Item};
+use nfd_planner::forecast::{Effect, Forecast, Item, ONLY_HELD};
 
 use self::report::{Report, RuleChanges, Verdict};
 use self::resources::Comparison;
@@ -210,7 +210,9 @@ fn transitions(
 ) -> anyhow::Result<Vec<Transition>> {
     let changing = || comparisons.iter().filter_map(|it| Some((&it.replaces, it.transition.as_ref()?)));
     let mut transitions: Vec<_> = changing().map(|(_, transition)| transition.clone()).collect();
-    transitions.retain(|transition| rules_change || !matches!(transition.after, After::Same));
+    transitions.retain(|transition| {
+        rules_change || !matches!(transition.after, After::Same) || transition.releases_holds(fleet)
+    });
     if rules_change {
         for (_, resource) in
             nfd::served(&fleet.world).filter(|(key, _)| changing().all(|(own, _)| own != *key))
@@ -232,7 +234,16 @@ fn add_forecasts(report: &mut Report, forecasts: &[(&Transition, Forecast)]) {
             report.failed_rules.entry(failure.to_string()).or_default().extend(nodes.iter().cloned());
         }
         let Some(refusal) = forecast.refusal() else { continue };
+        let refused = || forecast.groups().flat_map(|(changes, _)| changes).filter(|it| it.is_refused);
+        let can_be_held = transition.policy().is_some_and(|policy| policy.label_hold.is_some())
+            && refused().all(|it| (it.item, it.effect) == (Item::Label, Effect::Lost));
         let reason = match transition.after {
+            _ if refused().any(|it| it.why.as_deref() == Some(ONLY_HELD)) => {
+                "Nothing would stop it. Restore what made the label before you turn the hold off".into()
+            }
+            After::Same if can_be_held => {
+                "spec.labelHold would keep it where it is held, but no other node would get it".into()
+            }
             After::Runs(_) if report.rules.is_empty() => format!("The operator would refuse it: {refusal}"),
             After::Runs(_) => {
                 "Both the resource and the rules change. Plan each alone to see which is the cause".into()

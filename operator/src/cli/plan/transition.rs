@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use nfd_labels::{NodeFeature, NodeFeatureRule};
+use nfd_operands::Policy;
 use nfd_planner::forecast::{Forecast, Install};
 
 use crate::cli::fleet::{Fleet, Source};
-use crate::cli::nfd::{ByRelease, Nfd};
+use crate::cli::nfd::{self, ByRelease, Nfd};
 
 #[derive(Clone)]
 pub struct Transition {
@@ -27,6 +28,22 @@ pub enum After {
 }
 
 impl Transition {
+    /// The policy that holds afterwards.
+    pub fn policy(&self) -> Option<&Policy> {
+        match &self.after {
+            After::Runs(after) => Some(&after.policy),
+            _ => self.before.as_ref().map(|before| &before.policy),
+        }
+    }
+
+    /// Whether the resource holds labels now, and the new spec may let some go.
+    pub fn releases_holds(&self, fleet: &Fleet) -> bool {
+        let Some((before, policy)) = self.before.as_ref().zip(self.policy()) else { return false };
+        let mut live = nfd::served(&fleet.world).filter(|(key, _)| *key.namespace == before.namespace);
+        live.any(|(_, resource)| resource.spec.as_ref().is_ok_and(|spec| spec.label_hold.enabled))
+            && (policy.label_hold.is_none() || !policy.allow_label_loss.0.is_empty())
+    }
+
     fn start(&self, before: &Nfd, fleet: &Fleet, rules: &[NodeFeatureRule]) -> Forecast {
         let (after, policy) = match &self.after {
             After::Same => (before.install(rules, fleet), &before.policy),
@@ -35,6 +52,7 @@ impl Transition {
             After::Pruned => (Install::pruned(&before.instance), &before.policy),
         };
         Forecast::new(before.install(&fleet.rules, fleet), after, policy)
+            .releasing_holds(self.releases_holds(fleet))
     }
 }
 

@@ -26,6 +26,7 @@ use strum::{IntoStaticStr, VariantArray};
 
 use self::admission::Moment;
 pub use self::progress::describe;
+pub use self::start::may_install;
 pub use self::update_strategy::update_strategy_of;
 use super::{Action, PlanContext, ResourcePlan, WarningReason};
 use crate::forecast::may_change_labels;

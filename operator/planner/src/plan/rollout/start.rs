@@ -26,9 +26,7 @@ pub fn begin(ctx: PlanContext, state: &mut State, goal: &StoredRevision, plan: &
     // An install that serves some nodes is worth guarding, even if it never finished.
     let good = state.good.clone().or_else(|| state.current().filter(|_| is_serving(ctx, state)).cloned());
     match good {
-        None if is_any_node_labelled(ctx) && admit(ctx, None, goal, Moment::BeforeAnyPod, plan).is_none() => {
-            return false;
-        }
+        None if !may_install(ctx, goal, plan) => return false,
         None => install(ctx, state, goal),
         Some(good) if good.id == goal.id => roll_back(ctx, state, goal),
         Some(_) if ctx.policy().paused => {
@@ -51,6 +49,11 @@ pub fn begin(ctx: PlanContext, state: &mut State, goal: &StoredRevision, plan: &
         }
     }
     true
+}
+
+/// Whether a revision keeps the labels in use that the nodes have, whatever has made them.
+pub fn may_install(ctx: PlanContext, goal: &StoredRevision, plan: &mut ResourcePlan) -> bool {
+    !is_any_node_labelled(ctx) || admit(ctx, None, goal, Moment::BeforeAnyPod, plan).is_some()
 }
 
 fn is_any_node_labelled(ctx: PlanContext) -> bool {
