@@ -212,3 +212,21 @@ fn under_a_namespaced_crd_rules_of_one_name_are_told_apart() {
     let outcome = plan(&["--delete", "--from", live], &[rule("a")]);
     outcome.assert_says(0, &["NodeFeatureRules deleted: a/team\n"]);
 }
+
+#[test]
+fn a_loss_is_not_hidden_by_the_namespace_of_the_resource() {
+    let directory = tempfile::tempdir().unwrap();
+    let [mut old] = resource(json!({}));
+    old["metadata"] = json!({"name": "nfd"});
+    let fleet = ["NodeFeature", "Node", "DaemonSet"].into_iter().flat_map(in_fleet);
+    let fleet = list(&Vec::from_iter(fleet)).replace("node-feature-discovery-operator", "hardware");
+    std::fs::write(directory.path().join("fleet.json"), fleet).unwrap();
+    std::fs::write(directory.path().join("nfd.yaml"), old.to_string()).unwrap();
+
+    let mut new = old;
+    new["spec"]["workerConfig"] = worker_config("sources: {pci: {deviceLabelFields: [vendor]}}");
+    let args = ["plan", "-", "--strict", "--from", directory.path().to_str().unwrap()];
+    run(&args, new.to_string()).assert_says(1, &["Unsafe", "hardware/nfd", "DaemonSet gpu/exporter"]);
+    new["metadata"]["namespace"] = "elsewhere".into();
+    run(&args, new.to_string()).assert_says(1, &["No forecast", "NodeFeatures are in hardware"]);
+}

@@ -73,6 +73,7 @@ fn every_form_of_the_same_objects_gives_the_same_labels() {
         ("a List", yaml.clone()),
         ("an indented List", to_string(&json)),
         ("CRLF and a BOM", format!("\u{feff}{}", yaml.replace('\n', "\r\n"))),
+        ("CR after a comment", format!("# saved\n{yaml}").replace('\n', "\r")),
         ("documents", format!("# saved\n---\n{}...\n---\n", objects.join("--- # next\n"))),
         ("a typed list", format!("{typed}---\n{RULE}")),
         ("unquoted values", format!("{}---\n{RULE}", typed.replace('"', ""))),

@@ -96,8 +96,9 @@ fn begins_with_word(line: &[u8], word: &[u8]) -> bool {
     line.strip_prefix(word).is_some_and(|rest| rest.first().is_none_or(u8::is_ascii_whitespace))
 }
 
+/// A lone carriage return ends a comment too.
 fn is_blank(line: &[u8]) -> bool {
-    matches!(line.trim_ascii_start().first(), None | Some(b'#'))
+    line.split(|byte| *byte == b'\r').all(|part| matches!(part.trim_ascii_start().first(), None | Some(b'#')))
 }
 
 fn too_large(line: usize) -> Mistake {

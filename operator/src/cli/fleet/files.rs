@@ -20,6 +20,7 @@ use tempfile::SpooledTempFile;
 use super::dump::{self, Found, Mistake};
 use super::{Fleet, progress};
 use crate::cli::UsageError;
+use crate::cli::input::directory;
 use crate::controller::list::{NODE_NAME, decode};
 
 const BYTES_IN_MEMORY: usize = 8 << 20;
@@ -29,7 +30,7 @@ pub struct Files {
     objects: BTreeMap<Key, Place>,
     spool: SpooledTempFile,
     /// For an object that names none.
-    namespace: Name,
+    pub namespace: Name,
     notes: BTreeSet<String>,
 }
 
@@ -58,16 +59,36 @@ impl Files {
                 files.read_file("<stdin>".into(), std::io::stdin(), None)?;
                 continue;
             }
-            let name = path.display().to_string();
-            let unreadable = |error| UsageError(format!("cannot read {name}: {error}"));
-            let file = File::open(path).map_err(unreadable)?;
-            let metadata = file.metadata().map_err(unreadable)?;
-            if metadata.is_dir() {
-                return Err(unreadable(std::io::ErrorKind::IsADirectory.into()).into());
+            let below =
+                if path.is_dir() { directory::manifests(path, &mut Vec::new())? } else { vec![path.clone()] };
+            for path in below {
+                let name = path.display().to_string();
+                let unreadable = |error| UsageError(format!("cannot read {name}: {error}"));
+                let file = File::open(&path).map_err(unreadable)?;
+                let metadata = file.metadata().map_err(unreadable)?;
+                files.read_file(name.into(), file, metadata.is_file().then_some(metadata.len()))?;
             }
-            files.read_file(name.into(), file, metadata.is_file().then_some(metadata.len()))?;
         }
         Ok(files)
+    }
+
+    /// A worker names its NodeFeature after its node.
+    pub fn workers_namespaces(&self) -> BTreeSet<&str> {
+        let reports = self.objects.iter().filter(|(key, place)| place.node.as_ref() == Some(&key.name));
+        reports.map(|(key, _)| &*key.namespace).collect()
+    }
+
+    /// A resource in Git often names no namespace. In any other than its workers', it would seem to have no
+    /// part in their labels.
+    pub fn default_to_workers_namespace(&mut self) {
+        let [namespace] = Vec::from_iter(self.workers_namespaces())[..] else { return };
+        self.namespace = namespace.into();
+        let is_unplaced = |key: &Key, place: &mut Place| {
+            matches!(key.kind, Kind::NodeFeatureDiscovery | Kind::ConfigMap) && !place.names_namespace
+        };
+        for (key, place) in Vec::from_iter(self.objects.extract_if(.., is_unplaced)) {
+            self.objects.insert(Key { namespace: self.namespace.clone(), ..key }, place);
+        }
     }
 
     fn read_file(&mut self, name: Rc<str>, input: impl Read, length: Option<u64>) -> anyhow::Result<()> {

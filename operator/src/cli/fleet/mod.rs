@@ -29,8 +29,8 @@ const WORLD_KINDS: [Kind; 5] =
 
 #[derive(Args)]
 pub struct From {
-    /// Read this file instead of the cluster, as `kubectl get -o yaml` or `-o json` prints it; - for standard
-    /// input. Repeat it for more files
+    /// Read this file or directory instead of the cluster, as `kubectl get -o yaml` or `-o json` prints it; - for
+    /// standard input. Repeat it for more files
     #[arg(long = "from", id = "from", value_name = "FILE")]
     pub files: Vec<PathBuf>,
 }
@@ -72,8 +72,11 @@ impl Source {
             let namespace = client.default_namespace().to_owned();
             return Ok(Self { objects: Objects::Cluster(Api::new(client)), namespace });
         }
-        let namespace = cluster.offline_namespace().to_owned();
-        Ok(Self { objects: Objects::Files(Files::read(&from.files, &namespace)?), namespace })
+        let mut files = Files::read(&from.files, cluster.offline_namespace())?;
+        if cluster.namespace.is_none() {
+            files.default_to_workers_namespace();
+        }
+        Ok(Self { namespace: files.namespace.to_string(), objects: Objects::Files(files) })
     }
 
     /// The cluster, unless files stand in for it.
@@ -81,6 +84,14 @@ impl Source {
         match &self.objects {
             Objects::Cluster(api) => Some(api),
             Objects::Files(_) => None,
+        }
+    }
+
+    /// The namespaces in which the files have NodeFeatures that workers wrote.
+    pub fn workers_namespaces(&self) -> BTreeSet<&str> {
+        match &self.objects {
+            Objects::Cluster(_) => BTreeSet::new(),
+            Objects::Files(files) => files.workers_namespaces(),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Reads users' files: several documents, a `List`, CRLF, a byte order mark. kubectl and Helm read them with
 //! go-yaml, and a YAML 1.2 parser would give other values, so this uses our go-yaml reader too.
 
-mod directory;
+pub mod directory;
 mod document;
 mod source;
 

@@ -104,6 +104,7 @@ pub async fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
             );
         }
     }
+    blind.extend(transitions.iter().find_map(|transition| transition.misses(&source.workers_namespaces())));
     if !flags.delete {
         report.findings = findings(&input, &source.namespace, surroundings);
     }

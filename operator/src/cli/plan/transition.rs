@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use nfd_labels::{NodeFeature, NodeFeatureRule};
 use nfd_operands::Policy;
 use nfd_planner::forecast::{Forecast, Install};
+use nfd_planner::text::some_of;
 
 use crate::cli::fleet::{Fleet, Source};
 use crate::cli::nfd::{self, ByRelease, Nfd};
@@ -42,6 +43,19 @@ impl Transition {
         let mut live = nfd::served(&fleet.world).filter(|(key, _)| *key.namespace == before.namespace);
         live.any(|(_, resource)| resource.spec.as_ref().is_ok_and(|spec| spec.label_hold.enabled))
             && (policy.label_hold.is_none() || !policy.allow_label_loss.0.is_empty())
+    }
+
+    /// Says so if all the workers' NodeFeatures are another NFD's. Their labels would seem to survive any spec.
+    pub fn misses(&self, namespaces: &BTreeSet<&str>) -> Option<String> {
+        let After::Runs(after) = &self.after else { return None };
+        (!namespaces.is_empty() && !namespaces.contains(&*after.namespace)).then(|| {
+            format!(
+                "the resource is in namespace {}, and the workers' NodeFeatures are in {}; put it there to take \
+                 that NFD over, or plan against the cluster",
+                after.namespace,
+                some_of(namespaces)
+            )
+        })
     }
 
     fn start(&self, before: &Nfd, fleet: &Fleet, rules: &[NodeFeatureRule]) -> Forecast {
