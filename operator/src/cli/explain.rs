@@ -29,7 +29,9 @@ pub struct Flags {
 }
 
 pub async fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
-    let name = &flags.node;
+    // As `kubectl get -o name` prints a node, and as a selector has a label.
+    let name = flags.node.strip_prefix("node/").unwrap_or(&flags.node);
+    let label = flags.label.as_deref().and_then(|label| label.split('=').next());
     let mut source = Source::open(&flags.from, cluster).await?;
     let fleet = source.read(Some(name)).await?;
     let mut found = None;
@@ -45,7 +47,7 @@ pub async fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
     };
     let mut labeller = Labeller::new(&fleet, cluster.namespace.as_deref())?;
     let node = labeller.label(name, &features);
-    let (mut lines, mut json) = match &flags.label {
+    let (mut lines, mut json) = match label {
         Some(label) => one(&node, label, &fleet),
         None => all(&node),
     };

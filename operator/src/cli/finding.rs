@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::rc::Rc;
 
-use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 use nfd_config::Position;
 use nfd_config::yaml::SyntaxError;
 use nfd_operands::{Diagnostic, DiagnosticReason as Reason, Field};
@@ -15,8 +15,8 @@ use super::input::{Document, Input, Source};
 pub const MAX_FINDINGS: usize = 200;
 /// The limit for the text of one run.
 const MAX_PRINTED: usize = 500;
-/// How many bytes of a long line are kept after a finding.
-const CONTEXT: usize = 300;
+/// Of a longer line, such as a whole file of JSON, only the start is quoted.
+const MAX_COLUMNS: usize = 1000;
 
 /// Something that is wrong in a file.
 pub struct Finding {
@@ -70,20 +70,21 @@ impl Finding {
 
     fn render(&self) -> String {
         let Position { line, column } = self.position;
-        let text = self.source.line(line);
-        let start = text.char_indices().nth(column.saturating_sub(1)).map_or(text.len(), |(at, _)| at);
-        let text = &text[..text.floor_char_boundary(start + CONTEXT)];
-        let length = text[start..].find([' ', ',', ':', ']', '}']).unwrap_or(text.len() - start);
         let within =
             self.in_config.map(|Position { line, column }| format!(", line {line}, column {column}"));
         let place = format!("{}{}", self.diagnostic.field, within.unwrap_or_default());
-        let mark = AnnotationKind::Primary.span(start..start + length).label(place);
-        let snippet = Snippet::source(text).line_start(line).path(&self.source.name).annotation(mark);
         let level = if self.diagnostic.is_error() { Level::ERROR } else { Level::WARNING };
-        Renderer::styled().render(&[level
-            .primary_title(&self.diagnostic.message)
-            .id(self.diagnostic.reason)
-            .element(snippet)])
+        let title = level.primary_title(&self.diagnostic.message).id(self.diagnostic.reason);
+        if column > MAX_COLUMNS {
+            let origin = Origin::path(&self.source.name).line(line).char_column(column);
+            return Renderer::styled().render(&[title.element(origin).element(Level::NOTE.message(place))]);
+        }
+        let text = String::from_iter(self.source.line(line).chars().take(MAX_COLUMNS));
+        let start = text.char_indices().nth(column.saturating_sub(1)).map_or(text.len(), |(at, _)| at);
+        let length = text[start..].find([' ', ',', ':', ']', '}']).unwrap_or(text.len() - start);
+        let mark = AnnotationKind::Primary.span(start..start + length).label(place);
+        let snippet = Snippet::source(&text).line_start(line).path(&self.source.name).annotation(mark);
+        Renderer::styled().render(&[title.element(snippet)])
     }
 }
 

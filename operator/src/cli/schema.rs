@@ -41,7 +41,7 @@ pub fn check_rule(document: &Document) -> Vec<Diagnostic> {
         document,
         RULE_API_VERSION,
         RULE_KIND,
-        &format!("NFD reads rules only as {RULE_API_VERSION}, so write that"),
+        &format!("NFD reads rules only as {RULE_API_VERSION}, so write that or run `nfd-operator convert`"),
     );
     found.extend(check_name(document));
     found.extend(unknown_top_level_fields(document));

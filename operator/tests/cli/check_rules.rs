@@ -54,6 +54,7 @@ const IN_AN_OBJECT: &str = r#"
 {name: a, vars: {a: b}, matchFeatures: [{feature: cpu.model, matchName: {op: InRegexp, value: [»"(?!a)"]}}]} | {} | InvalidRegexp skips the whole rule
 {name: a, labels: {a: »"@pci.device.vendor"}} | {} | InvalidValue no single value
 {name: a, extendedResources: {a: »lots}} | {} | InvalidValue write a quantity
+{name: a, extendedResources: {a: »"-1"}} | {} | InvalidValue negative quantity
 {name: a, »taints: [{key: example.com/a, effect: NoSchedule}]} | {} | NoEffect spec.enableTaints
 {name: a, taints: [{»key: gpu, effect: NoSchedule}]} | {enableTaints: true} | InvalidKey adds no namespace
 {name: a, taints: [{key: example.com/a, effect: »NoExecute}]} | {enableTaints: true} | EvictsWorker workerTolerations

@@ -125,3 +125,9 @@ fn explain_suggests_the_nearest_name() {
     let prefixed = explain("gpu-1", "feature.node.kubernetes.io/system-os_release.ID");
     assert_eq!(explain("gpu-1", "system-os_release.ID").stdout, prefixed.stdout);
 }
+
+#[test]
+fn explain_takes_a_node_and_a_label_as_kubectl_prints_them() {
+    let plain = on_fleet(&["explain", "gpu-1", "example.com/gpu"], &[]).stdout;
+    on_fleet(&["explain", "node/gpu-1", "example.com/gpu=true"], &[]).assert_says(0, &[&plain]);
+}

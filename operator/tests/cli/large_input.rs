@@ -27,3 +27,9 @@ fn findings_past_the_limit_are_counted() {
     outcome
         .assert_says(1, &["error[InvalidValue]", "101 more findings are not shown", "1 error, 600 warnings"]);
 }
+
+#[test]
+fn a_finding_far_into_a_line_has_its_place_and_no_quotation() {
+    let outcome = run(&["check"], format!("{HEAD}spec: {{{}instance: 1}}", " ".repeat(5000)));
+    outcome.assert_says(1, &["<stdin>:4:5018", "note: spec.instance"]);
+}

@@ -3,12 +3,13 @@
 use nfd_config::DiagnosticReason::{
     DeniedNamespace, EvictsWorker, FilteredLabel, InvalidKey, InvalidValue, NoEffect,
 };
+use nfd_config::excerpt;
 use nfd_config::names::{is_label_key, is_label_value};
-use nfd_config::{excerpt, quantity};
 use serde_json::Value;
 
 use super::terms::{self, Problem};
 use super::{Part, Program, Report, Rule, Settings, catalog};
+use crate::master::quantity::{self, Quantity};
 use crate::master::{ANNOTATION_BYTES, EFFECTS, keeps_unprefixed};
 use crate::{DEFAULT_NAMESPACE, Kind, is_reserved};
 
@@ -128,8 +129,14 @@ fn value_problem(rule: &Rule, kind: Kind, value: &str, settings: &Settings) -> O
             "only a NodeFeatureRule takes `@` values, so use `labelsTemplate` here"
         }
         (_, Some(reference)) => return reference_problem(rule, reference, settings),
-        (Kind::ExtendedResource, _) if quantity::value(value).is_some() => return None,
-        (Kind::ExtendedResource, _) => "write a quantity, such as \"4\" or \"16Gi\"",
+        (Kind::ExtendedResource, _) => match quantity::parse(value) {
+            Quantity::Invalid => "write a quantity, such as \"4\" or \"16Gi\"",
+            Quantity::Valid { is_negative: true, .. } => {
+                let message = "the API server refuses the whole update of a node with a negative quantity; use 0 or more";
+                return Some((InvalidValue, message.into()));
+            }
+            _ => return None,
+        },
         _ if is_label_value(value) => return None,
         _ if value.contains("{{") => "templates work only in `labelsTemplate`",
         _ => VALID_VALUES,

@@ -3,7 +3,7 @@
 mod config;
 mod filter;
 mod labelling;
-mod quantity;
+pub(crate) mod quantity;
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -3,7 +3,7 @@
 const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 
-pub(super) enum Quantity {
+pub(crate) enum Quantity {
     Invalid,
     /// Too large, or written with too many digits, to work out.
     OutOfRange,
@@ -14,7 +14,7 @@ pub(super) enum Quantity {
     },
 }
 
-pub(super) fn parse(text: &str) -> Quantity {
+pub(crate) fn parse(text: &str) -> Quantity {
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
     let (number, suffix) =
         unsigned.split_at(unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len()));
