@@ -76,8 +76,11 @@ async fn show(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
             Ok(Event::InitDone) if flags.watch || flags.wait => has_listed = true,
             Ok(Event::InitDone) => break,
             Err(watcher::Error::InitialListFailed(error)) if !has_listed => {
-                return Err(Failure::from(&error))
-                    .context("cannot list NodeFeatureDiscoveries; is the operator installed?");
+                let hint = match &error {
+                    kube::Error::Api(status) if status.is_not_found() => "; is the operator installed?",
+                    _ => "",
+                };
+                anyhow::bail!("cannot list NodeFeatureDiscoveries: {}{hint}", Failure::from(&error));
             }
             Err(error) => {
                 writeln!(std::io::stderr(), "retrying: {error}")?;

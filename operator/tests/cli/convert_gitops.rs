@@ -226,4 +226,7 @@ fn a_vendors_chart_is_not_converted_without_a_word_about_its_values() {
     // The usual way to run NFD's own release beside the vendor's.
     let both = format!("{plain}  values: {{nfd: {{enabled: false}}}}\n---\n{}", with_helm("{}"));
     convert(&[], &both).gc_of_release();
+    let beside =
+        convert(&[], &format!("{plain}  values: {{nfd: {{enabled: false}}}}\n---\ngc: {{interval: 5m}}"));
+    assert_eq!((beside.at("adopt"), beside.at("components.gc.interval")), (Value::Null, json!("5m")));
 }

@@ -157,7 +157,10 @@ impl Declaration<'_> {
             let in_git = self.is_in_git.then(|| files.claim(&own)).flatten();
             let may_guess = may_guess && lacking == 0;
             let layers = in_git.or_else(|| self.guess(files, may_guess, None, "the chart's own values.yaml"));
-            release.has_parent_values = layers.is_some();
+            let is_parents =
+                |layer: &Layer| matches!(subchart::locate(&layer.values), Ok(Some(path)) if !path.is_empty());
+            release.has_parent_values =
+                layers.as_ref().is_some_and(|it| self.is_in_git || it.iter().any(is_parents));
             layers.into_iter().flatten().for_each(|layer| release.add(layer));
         }
         for Entry { at, values, is_optional } in std::mem::take(&mut self.values) {
@@ -210,7 +213,7 @@ impl Declaration<'_> {
         at: Option<&Field>,
         role: &str,
     ) -> Option<Vec<Layer>> {
-        let (name, layers) = may.then(|| files.claim_spare())??;
+        let (name, layers) = may.then(|| files.guess())??;
         let message = format!("{name} is taken for {role}, since nothing else refers to it");
         self.notes.push(Diagnostic::warning(
             Reason::UncertainMeaning,

@@ -16,8 +16,10 @@ struct File {
     source: Rc<Source>,
     path: PathBuf,
     layers: Vec<Layer>,
-    /// Whether some release takes its values from it.
+    /// Whether some release names it.
     is_claimed: bool,
+    /// Whether a release that does not name it was taken to mean it.
+    is_guessed: bool,
 }
 
 impl ValuesFiles {
@@ -26,7 +28,13 @@ impl ValuesFiles {
         let file = |source: &Rc<Source>| {
             let own = std::iter::from_fn(|| documents.next_if(|it| Rc::ptr_eq(&it.source, source)));
             let layers = own.filter_map(layer).collect();
-            File { source: source.clone(), path: path_of(source), layers, is_claimed: false }
+            File {
+                source: source.clone(),
+                path: path_of(source),
+                layers,
+                is_claimed: false,
+                is_guessed: false,
+            }
         };
         Self(input.sources.iter().map(file).collect())
     }
@@ -40,23 +48,20 @@ impl ValuesFiles {
     }
 
     pub fn claim(&mut self, path: &Path) -> Option<Vec<Layer>> {
-        self.get(path).map(|index| self.claim_at(index))
+        let index = self.get(path)?;
+        self.0[index].is_claimed = true;
+        Some(self.0[index].layers.clone())
     }
 
     /// The name and the values of the only unclaimed file that has values for NFD.
-    pub fn claim_spare(&mut self) -> Option<(String, Vec<Layer>)> {
-        let [index] = Vec::from_iter((0..self.0.len()).filter(|index| self.0[*index].spare().is_some()))[..]
-        else {
-            return None;
-        };
-        Some((self.0[index].source.name.clone(), self.claim_at(index)))
+    pub fn guess(&mut self) -> Option<(String, Vec<Layer>)> {
+        let mut spare = self.0.iter_mut().filter(|file| file.spare().is_some());
+        let file = spare.next().filter(|_| spare.next().is_none())?;
+        file.is_guessed = true;
+        Some((file.source.name.clone(), file.layers.clone()))
     }
 
-    fn claim_at(&mut self, index: usize) -> Vec<Layer> {
-        self.0[index].is_claimed = true;
-        self.0[index].layers.clone()
-    }
-
+    /// These include the guessed ones.
     pub fn unclaimed(self) -> Vec<Layer> {
         self.0.into_iter().filter(|file| !file.is_claimed).flat_map(|file| file.layers).collect()
     }
@@ -76,9 +81,9 @@ impl ValuesFiles {
 }
 
 impl File {
-    /// Its first values for NFD, unless it is claimed.
+    /// Its first values for NFD, unless a release has taken it.
     fn spare(&self) -> Option<&Layer> {
-        let mut layers = self.layers.iter().filter(|_| !self.is_claimed);
+        let mut layers = self.layers.iter().filter(|_| !self.is_claimed && !self.is_guessed);
         layers.find(|layer| !matches!(subchart::locate(&layer.values), Ok(None)))
     }
 }
