@@ -100,8 +100,8 @@ fn all_faults_are_found_at_once_and_errors_come_first() {
 #[test]
 fn the_manual_explains_every_reason() {
     let manual = [
-        include_str!("../../../docs/cli.md"),
-        include_str!("../../../docs/helm-values.md"),
+        include_str!("../../../docs/reference/cli.md"),
+        include_str!("../../../docs/reference/helm-values.md"),
         include_str!("../../../docs/reference/findings.md"),
         include_str!("../../../docs/troubleshooting.md"),
     ];

@@ -1,5 +1,8 @@
 //! The API reference, from the CRD's schema.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use nfd_crds::definitions::node_feature_discovery;
 use serde_json::Value;
 
@@ -29,7 +32,18 @@ pub fn page() -> String {
     let root = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
     let (spec, status) = (&root["properties"]["spec"], &root["properties"]["status"]);
     let components: Vec<_> = fields(&spec["properties"]["components"]).collect();
-    let is_common = |row: &Row| components.iter().all(|(_, schema)| rows("", schema).contains(row));
+    // A field is listed once, under all the components that have it.
+    let mut by_owners: BTreeMap<_, Vec<Row>> = BTreeMap::new();
+    for (_, schema) in &components {
+        for row in rows("", schema) {
+            let field = row[0].trim_matches('`').split(['.', '[']).next().unwrap_or_default();
+            let owners =
+                components.iter().filter(|(_, it)| it["properties"][field] == schema["properties"][field]);
+            let owners = Vec::from_iter(owners.map(|(name, _)| name.as_str()));
+            let listed = by_owners.entry((Reverse(owners.len()), owners)).or_default();
+            listed.extend((!listed.contains(&row)).then_some(row));
+        }
+    }
 
     let mut page = format!(
         "<!-- {NOTICE} -->\n# API reference\n\n\
@@ -42,11 +56,14 @@ pub fn page() -> String {
     };
     let general = rows("", spec).into_iter().filter(|[path, ..]| !path.starts_with("`components."));
     section("spec", description(spec), general.collect());
-    let common = components.iter().take(1).flat_map(|(_, schema)| rows("", schema)).filter(is_common);
-    section("spec.components.*", "Every component has these.", common.collect());
-    for (name, schema) in &components {
-        let own = rows("", schema).into_iter().filter(|row| !is_common(row));
-        section(&format!("spec.components.{name}"), description(schema), own.collect());
+    let schemas = &spec["properties"]["components"]["properties"];
+    for ((_, owners), rows) in by_owners {
+        let (name, text) = match owners[..] {
+            [name] => (name.into(), description(&schemas[name])),
+            _ if owners.len() == components.len() => ("*".into(), "Every component has these."),
+            _ => (format!("{{{}}}", owners.join(",")), "These components share the following fields."),
+        };
+        section(&format!("spec.components.{name}"), text, rows);
     }
     section("status", description(status), rows("", status));
     page

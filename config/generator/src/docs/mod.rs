@@ -19,7 +19,7 @@ pub fn files() -> Result<Files> {
     let values = values::all(&Images::default());
     let values = values.iter().map(|value| [format!("`{}`", value.name), value.description.into()]);
     Ok(Files::from([
-        ("docs/api.md".into(), api::page()),
+        ("docs/reference/api.md".into(), api::page()),
         filled("docs/security.md", &security)?,
         filled("docs/install.md", &[("values", table(["Value", "Meaning"], values))])?,
     ]))
