@@ -18,8 +18,8 @@ use crate::world::{PodObject, Subject, Watch};
 
 /// A page is in memory three times over while it is decoded, so this bounds the peak during a list.
 const PAGE_SIZE: u32 = 25;
-/// A first install waits for all nodes, and for little else.
-const NODE_PAGE_SIZE: u32 = 50;
+/// A NodeFeature's metadata alone has 50 KB, since `managedFields` names every kernel option.
+const FEATURE_PAGE_SIZE: u32 = 8;
 /// A watch expires now and then, and lists again. One that does so at once again is failing.
 const ROUTINE_EXPIRIES: u32 = 1;
 
@@ -42,15 +42,21 @@ impl Watches {
     /// Starts and stops watches to match the world. Returns whether they have all synced.
     pub fn sync(&mut self) -> bool {
         let wanted = self.cache.world.borrow().watches();
+        self.cache.health.borrow_mut().retain(|watch, _| wanted.contains(watch));
         for (watch, task) in self.tasks.extract_if(.., |watch, _| !wanted.contains(watch)) {
             task.abort();
-            self.cache.health.borrow_mut().remove(&watch);
             let known = self.cache.world.borrow().known(&watch);
             known.iter().for_each(|key| self.cache.gone(watch.subject, key, None));
         }
-        for watch in wanted {
+        let mut health = self.cache.health.borrow_mut();
+        wanted.iter().for_each(|watch| drop(health.entry(watch.clone()).or_default()));
+        // The long lists would slow the short ones down, so they go second.
+        let is_first_turn = health
+            .iter()
+            .any(|(watch, it)| !watch.is_of_the_fleet() && !it.has_listed && it.failure.is_none());
+        drop(health);
+        for watch in wanted.into_iter().filter(|watch| !is_first_turn || !watch.is_of_the_fleet()) {
             self.tasks.entry(watch).or_insert_with_key(|watch| {
-                self.cache.health.borrow_mut().insert(watch.clone(), WatchHealth::default());
                 let (client, cache, watch) = (self.client.clone(), self.cache.clone(), watch.clone());
                 match watch.scope.kind {
                     Kind::NodeFeature => spawn_local(run::<Metadata>(client, cache, watch)),
@@ -78,7 +84,7 @@ pub(crate) fn stream<F: Form>(
     let config = watcher::Config {
         label_selector: watch.labels(),
         field_selector: watch.fields(),
-        page_size: Some(if *kind == Kind::Node { NODE_PAGE_SIZE } else { PAGE_SIZE }),
+        page_size: Some(if *kind == Kind::NodeFeature { FEATURE_PAGE_SIZE } else { PAGE_SIZE }),
         ..watcher::Config::default()
     };
     watcher::watcher(objects, config).boxed()

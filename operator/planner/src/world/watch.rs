@@ -55,9 +55,11 @@ impl Watch {
         Self { subject: Subject::Kind, scope: Key::new(kind, namespace.clone(), name) }
     }
 
-    /// Whether it has objects for every node.
-    pub fn grows_with_the_fleet(&self) -> bool {
-        matches!(self.scope.kind, Kind::Node | Kind::Pod | Kind::NodeFeature | Kind::NodeResourceTopology)
+    /// Whether it tells of the nodes and their labels. A repair of drift needs none of that.
+    pub fn is_of_the_fleet(&self) -> bool {
+        let kinds =
+            [Kind::Node, Kind::Pod, Kind::NodeFeature, Kind::NodeFeatureRule, Kind::NodeResourceTopology];
+        self.subject == Subject::LabelUser || kinds.contains(&self.scope.kind)
     }
 
     /// Its label selector.

@@ -47,7 +47,7 @@ impl Client for KubeClient {
         world.note_usage_watches(have_listed, forbidden);
         world.note_watches(|kind| cache.is_failing(kind), is_leading, Timestamp::now());
         world.is_listing_fleet = !has_synced;
-        let may_plan = is_leading && cache.have_synced(|watch| !watch.grows_with_the_fleet());
+        let may_plan = is_leading && cache.have_synced(|watch| !watch.is_of_the_fleet());
         may_plan.then(|| world.render_specs()).is_some()
     }
 
