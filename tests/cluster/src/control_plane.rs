@@ -78,7 +78,9 @@ impl Server {
     async fn start(dir: &Path, name: &'static str, args: &[&str]) -> Result<Self> {
         let mut command = Command::new(spawn_blocking(|| tool(name)).await??);
         // Go's collector would otherwise take much of the CPU time of a start.
-        command.args(args).current_dir(dir).env("GOGC", "200").env("GOMEMLIMIT", "10GiB");
+        command.args(args).current_dir(dir).env("GOGC", "200");
+        // That would take the benchmark's largest fleet past the memory of a small machine.
+        command.env("GOMEMLIMIT", if name == "kube-apiserver" { "8GiB" } else { "2560MiB" });
         let process = Process::spawn(dir, name, &mut command)?;
         Ok(Self { name, dir: dir.to_owned(), command, process })
     }

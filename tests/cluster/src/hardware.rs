@@ -26,6 +26,8 @@ pub struct Hardware {
     pub pci: Vec<PciDevice>,
     /// The size of all else that a worker reports, such as the kernel's config.
     pub inventory_bytes: usize,
+    /// That takes the form of at most so many kernel options.
+    pub max_kernel_options: usize,
 }
 
 /// A PCI device. Each id is four lower-case hex digits.
@@ -42,8 +44,14 @@ pub struct PciDevice {
 impl Default for Hardware {
     fn default() -> Self {
         let cpu_flags = vec!["AESNI".into(), "AVX2".into()];
-        Self { cpu_flags, kernel: "6.8.0".into(), pci: Vec::new(), inventory_bytes: 0 }
-            .with_pci("0200", "8086", "1572")
+        Self {
+            cpu_flags,
+            kernel: "6.8.0".into(),
+            pci: Vec::new(),
+            inventory_bytes: 0,
+            max_kernel_options: 2000,
+        }
+        .with_pci("0200", "8086", "1572")
     }
 }
 
@@ -66,6 +74,14 @@ impl Hardware {
     /// The name of one of the kernel options that make up [`Self::inventory_bytes`].
     pub fn kernel_option(index: usize) -> String {
         format!("KERNEL_OPTION_{index:04}")
+    }
+
+    /// Their names. Each is stored twice, since `managedFields` has it too. If they are few, the last is long.
+    pub(crate) fn kernel_options(&self) -> impl Iterator<Item = String> {
+        const BYTES_EACH: usize = 50;
+        let count = self.max_kernel_options.min(self.inventory_bytes / BYTES_EACH);
+        let rest = "X".repeat((self.inventory_bytes - count * BYTES_EACH) / 2);
+        (0..count).map(Self::kernel_option).chain(Some(rest).filter(|rest| !rest.is_empty()))
     }
 
     /// A Ready Linux node with this hardware.

@@ -51,8 +51,7 @@ fn features(hardware: &Hardware) -> Features {
             ("subsystem_device", &pci.device),
         ])
     });
-    // Each option is stored twice, since `managedFields` names it too.
-    let options = (0..hardware.inventory_bytes / 50).map(|index| (Hardware::kernel_option(index), "y"));
+    let options = hardware.kernel_options().map(|name| (name, "y"));
     let mut features = Features {
         flags: [("cpu.cpuid".into(), hardware.cpu_flags.iter().map(|flag| (flag, "")).collect())].into(),
         attributes: BTreeMap::from([

@@ -37,7 +37,7 @@ impl Fleet {
                 .push(cluster.create("/apis/apps/v1/namespaces/default/deployments", deployment).await?);
         }
         let fleet = Self { cluster, client: config.try_into()?, nodes, deployments };
-        fleet.create_all("/api/v1/nodes", (0..nodes).map(objects::node)).await?;
+        fleet.create_all("/api/v1/nodes", (0..nodes).map(|index| objects::node(index, nodes))).await?;
         fleet.create_all(PODS, (0..nodes * PODS_PER_NODE).map(|index| fleet.pod(index))).await?;
         Ok(fleet)
     }

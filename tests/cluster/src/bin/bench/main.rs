@@ -54,7 +54,6 @@ struct Subject {
     binary: PathBuf,
     manifests: PathBuf,
     patience: Duration,
-    has_plan: bool,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -69,13 +68,11 @@ async fn main() -> Result<()> {
 async fn compare(flags: Flags) -> Result<()> {
     let manifests = flags.manifests.clone().unwrap_or_else(|| repository().join("config/default"));
     let patience = Duration::from_secs(flags.patience);
-    let subject = Subject { binary: flags.binary.clone(), manifests, patience, has_plan: true };
+    let subject = Subject { binary: flags.binary.clone(), manifests, patience };
     let figures = measure(&subject, &flags).await?;
     let patience = Duration::from_secs(flags.baseline_patience);
     let baseline = match flags.baseline.clone().zip(flags.baseline_manifests.clone()) {
-        Some((binary, manifests)) => {
-            Some(measure(&Subject { binary, manifests, patience, has_plan: false }, &flags).await?)
-        }
+        Some((binary, manifests)) => Some(measure(&Subject { binary, manifests, patience }, &flags).await?),
         None => None,
     };
     print!("{}", figures.table(baseline.as_ref()));
@@ -88,10 +85,7 @@ async fn measure(subject: &Subject, flags: &Flags) -> Result<Figures> {
     figures.add("Binary, MiB", std::fs::metadata(&subject.binary)?.len() as f64 / f64::from(1 << 20));
     for nodes in &flags.nodes {
         let fleet = Fleet::start(*nodes).await?;
-        let mut outcome = scale::measure(subject, &fleet, &mut figures).await;
-        if outcome.is_ok() && subject.has_plan {
-            outcome = plan::measure(&subject.binary, &fleet, &mut figures).await;
-        }
+        let outcome = scale::measure(subject, &fleet, &mut figures).await;
         if flags.keep {
             eprintln!(
                 "{outcome:?}; the cluster is in {}. Press Enter to go on",

@@ -5,15 +5,18 @@ use serde_json::{Value, json};
 
 /// Nodes are of so many models, each with its own card and kernel.
 const MODELS: usize = 10;
+/// In the whole fleet. Each costs the API server several KB, so a large fleet has the same bytes in fewer.
+const MAX_KERNEL_OPTIONS: usize = 600_000;
 
 /// With NFD's labels, it has about 150.
-pub fn node(index: usize) -> Value {
+pub fn node(index: usize, nodes: usize) -> Value {
     let model = index % MODELS;
     let mut hardware =
         Hardware { kernel: format!("6.{model}.0"), inventory_bytes: 100_000, ..Hardware::default() };
+    hardware.max_kernel_options = hardware.max_kernel_options.min(MAX_KERNEL_OPTIONS / nodes);
     hardware.cpu_flags.extend((0..60).map(|flag| format!("FLAG{flag}")).chain([format!("MODEL{model}")]));
     let mut node = hardware.with_pci("0302", "10de", &card_of(model)).node(&node_name(index), "v1.34.3");
-    for label in 0..50 {
+    for label in 0..68 {
         node["metadata"]["labels"][format!("inventory.example.com/property-{label}")] =
             model.to_string().into();
     }
@@ -37,7 +40,7 @@ pub fn deployment(index: usize) -> Value {
         1 => json!({AVX2: "true"}),
         _ => json!({"kubernetes.io/os": "linux"}),
     };
-    let env = (0..28).map(|name| json!({"name": format!("SETTING_{name}"), "value": format!("{index:060}")}));
+    let env = (0..22).map(|name| json!({"name": format!("SETTING_{name}"), "value": format!("{index:060}")}));
     let container =
         json!({"name": "app", "image": "registry.example.com/app:v1", "env": Value::from_iter(env)});
     let (name, labels) =

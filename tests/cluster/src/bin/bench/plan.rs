@@ -9,23 +9,21 @@ use anyhow::{Context, Result, ensure};
 use nfd_test_cluster::Operator;
 use serde_json::json;
 
-use crate::figures::{Figures, median};
+use crate::figures::median;
 use crate::fleet::{Fleet, NFD_API, RULES};
 use crate::objects;
 use crate::run::image;
 
 const ROUNDS: usize = 3;
 
-pub async fn measure(binary: &Path, fleet: &Fleet, figures: &mut Figures) -> Result<()> {
-    let mut add = |name: &str, value| figures.add(format!("{} nodes: {name}", fleet.nodes), value);
-
+pub async fn measure(binary: &Path, fleet: &Fleet, mut add: impl FnMut(&str, f64)) -> Result<()> {
     // A change of the workers and of a rule, so that both halves of the engine run twice for every node.
     let config = json!({"configData": "sources: {pci: {deviceLabelFields: [vendor]}}"});
     let resource = json!({
         "apiVersion": "nfd.kubernetes.io/v1",
         "kind": "NodeFeatureDiscovery",
         "metadata": {"name": "nfd", "namespace": Operator::NAMESPACE},
-        "spec": {"operand": {"image": image("v0.19.0")}, "workerConfig": config},
+        "spec": {"operand": {"image": image("v0.18.3")}, "workerConfig": config},
     });
     let mut rule = objects::rule(0);
     rule["spec"]["rules"][0]["matchFeatures"][0]["matchExpressions"]["vendor"]["value"] = json!(["15b3"]);

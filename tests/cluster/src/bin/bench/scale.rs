@@ -1,4 +1,4 @@
-//! An install, a rest, edits, restarts, an upgrade and the hold, on a fleet of one size.
+//! An install, a rest, edits, restarts, the hold, `plan` and an upgrade, on a fleet of one size.
 
 use std::time::{Duration, Instant};
 
@@ -25,41 +25,69 @@ pub async fn measure(subject: &Subject, fleet: &Fleet, figures: &mut Figures) ->
 
     add("start to first repair of drift, ms", 1000.0 * restarts(&mut run).await?);
     let clock = Instant::now();
-    run.operator.spawn()?;
-    let is_ready = async || Ok((run.operator.probe("/readyz").await?.0 == 200).then_some(()));
-    eventually_within(PATIENCE, "the operator is ready", is_ready).await?;
+    start(&mut run).await?;
     add("start to ready, s", clock.elapsed().as_secs_f64());
     add("start to ready, CPU s", run.operator.cpu_seconds()?);
     run.await_release("v0.18.3", PATIENCE).await?;
     at_rest(&run, fleet, |name, value| add(&format!("at rest, {name}"), value)).await?;
     add("harmless edit to first workload write, ms", 1000.0 * reaction(&run).await?);
 
-    let (since, clock, cpu) = (Timestamp::now(), Instant::now(), run.operator.cpu_seconds()?);
+    add("peak memory before the upgrade, MiB", run.peak_mib()?);
+
+    // The Go operator has neither the hold nor `plan`.
+    if run.edit(json!({"labelHold": {"enabled": true}})).await? {
+        hold(&run, fleet, |name, value| add(&format!("hold, {name}"), value)).await?;
+        crate::plan::measure(&subject.binary, fleet, &mut add).await?;
+        run.edit(json!({"labelHold": null})).await?;
+        await_holds(&run, "delete", fleet).await?;
+        start(&mut run).await?;
+    }
+    upgrade(&run, subject, add).await
+}
+
+/// Returns once the process has listed everything.
+async fn start(run: &mut Run<'_>) -> Result<()> {
+    run.operator.spawn()?;
+    let is_ready = async || Ok((run.operator.probe("/readyz").await?.0 == 200).then_some(()));
+    eventually_within(PATIENCE, "the operator is ready", is_ready).await
+}
+
+async fn hold(run: &Run<'_>, fleet: &Fleet, mut add: impl FnMut(&str, f64)) -> Result<()> {
+    let clock = Instant::now();
+    await_holds(run, "create", fleet).await?;
+    add("until every node has one, s", clock.elapsed().as_secs_f64());
+    at_rest(run, fleet, |name, value| add(&format!("at rest, {name}"), value)).await?;
+    let writes = run.operator.writes().await?.into_iter().filter(|write| write.resource == "nodefeatures");
+    add("writes for each node", writes.count() as f64 / fleet.nodes as f64);
+    add("peak memory, MiB", run.peak_mib()?);
+    Ok(())
+}
+
+async fn await_holds(run: &Run<'_>, verb: &str, fleet: &Fleet) -> Result<()> {
+    let is_done = async || {
+        tokio::time::sleep(Duration::from_secs(10)).await;
+        let writes = run.operator.writes().await?;
+        let holds = writes.iter().filter(|write| write.resource == "nodefeatures" && write.verb == verb);
+        Ok((holds.count() >= fleet.nodes).then_some(()))
+    };
+    eventually_within(PATIENCE, "every node's hold is written", is_done).await
+}
+
+async fn upgrade(run: &Run<'_>, subject: &Subject, mut add: impl FnMut(&str, f64)) -> Result<()> {
+    let (since, cpu) = (Timestamp::now(), run.operator.cpu_seconds()?);
     run.edit(json!({"operand": {"image": image("v0.19.0")}})).await?;
-    add("upgrade, to first workload write, s", run.first_write(since, is_of_master).await);
-    add("upgrade, to first workload write, CPU s", run.operator.cpu_seconds()? - cpu);
+    add("upgrade, until the first workload write, s", run.first_write(since, is_of_master).await);
+    let (clock, cpu_before) = (Instant::now(), run.operator.cpu_seconds()? - cpu);
+    add("upgrade, until the first workload write, CPU s", cpu_before);
     let share = run.await_release("v0.19.0", subject.patience).await?;
     if share < 1.0 {
         add("upgrade, share done before extrapolating", share);
     }
-    add("upgrade, s", clock.elapsed().as_secs_f64() / share);
-    add("upgrade, CPU s", (run.operator.cpu_seconds()? - cpu) / share);
+    add("upgrade, after that, s", clock.elapsed().as_secs_f64() / share);
+    add("upgrade, CPU s", cpu_before + (run.operator.cpu_seconds()? - cpu - cpu_before) / share);
     add("upgrade, writes", (run.writes_since(since).await?.len() as f64 / share).round());
     add("peak memory, MiB", run.peak_mib()?);
     add("memory that is not mapped from a file, MiB", run.operator.memory_mib("RssAnon")?);
-
-    let (since, clock) = (Timestamp::now(), Instant::now());
-    if run.edit(json!({"labelHold": {"enabled": true}})).await? {
-        let is_hold = |write: &AuditEntry| write.resource == "nodefeatures";
-        let holds = async || run.writes_since(since).await.map(|all| all.into_iter().filter(is_hold).count());
-        while holds().await? < fleet.nodes && clock.elapsed() < PATIENCE {
-            tokio::time::sleep(Duration::from_secs(5)).await;
-        }
-        add("hold, until every node has one, s", clock.elapsed().as_secs_f64());
-        at_rest(&run, fleet, |name, value| add(&format!("hold, at rest, {name}"), value)).await?;
-        add("hold, writes for each node", holds().await? as f64 / fleet.nodes as f64);
-        add("hold, peak memory, MiB", run.peak_mib()?);
-    }
     Ok(())
 }
 
