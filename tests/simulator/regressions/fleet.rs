@@ -1,6 +1,6 @@
 //! Rollouts on a fleet that is not wholly healthy. The referee checks every verdict on a revision.
 
-use nfd_operands::{Component, Name};
+use nfd_operands::{Component, Kind, Name};
 use nfd_planner::state::Stage;
 use nfd_planner::world::PodFault;
 
@@ -256,6 +256,40 @@ fn a_worker_whose_labels_go_with_its_pod_stays_while_its_node_is_under_pressure(
         assert!(script.cluster().acting_master().is_some());
 
         script.nodes(Hardware::Gpu, &["gpu-1"]);
+        script.comes_to_rest_as("Ready");
+    });
+}
+
+#[test]
+fn a_canary_that_has_recovered_unseen_fails_nothing() {
+    Script::run(|script| {
+        script.nodes(Hardware::Plain, &["node-1"]);
+        script.install(Base::Plain);
+        script.node("node-1", Machine { fails_once: true, ..Machine::new(Hardware::Plain) });
+
+        script.apply(Base::WorkerConfig);
+        script.run_until("the operator has seen the canary fail", |cluster| {
+            cluster.change().is_some_and(|change| change.failing_since.is_some())
+        });
+        script.delay_events(Kind::Pod, 60);
+        script.comes_to_rest_as("Ready");
+    });
+}
+
+#[test]
+fn two_sick_canaries_in_a_row_do_not_use_up_the_deadline() {
+    Script::run(|script| {
+        script.nodes(Hardware::Gpu, &["gpu-1"]);
+        script.nodes(Hardware::Plain, &["node-1", "node-2"]);
+        script.install(Base::Plain);
+
+        script.apply(Base::WorkerConfig);
+        script.run_until("the first canary has a new pod", |cluster| {
+            cluster.pod_on(Component::Worker, "gpu-1").is_some_and(|(_, pod)| !pod.is_ready)
+        });
+        for (name, hardware) in [("gpu-1", Hardware::Gpu), ("node-1", Hardware::Plain)] {
+            script.node(name, Machine { is_hung: true, ..Machine::new(hardware) });
+        }
         script.comes_to_rest_as("Ready");
     });
 }

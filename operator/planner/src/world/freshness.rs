@@ -77,7 +77,7 @@ impl World {
         // A survey lists all pods, so retries after a failure share one.
         let kept_for = match self.survey {
             Some(Err(_)) => SignedDuration::from_secs(8),
-            _ if is_store_failing => SignedDuration::from_mins(2),
+            _ if is_store_failing && !self.is_blind => SignedDuration::from_mins(2),
             _ => SignedDuration::ZERO,
         };
         if now.duration_since(self.surveyed) >= kept_for {

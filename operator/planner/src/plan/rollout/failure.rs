@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nfd_operands::{Component, Version};
+use nfd_operands::{Component, Key, Version};
 
 use super::canaries::MAX_INCONCLUSIVE;
 use super::{Rollout, gate, guard, timing};
@@ -76,6 +76,8 @@ fn failing_pod(rollout: Rollout, health: &Health, plan: &mut ResourcePlan) -> Op
         health.new.is_empty() && are_all_tried && tried.iter().all(|(_, pod)| is_fatal(pod));
     let failing =
         health.new.iter().find(|(_, pod)| is_fatal(pod)).or(tried.first().filter(|_| fails_everywhere));
+    // A cache that lags may not show that the pod has recovered.
+    plan.basis.extend(failing.map(|(key, _)| Key::clone(key)));
     let failing = failing.and_then(|(key, pod)| fault_of(key, pod));
     failing.or_else(|| {
         health.refusal(ctx, rollout.change.since).filter(|refusal| refusal.severity == Severity::Stalled)
@@ -88,7 +90,9 @@ pub fn is_overdue(rollout: Rollout, plan: &mut ResourcePlan) -> bool {
     let Rollout { ctx, change, .. } = rollout;
     let pods = rollout.current().flat_map(|health| health.new).map(|(_, pod)| pod);
     let ready = pods.filter(|pod| pod.is_ready && rollout.was_there(pod)).map(|pod| pod.created);
-    let ready = ready.chain(last_stuck(rollout));
+    // An old pod that is being deleted shows that the stage has gone on to another node.
+    let old = rollout.current().flat_map(|health| health.old).filter(|(_, pod)| pod.is_deleted);
+    let ready = ready.chain(old.filter_map(|(_, pod)| pod.pending_since)).chain(last_stuck(rollout));
     // An install or a rollback that is already Stalled gains nothing by a restart of the operator.
     let is_stalled = change.mode != Mode::Rollout && ctx.resource.status.condition("Stalled").is_some();
     let progress = ready.chain(ctx.world.watching_since.filter(|_| !is_stalled)).fold(change.since, Ord::max);
