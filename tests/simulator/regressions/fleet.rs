@@ -293,3 +293,19 @@ fn two_sick_canaries_in_a_row_do_not_use_up_the_deadline() {
         script.comes_to_rest_as("Ready");
     });
 }
+
+#[test]
+fn an_install_is_not_ready_while_most_of_its_workers_are_stuck() {
+    Script::run(|script| {
+        script.nodes(Hardware::Plain, &["well"]);
+        script.install(Base::Plain);
+        let names = Vec::from_iter((0..6).map(|index| format!("hung-{index}")));
+        names
+            .iter()
+            .for_each(|name| script.node(name, Machine { is_hung: true, ..Machine::new(Hardware::Plain) }));
+        script.comes_to_rest_as("ProgressDeadlineExceeded");
+
+        script.node(&names[0], Machine::new(Hardware::Plain));
+        script.comes_to_rest_as("Ready");
+    });
+}

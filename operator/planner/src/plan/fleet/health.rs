@@ -106,6 +106,13 @@ impl<'a> Health<'a> {
         self.ready_new() == 0 && !self.excused.is_empty()
     }
 
+    /// Whether too many pods are stuck in ContainerCreating for a few sick nodes to explain it.
+    pub fn is_mostly_stuck(&self) -> bool {
+        const A_FEW: usize = 5;
+        self.excused.values().filter(|excuse| **excuse == Excuse::StuckCreating).count()
+            > self.ready().max(A_FEW)
+    }
+
     pub fn is_new(&self, pod: &Pod) -> bool {
         *pod.template == *self.operand.template_hash() && !pod.is_deleted
     }

@@ -61,7 +61,8 @@ pub fn are_available(ctx: PlanContext) -> bool {
 fn failing_pods(ctx: PlanContext, health: &Health, may_stall: bool, plan: &mut ResourcePlan) {
     let deadline = ctx.policy().progress_deadline;
     // A pod is excused only while another shows that the fault is its node's.
-    let failing = if health.ready() == 0 { health.failing.as_slice() } else { &[] };
+    let failing =
+        if health.ready() == 0 || health.is_mostly_stuck() { health.failing.as_slice() } else { &[] };
     let excused_fault = || failing.iter().find_map(|(key, pod)| Some((fault_of(key, pod)?, *pod)));
     if let Some((fault, pod)) = health.fault().or_else(excused_fault) {
         let is_overdue = may_stall && plan.has_passed(ctx, ctx.world.unchanged_since(pod), deadline);
@@ -84,6 +85,10 @@ fn absence(state: &State, id: &WorkloadId, health: &Health) -> Option<Verdict> {
         None if has_none || health.observed.is_none() => {
             Some(Verdict::working(Reason::Recovering, format!("waiting for a Ready pod of {id}")))
         }
+        None if health.is_mostly_stuck() => Some(Verdict::working(
+            Reason::Recovering,
+            format!("most pods of {id} are stuck in ContainerCreating"),
+        )),
         Some(change)
             if has_none && id.component == Component::Master && change.stage() == Some(Stage::Canary) =>
         {
