@@ -5422,6 +5422,1266 @@ spec:
                       description: "The file's text, in YAML."
                       type: string
                   type: object
+                workerPools:
+                  description: "Up to 10 groups of nodes whose workers have settings of their own. A node belongs to the first pool whose nodeSelector and required affinity match it, and all other nodes run nfd-worker. A pool takes every field of components.worker and inherits those that it does not set. Its config replaces the default one as a whole."
+                  items:
+                    description: "Nodes whose workers have settings of their own."
+                    properties:
+                      affinity:
+                        description: "Replaces the default affinity: the master prefers control-plane nodes, the others have none."
+                        properties:
+                          nodeAffinity:
+                            description: "Describes node affinity scheduling rules for the pod."
+                            properties:
+                              preferredDuringSchedulingIgnoredDuringExecution:
+                                description: "The scheduler will prefer to schedule pods to nodes that satisfy the affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions."
+                                items:
+                                  description: "An empty preferred scheduling term matches all objects with implicit weight 0 (i.e."
+                                  properties:
+                                    preference:
+                                      description: "A node selector term, associated with the corresponding weight."
+                                      properties:
+                                        matchExpressions:
+                                          description: "A list of node selector requirements by node's labels."
+                                          items:
+                                            description: "A node selector requirement is a selector that contains values, a key, and an operator that relates the key and values."
+                                            properties:
+                                              key:
+                                                description: "The label key that the selector applies to."
+                                                type: string
+                                              operator:
+                                                description: "Represents a key's relationship to a set of values."
+                                                type: string
+                                              values:
+                                                description: "An array of string values."
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                              - key
+                                              - operator
+                                            type: object
+                                          type: array
+                                        matchFields:
+                                          description: "A list of node selector requirements by node's fields."
+                                          items:
+                                            description: "A node selector requirement is a selector that contains values, a key, and an operator that relates the key and values."
+                                            properties:
+                                              key:
+                                                description: "The label key that the selector applies to."
+                                                type: string
+                                              operator:
+                                                description: "Represents a key's relationship to a set of values."
+                                                type: string
+                                              values:
+                                                description: "An array of string values."
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                              - key
+                                              - operator
+                                            type: object
+                                          type: array
+                                      type: object
+                                    weight:
+                                      description: "Weight associated with matching the corresponding nodeSelectorTerm, in the range 1-100."
+                                      format: int32
+                                      type: integer
+                                  required:
+                                    - preference
+                                    - weight
+                                  type: object
+                                type: array
+                              requiredDuringSchedulingIgnoredDuringExecution:
+                                description: "If the affinity requirements specified by this field are not met at scheduling time, the pod will not be scheduled onto the node."
+                                properties:
+                                  nodeSelectorTerms:
+                                    description: Required.
+                                    items:
+                                      description: "A null or empty node selector term matches no objects."
+                                      properties:
+                                        matchExpressions:
+                                          description: "A list of node selector requirements by node's labels."
+                                          items:
+                                            description: "A node selector requirement is a selector that contains values, a key, and an operator that relates the key and values."
+                                            properties:
+                                              key:
+                                                description: "The label key that the selector applies to."
+                                                type: string
+                                              operator:
+                                                description: "Represents a key's relationship to a set of values."
+                                                type: string
+                                              values:
+                                                description: "An array of string values."
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                              - key
+                                              - operator
+                                            type: object
+                                          type: array
+                                        matchFields:
+                                          description: "A list of node selector requirements by node's fields."
+                                          items:
+                                            description: "A node selector requirement is a selector that contains values, a key, and an operator that relates the key and values."
+                                            properties:
+                                              key:
+                                                description: "The label key that the selector applies to."
+                                                type: string
+                                              operator:
+                                                description: "Represents a key's relationship to a set of values."
+                                                type: string
+                                              values:
+                                                description: "An array of string values."
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                              - key
+                                              - operator
+                                            type: object
+                                          type: array
+                                      type: object
+                                    type: array
+                                required:
+                                  - nodeSelectorTerms
+                                type: object
+                            type: object
+                          podAffinity:
+                            description: "Describes pod affinity scheduling rules (e.g."
+                            properties:
+                              preferredDuringSchedulingIgnoredDuringExecution:
+                                description: "The scheduler will prefer to schedule pods to nodes that satisfy the affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions."
+                                items:
+                                  description: "The weights of all of the matched WeightedPodAffinityTerm fields are added per-node to find the most preferred node(s)"
+                                  properties:
+                                    podAffinityTerm:
+                                      description: Required.
+                                      properties:
+                                        labelSelector:
+                                          description: "A label query over a set of resources, in this case pods."
+                                          properties:
+                                            matchExpressions:
+                                              description: "matchExpressions is a list of label selector requirements."
+                                              items:
+                                                description: "A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values."
+                                                properties:
+                                                  key:
+                                                    description: "key is the label key that the selector applies to."
+                                                    type: string
+                                                  operator:
+                                                    description: "operator represents a key's relationship to a set of values."
+                                                    type: string
+                                                  values:
+                                                    description: "values is an array of string values."
+                                                    items:
+                                                      type: string
+                                                    type: array
+                                                required:
+                                                  - key
+                                                  - operator
+                                                type: object
+                                              type: array
+                                            matchLabels:
+                                              additionalProperties:
+                                                type: string
+                                              description: "matchLabels is a map of {key,value} pairs."
+                                              type: object
+                                          type: object
+                                        matchLabelKeys:
+                                          description: "MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration."
+                                          items:
+                                            type: string
+                                          type: array
+                                        mismatchLabelKeys:
+                                          description: "MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration."
+                                          items:
+                                            type: string
+                                          type: array
+                                        namespaceSelector:
+                                          description: "A label query over the set of namespaces that the term applies to."
+                                          properties:
+                                            matchExpressions:
+                                              description: "matchExpressions is a list of label selector requirements."
+                                              items:
+                                                description: "A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values."
+                                                properties:
+                                                  key:
+                                                    description: "key is the label key that the selector applies to."
+                                                    type: string
+                                                  operator:
+                                                    description: "operator represents a key's relationship to a set of values."
+                                                    type: string
+                                                  values:
+                                                    description: "values is an array of string values."
+                                                    items:
+                                                      type: string
+                                                    type: array
+                                                required:
+                                                  - key
+                                                  - operator
+                                                type: object
+                                              type: array
+                                            matchLabels:
+                                              additionalProperties:
+                                                type: string
+                                              description: "matchLabels is a map of {key,value} pairs."
+                                              type: object
+                                          type: object
+                                        namespaces:
+                                          description: "namespaces specifies a static list of namespace names that the term applies to."
+                                          items:
+                                            type: string
+                                          type: array
+                                        topologyKey:
+                                          description: "This pod should be co-located (affinity) or not co-located (anti-affinity) with the pods matching the labelSelector in the specified namespaces, where co-located is defined as running on a node whose value of the label with key topologyKey matches that of any node on which any of the selected pods is running."
+                                          type: string
+                                      required:
+                                        - topologyKey
+                                      type: object
+                                    weight:
+                                      description: "weight associated with matching the corresponding podAffinityTerm, in the range 1-100."
+                                      format: int32
+                                      type: integer
+                                  required:
+                                    - podAffinityTerm
+                                    - weight
+                                  type: object
+                                type: array
+                              requiredDuringSchedulingIgnoredDuringExecution:
+                                description: "If the affinity requirements specified by this field are not met at scheduling time, the pod will not be scheduled onto the node."
+                                items:
+                                  description: "Defines a set of pods (namely those matching the labelSelector relative to the given namespace(s)) that this pod should be co-located (affinity) or not co-located (anti-affinity) with, where co-located is defined as running on a node whose value of the label with key <topologyKey> matches that of any node on which a pod of the set of pods is running"
+                                  properties:
+                                    labelSelector:
+                                      description: "A label query over a set of resources, in this case pods."
+                                      properties:
+                                        matchExpressions:
+                                          description: "matchExpressions is a list of label selector requirements."
+                                          items:
+                                            description: "A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values."
+                                            properties:
+                                              key:
+                                                description: "key is the label key that the selector applies to."
+                                                type: string
+                                              operator:
+                                                description: "operator represents a key's relationship to a set of values."
+                                                type: string
+                                              values:
+                                                description: "values is an array of string values."
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                              - key
+                                              - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          description: "matchLabels is a map of {key,value} pairs."
+                                          type: object
+                                      type: object
+                                    matchLabelKeys:
+                                      description: "MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration."
+                                      items:
+                                        type: string
+                                      type: array
+                                    mismatchLabelKeys:
+                                      description: "MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration."
+                                      items:
+                                        type: string
+                                      type: array
+                                    namespaceSelector:
+                                      description: "A label query over the set of namespaces that the term applies to."
+                                      properties:
+                                        matchExpressions:
+                                          description: "matchExpressions is a list of label selector requirements."
+                                          items:
+                                            description: "A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values."
+                                            properties:
+                                              key:
+                                                description: "key is the label key that the selector applies to."
+                                                type: string
+                                              operator:
+                                                description: "operator represents a key's relationship to a set of values."
+                                                type: string
+                                              values:
+                                                description: "values is an array of string values."
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                              - key
+                                              - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          description: "matchLabels is a map of {key,value} pairs."
+                                          type: object
+                                      type: object
+                                    namespaces:
+                                      description: "namespaces specifies a static list of namespace names that the term applies to."
+                                      items:
+                                        type: string
+                                      type: array
+                                    topologyKey:
+                                      description: "This pod should be co-located (affinity) or not co-located (anti-affinity) with the pods matching the labelSelector in the specified namespaces, where co-located is defined as running on a node whose value of the label with key topologyKey matches that of any node on which any of the selected pods is running."
+                                      type: string
+                                  required:
+                                    - topologyKey
+                                  type: object
+                                type: array
+                            type: object
+                          podAntiAffinity:
+                            description: "Describes pod anti-affinity scheduling rules (e.g."
+                            properties:
+                              preferredDuringSchedulingIgnoredDuringExecution:
+                                description: "The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions."
+                                items:
+                                  description: "The weights of all of the matched WeightedPodAffinityTerm fields are added per-node to find the most preferred node(s)"
+                                  properties:
+                                    podAffinityTerm:
+                                      description: Required.
+                                      properties:
+                                        labelSelector:
+                                          description: "A label query over a set of resources, in this case pods."
+                                          properties:
+                                            matchExpressions:
+                                              description: "matchExpressions is a list of label selector requirements."
+                                              items:
+                                                description: "A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values."
+                                                properties:
+                                                  key:
+                                                    description: "key is the label key that the selector applies to."
+                                                    type: string
+                                                  operator:
+                                                    description: "operator represents a key's relationship to a set of values."
+                                                    type: string
+                                                  values:
+                                                    description: "values is an array of string values."
+                                                    items:
+                                                      type: string
+                                                    type: array
+                                                required:
+                                                  - key
+                                                  - operator
+                                                type: object
+                                              type: array
+                                            matchLabels:
+                                              additionalProperties:
+                                                type: string
+                                              description: "matchLabels is a map of {key,value} pairs."
+                                              type: object
+                                          type: object
+                                        matchLabelKeys:
+                                          description: "MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration."
+                                          items:
+                                            type: string
+                                          type: array
+                                        mismatchLabelKeys:
+                                          description: "MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration."
+                                          items:
+                                            type: string
+                                          type: array
+                                        namespaceSelector:
+                                          description: "A label query over the set of namespaces that the term applies to."
+                                          properties:
+                                            matchExpressions:
+                                              description: "matchExpressions is a list of label selector requirements."
+                                              items:
+                                                description: "A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values."
+                                                properties:
+                                                  key:
+                                                    description: "key is the label key that the selector applies to."
+                                                    type: string
+                                                  operator:
+                                                    description: "operator represents a key's relationship to a set of values."
+                                                    type: string
+                                                  values:
+                                                    description: "values is an array of string values."
+                                                    items:
+                                                      type: string
+                                                    type: array
+                                                required:
+                                                  - key
+                                                  - operator
+                                                type: object
+                                              type: array
+                                            matchLabels:
+                                              additionalProperties:
+                                                type: string
+                                              description: "matchLabels is a map of {key,value} pairs."
+                                              type: object
+                                          type: object
+                                        namespaces:
+                                          description: "namespaces specifies a static list of namespace names that the term applies to."
+                                          items:
+                                            type: string
+                                          type: array
+                                        topologyKey:
+                                          description: "This pod should be co-located (affinity) or not co-located (anti-affinity) with the pods matching the labelSelector in the specified namespaces, where co-located is defined as running on a node whose value of the label with key topologyKey matches that of any node on which any of the selected pods is running."
+                                          type: string
+                                      required:
+                                        - topologyKey
+                                      type: object
+                                    weight:
+                                      description: "weight associated with matching the corresponding podAffinityTerm, in the range 1-100."
+                                      format: int32
+                                      type: integer
+                                  required:
+                                    - podAffinityTerm
+                                    - weight
+                                  type: object
+                                type: array
+                              requiredDuringSchedulingIgnoredDuringExecution:
+                                description: "If the anti-affinity requirements specified by this field are not met at scheduling time, the pod will not be scheduled onto the node."
+                                items:
+                                  description: "Defines a set of pods (namely those matching the labelSelector relative to the given namespace(s)) that this pod should be co-located (affinity) or not co-located (anti-affinity) with, where co-located is defined as running on a node whose value of the label with key <topologyKey> matches that of any node on which a pod of the set of pods is running"
+                                  properties:
+                                    labelSelector:
+                                      description: "A label query over a set of resources, in this case pods."
+                                      properties:
+                                        matchExpressions:
+                                          description: "matchExpressions is a list of label selector requirements."
+                                          items:
+                                            description: "A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values."
+                                            properties:
+                                              key:
+                                                description: "key is the label key that the selector applies to."
+                                                type: string
+                                              operator:
+                                                description: "operator represents a key's relationship to a set of values."
+                                                type: string
+                                              values:
+                                                description: "values is an array of string values."
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                              - key
+                                              - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          description: "matchLabels is a map of {key,value} pairs."
+                                          type: object
+                                      type: object
+                                    matchLabelKeys:
+                                      description: "MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration."
+                                      items:
+                                        type: string
+                                      type: array
+                                    mismatchLabelKeys:
+                                      description: "MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration."
+                                      items:
+                                        type: string
+                                      type: array
+                                    namespaceSelector:
+                                      description: "A label query over the set of namespaces that the term applies to."
+                                      properties:
+                                        matchExpressions:
+                                          description: "matchExpressions is a list of label selector requirements."
+                                          items:
+                                            description: "A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values."
+                                            properties:
+                                              key:
+                                                description: "key is the label key that the selector applies to."
+                                                type: string
+                                              operator:
+                                                description: "operator represents a key's relationship to a set of values."
+                                                type: string
+                                              values:
+                                                description: "values is an array of string values."
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                              - key
+                                              - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          description: "matchLabels is a map of {key,value} pairs."
+                                          type: object
+                                      type: object
+                                    namespaces:
+                                      description: "namespaces specifies a static list of namespace names that the term applies to."
+                                      items:
+                                        type: string
+                                      type: array
+                                    topologyKey:
+                                      description: "This pod should be co-located (affinity) or not co-located (anti-affinity) with the pods matching the labelSelector in the specified namespaces, where co-located is defined as running on a node whose value of the label with key topologyKey matches that of any node on which any of the selected pods is running."
+                                      type: string
+                                  required:
+                                    - topologyKey
+                                  type: object
+                                type: array
+                            type: object
+                        type: object
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: "More annotations for the pods."
+                        type: object
+                      config:
+                        description: "The config file, structured. Only a change of its meaning restarts the component."
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      configData:
+                        description: "The config file, as text, in place of config."
+                        type: string
+                      configMapRef:
+                        description: "A ConfigMap of yours that holds the config file, in place of config. It is checked and copied, so a bad edit never reaches a pod."
+                        properties:
+                          key:
+                            description: "The key. Default: nfd-master.conf, nfd-worker.conf or nfd-topology-updater.conf."
+                            type: string
+                          name:
+                            description: "The ConfigMap's name."
+                            type: string
+                        required:
+                          - name
+                        type: object
+                      dnsPolicy:
+                        description: "The pods' DNS policy. Default: ClusterFirstWithHostNet."
+                        type: string
+                      enabled:
+                        description: "Runs the component; false removes it. Default: true, except that the topology updater follows spec.topologyUpdater."
+                        type: boolean
+                      extraArgs:
+                        description: "More command-line arguments. They come last, so they win."
+                        items:
+                          type: string
+                        type: array
+                      extraEnvs:
+                        description: "More environment variables."
+                        items:
+                          description: "EnvVar represents an environment variable present in a Container."
+                          properties:
+                            name:
+                              description: "Name of the environment variable."
+                              type: string
+                            value:
+                              description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables."
+                              type: string
+                            valueFrom:
+                              description: "Source for the environment variable's value."
+                              properties:
+                                configMapKeyRef:
+                                  description: "Selects a key of a ConfigMap."
+                                  properties:
+                                    key:
+                                      description: "The key to select."
+                                      type: string
+                                    name:
+                                      description: "Name of the referent."
+                                      type: string
+                                    optional:
+                                      description: "Specify whether the ConfigMap or its key must be defined"
+                                      type: boolean
+                                  required:
+                                    - key
+                                  type: object
+                                fieldRef:
+                                  description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
+                                  properties:
+                                    apiVersion:
+                                      description: "Version of the schema the FieldPath is written in terms of, defaults to \"v1\"."
+                                      type: string
+                                    fieldPath:
+                                      description: "Path of the field to select in the specified API version."
+                                      type: string
+                                  required:
+                                    - fieldPath
+                                  type: object
+                                resourceFieldRef:
+                                  description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
+                                  properties:
+                                    containerName:
+                                      description: "Container name: required for volumes, optional for env vars"
+                                      type: string
+                                    divisor:
+                                      anyOf:
+                                        - type: integer
+                                        - type: string
+                                      description: "Specifies the output format of the exposed resources, defaults to \"1\""
+                                      pattern: "^(\\+|-)?(([0-9]+(\\.[0-9]*)?)|(\\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\\+|-)?(([0-9]+(\\.[0-9]*)?)|(\\.[0-9]+))))?$"
+                                      x-kubernetes-int-or-string: true
+                                    resource:
+                                      description: "Required: resource to select"
+                                      type: string
+                                  required:
+                                    - resource
+                                  type: object
+                                secretKeyRef:
+                                  description: "Selects a key of a secret in the pod's namespace"
+                                  properties:
+                                    key:
+                                      description: "The key of the secret to select from."
+                                      type: string
+                                    name:
+                                      description: "Name of the referent."
+                                      type: string
+                                    optional:
+                                      description: "Specify whether the Secret or its key must be defined"
+                                      type: boolean
+                                  required:
+                                    - key
+                                  type: object
+                              type: object
+                          required:
+                            - name
+                          type: object
+                        type: array
+                      hostNetwork:
+                        description: "Uses the node's network, for labels that are needed before the pod network is up. Default: false."
+                        type: boolean
+                      hostPaths:
+                        description: "Where on the node the worker finds what it reads. An empty path turns that mount off."
+                        properties:
+                          boot:
+                            description: "Default: /boot."
+                            type: string
+                          featuresDir:
+                            description: "Feature files of other programs. Default: /etc/kubernetes/node-feature-discovery/features.d."
+                            type: string
+                          hooksDir:
+                            description: "Hooks, which only NFD 0.16 runs. Default: /etc/kubernetes/node-feature-discovery/source.d."
+                            type: string
+                          lib:
+                            description: "Default: /lib."
+                            type: string
+                          osRelease:
+                            description: "Default: /etc/os-release."
+                            type: string
+                          procSwaps:
+                            description: "Default: /proc/swaps."
+                            type: string
+                          sys:
+                            description: "Default: /sys."
+                            type: string
+                          usrLib:
+                            description: "Default: /usr/lib."
+                            type: string
+                          usrSrc:
+                            description: "Off by default, since read-only hosts lack it. Usually /usr/src."
+                            type: string
+                        type: object
+                      hostUsers:
+                        description: "False runs the pods in a user namespace. Default: Kubernetes' own."
+                        type: boolean
+                      initContainers:
+                        description: "Init containers, as in a pod."
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: "More labels for the pods."
+                        type: object
+                      livenessProbe:
+                        description: "Timing of the liveness probe."
+                        properties:
+                          failureThreshold:
+                            description: "Failures in a row that count."
+                            format: int32
+                            type: integer
+                          initialDelaySeconds:
+                            description: "Seconds before the first probe."
+                            format: int32
+                            type: integer
+                          periodSeconds:
+                            description: "Seconds between probes."
+                            format: int32
+                            type: integer
+                          successThreshold:
+                            description: "Successes in a row that count. Only a readiness probe may have more than 1."
+                            format: int32
+                            type: integer
+                          timeoutSeconds:
+                            description: "Seconds after which a probe has failed."
+                            format: int32
+                            type: integer
+                        type: object
+                      name:
+                        description: "The pool's name. Its DaemonSet is called nfd-worker-NAME."
+                        type: string
+                      networkPolicy:
+                        description: "A NetworkPolicy for the pods."
+                        properties:
+                          egress:
+                            description: "Replaces the default, which allows DNS and TCP 80, 443 and 6443, and 10250 for the topology updater."
+                            items:
+                              description: "NetworkPolicyEgressRule describes a particular set of traffic that is allowed out of pods matched by a NetworkPolicySpec's podSelector."
+                              properties:
+                                ports:
+                                  description: "ports is a list of destination ports for outgoing traffic."
+                                  items:
+                                    description: "NetworkPolicyPort describes a port to allow traffic on"
+                                    properties:
+                                      endPort:
+                                        description: "endPort indicates that the range of ports from port to endPort if set, inclusive, should be allowed by the policy."
+                                        format: int32
+                                        type: integer
+                                      port:
+                                        anyOf:
+                                          - type: integer
+                                          - type: string
+                                        description: "port represents the port on the given protocol."
+                                        x-kubernetes-int-or-string: true
+                                      protocol:
+                                        description: "protocol represents the protocol (TCP, UDP, or SCTP) which traffic must match."
+                                        type: string
+                                    type: object
+                                  type: array
+                                to:
+                                  description: "to is a list of destinations for outgoing traffic of pods selected for this rule."
+                                  items:
+                                    description: "NetworkPolicyPeer describes a peer to allow traffic to/from."
+                                    properties:
+                                      ipBlock:
+                                        description: "ipBlock defines policy on a particular IPBlock."
+                                        properties:
+                                          cidr:
+                                            description: "cidr is a string representing the IPBlock Valid examples are \"192.168.1.0/24\" or \"2001:db8::/64\""
+                                            type: string
+                                          except:
+                                            description: "except is a slice of CIDRs that should not be included within an IPBlock Valid examples are \"192.168.1.0/24\" or \"2001:db8::/64\" Except values will be rejected if they are outside the cidr range"
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                          - cidr
+                                        type: object
+                                      namespaceSelector:
+                                        description: "namespaceSelector selects namespaces using cluster-scoped labels."
+                                        properties:
+                                          matchExpressions:
+                                            description: "matchExpressions is a list of label selector requirements."
+                                            items:
+                                              description: "A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values."
+                                              properties:
+                                                key:
+                                                  description: "key is the label key that the selector applies to."
+                                                  type: string
+                                                operator:
+                                                  description: "operator represents a key's relationship to a set of values."
+                                                  type: string
+                                                values:
+                                                  description: "values is an array of string values."
+                                                  items:
+                                                    type: string
+                                                  type: array
+                                              required:
+                                                - key
+                                                - operator
+                                              type: object
+                                            type: array
+                                          matchLabels:
+                                            additionalProperties:
+                                              type: string
+                                            description: "matchLabels is a map of {key,value} pairs."
+                                            type: object
+                                        type: object
+                                      podSelector:
+                                        description: "podSelector is a label selector which selects pods."
+                                        properties:
+                                          matchExpressions:
+                                            description: "matchExpressions is a list of label selector requirements."
+                                            items:
+                                              description: "A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values."
+                                              properties:
+                                                key:
+                                                  description: "key is the label key that the selector applies to."
+                                                  type: string
+                                                operator:
+                                                  description: "operator represents a key's relationship to a set of values."
+                                                  type: string
+                                                values:
+                                                  description: "values is an array of string values."
+                                                  items:
+                                                    type: string
+                                                  type: array
+                                              required:
+                                                - key
+                                                - operator
+                                              type: object
+                                            type: array
+                                          matchLabels:
+                                            additionalProperties:
+                                              type: string
+                                            description: "matchLabels is a map of {key,value} pairs."
+                                            type: object
+                                        type: object
+                                    type: object
+                                  type: array
+                              type: object
+                            type: array
+                          enabled:
+                            description: "Creates the policy. Default: false."
+                            type: boolean
+                          ingress:
+                            description: "Replaces the default, which admits the metrics port from anywhere."
+                            items:
+                              description: "NetworkPolicyIngressRule describes a particular set of traffic that is allowed to the pods matched by a NetworkPolicySpec's podSelector."
+                              properties:
+                                from:
+                                  description: "from is a list of sources which should be able to access the pods selected for this rule."
+                                  items:
+                                    description: "NetworkPolicyPeer describes a peer to allow traffic to/from."
+                                    properties:
+                                      ipBlock:
+                                        description: "ipBlock defines policy on a particular IPBlock."
+                                        properties:
+                                          cidr:
+                                            description: "cidr is a string representing the IPBlock Valid examples are \"192.168.1.0/24\" or \"2001:db8::/64\""
+                                            type: string
+                                          except:
+                                            description: "except is a slice of CIDRs that should not be included within an IPBlock Valid examples are \"192.168.1.0/24\" or \"2001:db8::/64\" Except values will be rejected if they are outside the cidr range"
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                          - cidr
+                                        type: object
+                                      namespaceSelector:
+                                        description: "namespaceSelector selects namespaces using cluster-scoped labels."
+                                        properties:
+                                          matchExpressions:
+                                            description: "matchExpressions is a list of label selector requirements."
+                                            items:
+                                              description: "A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values."
+                                              properties:
+                                                key:
+                                                  description: "key is the label key that the selector applies to."
+                                                  type: string
+                                                operator:
+                                                  description: "operator represents a key's relationship to a set of values."
+                                                  type: string
+                                                values:
+                                                  description: "values is an array of string values."
+                                                  items:
+                                                    type: string
+                                                  type: array
+                                              required:
+                                                - key
+                                                - operator
+                                              type: object
+                                            type: array
+                                          matchLabels:
+                                            additionalProperties:
+                                              type: string
+                                            description: "matchLabels is a map of {key,value} pairs."
+                                            type: object
+                                        type: object
+                                      podSelector:
+                                        description: "podSelector is a label selector which selects pods."
+                                        properties:
+                                          matchExpressions:
+                                            description: "matchExpressions is a list of label selector requirements."
+                                            items:
+                                              description: "A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values."
+                                              properties:
+                                                key:
+                                                  description: "key is the label key that the selector applies to."
+                                                  type: string
+                                                operator:
+                                                  description: "operator represents a key's relationship to a set of values."
+                                                  type: string
+                                                values:
+                                                  description: "values is an array of string values."
+                                                  items:
+                                                    type: string
+                                                  type: array
+                                              required:
+                                                - key
+                                                - operator
+                                              type: object
+                                            type: array
+                                          matchLabels:
+                                            additionalProperties:
+                                              type: string
+                                            description: "matchLabels is a map of {key,value} pairs."
+                                            type: object
+                                        type: object
+                                    type: object
+                                  type: array
+                                ports:
+                                  description: "ports is a list of ports which should be made accessible on the pods selected for this rule."
+                                  items:
+                                    description: "NetworkPolicyPort describes a port to allow traffic on"
+                                    properties:
+                                      endPort:
+                                        description: "endPort indicates that the range of ports from port to endPort if set, inclusive, should be allowed by the policy."
+                                        format: int32
+                                        type: integer
+                                      port:
+                                        anyOf:
+                                          - type: integer
+                                          - type: string
+                                        description: "port represents the port on the given protocol."
+                                        x-kubernetes-int-or-string: true
+                                      protocol:
+                                        description: "protocol represents the protocol (TCP, UDP, or SCTP) which traffic must match."
+                                        type: string
+                                    type: object
+                                  type: array
+                              type: object
+                            type: array
+                        type: object
+                      nodeSelector:
+                        additionalProperties:
+                          type: string
+                        description: "Node labels that the pods require, besides kubernetes.io/os=linux."
+                        type: object
+                      podSecurityContext:
+                        description: "The pods' security context."
+                        properties:
+                          appArmorProfile:
+                            description: "appArmorProfile is the AppArmor options to use by the containers in this pod."
+                            properties:
+                              localhostProfile:
+                                description: "localhostProfile indicates a profile loaded on the node that should be used."
+                                type: string
+                              type:
+                                description: "type indicates which kind of AppArmor profile will be applied."
+                                type: string
+                            required:
+                              - type
+                            type: object
+                          fsGroup:
+                            description: "A special supplemental group that applies to all containers in a pod."
+                            format: int64
+                            type: integer
+                          fsGroupChangePolicy:
+                            description: "fsGroupChangePolicy defines behavior of changing ownership and permission of the volume before being exposed inside Pod."
+                            type: string
+                          runAsGroup:
+                            description: "The GID to run the entrypoint of the container process."
+                            format: int64
+                            type: integer
+                          runAsNonRoot:
+                            description: "Indicates that the container must run as a non-root user."
+                            type: boolean
+                          runAsUser:
+                            description: "The UID to run the entrypoint of the container process."
+                            format: int64
+                            type: integer
+                          seLinuxChangePolicy:
+                            description: "seLinuxChangePolicy defines how the container's SELinux label is applied to all volumes used by the Pod."
+                            type: string
+                          seLinuxOptions:
+                            description: "The SELinux context to be applied to all containers."
+                            properties:
+                              level:
+                                description: "Level is SELinux level label that applies to the container."
+                                type: string
+                              role:
+                                description: "Role is a SELinux role label that applies to the container."
+                                type: string
+                              type:
+                                description: "Type is a SELinux type label that applies to the container."
+                                type: string
+                              user:
+                                description: "User is a SELinux user label that applies to the container."
+                                type: string
+                            type: object
+                          seccompProfile:
+                            description: "The seccomp options to use by the containers in this pod."
+                            properties:
+                              localhostProfile:
+                                description: "localhostProfile indicates a profile defined in a file on the node should be used."
+                                type: string
+                              type:
+                                description: "type indicates which kind of seccomp profile will be applied."
+                                type: string
+                            required:
+                              - type
+                            type: object
+                          supplementalGroups:
+                            description: "A list of groups applied to the first process run in each container, in addition to the container's primary GID and fsGroup (if specified)."
+                            items:
+                              format: int64
+                              type: integer
+                            type: array
+                          supplementalGroupsPolicy:
+                            description: "Defines how supplemental groups of the first container processes are calculated."
+                            type: string
+                          sysctls:
+                            description: "Sysctls hold a list of namespaced sysctls used for the pod."
+                            items:
+                              description: "Sysctl defines a kernel parameter to be set"
+                              properties:
+                                name:
+                                  description: "Name of a property to set"
+                                  type: string
+                                value:
+                                  description: "Value of a property to set"
+                                  type: string
+                              required:
+                                - name
+                                - value
+                              type: object
+                            type: array
+                          windowsOptions:
+                            description: "The Windows specific settings applied to all containers."
+                            properties:
+                              gmsaCredentialSpec:
+                                description: "GMSACredentialSpec is where the GMSA admission webhook (https://github.com/kubernetes-sigs/windows-gmsa) inlines the contents of the GMSA credential spec named by the GMSACredentialSpecName field."
+                                type: string
+                              gmsaCredentialSpecName:
+                                description: "GMSACredentialSpecName is the name of the GMSA credential spec to use."
+                                type: string
+                              hostProcess:
+                                description: "HostProcess determines if a container should be run as a 'Host Process' container."
+                                type: boolean
+                              runAsUserName:
+                                description: "The UserName in Windows to run the entrypoint of the container process."
+                                type: string
+                            type: object
+                        type: object
+                      port:
+                        description: "The port for metrics and probes. Before NFD 0.18, probes use the next port up. Default: 8080 (8081 before 0.18); on the host network, 10 more for the master, 20 for the topology updater and 30 for gc."
+                        format: int32
+                        type: integer
+                      priorityClassName:
+                        description: "The pods' priority class. Default: none."
+                        type: string
+                      readinessProbe:
+                        description: "Timing of the readiness probe."
+                        properties:
+                          failureThreshold:
+                            description: "Failures in a row that count."
+                            format: int32
+                            type: integer
+                          initialDelaySeconds:
+                            description: "Seconds before the first probe."
+                            format: int32
+                            type: integer
+                          periodSeconds:
+                            description: "Seconds between probes."
+                            format: int32
+                            type: integer
+                          successThreshold:
+                            description: "Successes in a row that count. Only a readiness probe may have more than 1."
+                            format: int32
+                            type: integer
+                          timeoutSeconds:
+                            description: "Seconds after which a probe has failed."
+                            format: int32
+                            type: integer
+                        type: object
+                      resources:
+                        description: "Requests and limits. They replace the defaults as a whole. There is no CPU limit by default."
+                        properties:
+                          claims:
+                            description: "Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container."
+                            items:
+                              description: "ResourceClaim references one entry in PodSpec.ResourceClaims."
+                              properties:
+                                name:
+                                  description: "Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field is used."
+                                  type: string
+                                request:
+                                  description: "Request is the name chosen for a request in the referenced claim."
+                                  type: string
+                              required:
+                                - name
+                              type: object
+                            type: array
+                          limits:
+                            additionalProperties:
+                              anyOf:
+                                - type: integer
+                                - type: string
+                              pattern: "^(\\+|-)?(([0-9]+(\\.[0-9]*)?)|(\\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\\+|-)?(([0-9]+(\\.[0-9]*)?)|(\\.[0-9]+))))?$"
+                              x-kubernetes-int-or-string: true
+                            description: "Limits describes the maximum amount of compute resources allowed."
+                            type: object
+                          requests:
+                            additionalProperties:
+                              anyOf:
+                                - type: integer
+                                - type: string
+                              pattern: "^(\\+|-)?(([0-9]+(\\.[0-9]*)?)|(\\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\\+|-)?(([0-9]+(\\.[0-9]*)?)|(\\.[0-9]+))))?$"
+                              x-kubernetes-int-or-string: true
+                            description: "Requests describes the minimum amount of compute resources required."
+                            type: object
+                        type: object
+                      revisionHistoryLimit:
+                        description: "How many old pod templates Kubernetes keeps. Default: 10."
+                        format: int32
+                        type: integer
+                      securityContext:
+                        description: "The container's security context. Each field that is set replaces that field of the default."
+                        properties:
+                          allowPrivilegeEscalation:
+                            description: "AllowPrivilegeEscalation controls whether a process can gain more privileges than its parent process."
+                            type: boolean
+                          appArmorProfile:
+                            description: "appArmorProfile is the AppArmor options to use by this container."
+                            properties:
+                              localhostProfile:
+                                description: "localhostProfile indicates a profile loaded on the node that should be used."
+                                type: string
+                              type:
+                                description: "type indicates which kind of AppArmor profile will be applied."
+                                type: string
+                            required:
+                              - type
+                            type: object
+                          capabilities:
+                            description: "The capabilities to add/drop when running containers."
+                            properties:
+                              add:
+                                description: "Added capabilities"
+                                items:
+                                  type: string
+                                type: array
+                              drop:
+                                description: "Removed capabilities"
+                                items:
+                                  type: string
+                                type: array
+                            type: object
+                          privileged:
+                            description: "Run container in privileged mode."
+                            type: boolean
+                          procMount:
+                            description: "procMount denotes the type of proc mount to use for the containers."
+                            type: string
+                          readOnlyRootFilesystem:
+                            description: "Whether this container has a read-only root filesystem."
+                            type: boolean
+                          runAsGroup:
+                            description: "The GID to run the entrypoint of the container process."
+                            format: int64
+                            type: integer
+                          runAsNonRoot:
+                            description: "Indicates that the container must run as a non-root user."
+                            type: boolean
+                          runAsUser:
+                            description: "The UID to run the entrypoint of the container process."
+                            format: int64
+                            type: integer
+                          seLinuxOptions:
+                            description: "The SELinux context to be applied to the container."
+                            properties:
+                              level:
+                                description: "Level is SELinux level label that applies to the container."
+                                type: string
+                              role:
+                                description: "Role is a SELinux role label that applies to the container."
+                                type: string
+                              type:
+                                description: "Type is a SELinux type label that applies to the container."
+                                type: string
+                              user:
+                                description: "User is a SELinux user label that applies to the container."
+                                type: string
+                            type: object
+                          seccompProfile:
+                            description: "The seccomp options to use by this container."
+                            properties:
+                              localhostProfile:
+                                description: "localhostProfile indicates a profile defined in a file on the node should be used."
+                                type: string
+                              type:
+                                description: "type indicates which kind of seccomp profile will be applied."
+                                type: string
+                            required:
+                              - type
+                            type: object
+                          windowsOptions:
+                            description: "The Windows specific settings applied to all containers."
+                            properties:
+                              gmsaCredentialSpec:
+                                description: "GMSACredentialSpec is where the GMSA admission webhook (https://github.com/kubernetes-sigs/windows-gmsa) inlines the contents of the GMSA credential spec named by the GMSACredentialSpecName field."
+                                type: string
+                              gmsaCredentialSpecName:
+                                description: "GMSACredentialSpecName is the name of the GMSA credential spec to use."
+                                type: string
+                              hostProcess:
+                                description: "HostProcess determines if a container should be run as a 'Host Process' container."
+                                type: boolean
+                              runAsUserName:
+                                description: "The UserName in Windows to run the entrypoint of the container process."
+                                type: string
+                            type: object
+                        type: object
+                      serviceAccountAnnotations:
+                        additionalProperties:
+                          type: string
+                        description: "Annotations for the service account. A change restarts nothing."
+                        type: object
+                      startupProbe:
+                        description: "Timing of the startup probe. The master's allows ten minutes; the others have none by default."
+                        properties:
+                          failureThreshold:
+                            description: "Failures in a row that count."
+                            format: int32
+                            type: integer
+                          initialDelaySeconds:
+                            description: "Seconds before the first probe."
+                            format: int32
+                            type: integer
+                          periodSeconds:
+                            description: "Seconds between probes."
+                            format: int32
+                            type: integer
+                          successThreshold:
+                            description: "Successes in a row that count. Only a readiness probe may have more than 1."
+                            format: int32
+                            type: integer
+                          timeoutSeconds:
+                            description: "Seconds after which a probe has failed."
+                            format: int32
+                            type: integer
+                        type: object
+                      tolerations:
+                        description: "Replaces the default tolerations: every NoSchedule taint for workers, the control plane's for the master, none for the others."
+                        items:
+                          description: "The pod this Toleration is attached to tolerates any taint that matches the triple <key,value,effect> using the matching operator <operator>."
+                          properties:
+                            effect:
+                              description: "Effect indicates the taint effect to match."
+                              type: string
+                            key:
+                              description: "Key is the taint key that the toleration applies to."
+                              type: string
+                            operator:
+                              description: "Operator represents a key's relationship to the value."
+                              type: string
+                            tolerationSeconds:
+                              description: "TolerationSeconds represents the period of time the toleration (which must be of effect NoExecute, otherwise this field is ignored) tolerates the taint."
+                              format: int64
+                              type: integer
+                            value:
+                              description: "Value is the taint value the toleration matches to."
+                              type: string
+                          type: object
+                        type: array
+                      workloadAnnotations:
+                        additionalProperties:
+                          type: string
+                        description: "More annotations for the Deployment or DaemonSet. A change restarts nothing."
+                        type: object
+                    required:
+                      - name
+                    type: object
+                  type: array
               type: object
             status:
               default:
@@ -5454,7 +6714,7 @@ spec:
                         description: "The NFD release of its pod template."
                         type: string
                     type: object
-                  description: "Each component that is switched on: master, worker, topologyUpdater, gc."
+                  description: "Each component that is switched on: master, worker, topologyUpdater, gc, and worker-NAME for each worker pool."
                   type: object
                 conditions:
                   description: "Ready, with Reconciling or Stalled while they hold; and Available, Progressing, Degraded and Upgradeable, which follow from the same verdict. Available also holds while an NFD runs that the operator has yet to take over, or may not serve."

@@ -56,6 +56,18 @@ pub struct Worker {
     pub host_paths: WorkerHostPaths,
 }
 
+/// Nodes whose workers have settings of their own.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct WorkerPool {
+    /// The pool's name. Its DaemonSet is called nfd-worker-NAME.
+    pub name: String,
+    /// The fields of a [`Worker`] that it sets. They stay JSON, which tells a field that is inherited from
+    /// one that is set to false or to an empty list.
+    #[serde(flatten)]
+    #[schemars(with = "Worker")]
+    pub settings: Map<String, Value>,
+}
+
 /// Settings of nfd-topology-updater.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]

@@ -8,7 +8,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Adopt, Components, LabelHold, Orphans, Rollout, Status};
+use crate::{Adopt, Components, LabelHold, Orphans, Rollout, Status, WorkerPool};
 
 /// The NFD to run. Every field is optional: an empty spec runs the master, the workers and gc.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -49,6 +49,12 @@ pub struct Spec {
     pub operand: Operand,
     /// Settings of each component: config, resources, scheduling, ports and more.
     pub components: Components,
+    /// Up to 10 groups of nodes whose workers have settings of their own. A node belongs to the first
+    /// pool whose nodeSelector and required affinity match it, and all other nodes run nfd-worker. A pool
+    /// takes every field of components.worker and inherits those that it does not set. Its config
+    /// replaces the default one as a whole.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub worker_pools: Vec<WorkerPool>,
     /// NFD feature gates, such as NodeFeatureGroupAPI. A gate brings the CRD and RBAC that it needs.
     /// A change restarts the master and the workers.
     pub feature_gates: BTreeMap<String, bool>,

@@ -19,7 +19,8 @@ pub struct Status {
     /// The NFD release that last ran in full.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
-    /// Each component that is switched on: master, worker, topologyUpdater, gc.
+    /// Each component that is switched on: master, worker, topologyUpdater, gc, and worker-NAME for each
+    /// worker pool.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub components: BTreeMap<String, ComponentStatus>,
     /// The revision that runs or is being rolled out, and how recent rollouts ended.

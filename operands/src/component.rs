@@ -98,6 +98,16 @@ impl WorkloadId {
         default.map(|default| (component.into(), default)).into_iter().chain(pools)
     }
 
+    /// The workers of a pool, or with None the default workers.
+    pub fn workers(pool: Option<Name>) -> Self {
+        Self { component: Component::Worker, pool }
+    }
+
+    /// The pool whose DaemonSet and account would have this name.
+    pub fn pool_named(name: &str) -> Option<&str> {
+        name.strip_prefix(Component::Worker.name())?.strip_prefix('-')
+    }
+
     /// Its key under `status.components`, such as `worker` or `worker-gpu`.
     pub fn field(&self) -> String {
         self.component.field().to_owned() + &self.suffix()

@@ -18,7 +18,11 @@ pub struct Identity {
 impl Identity {
     /// The identity of a workload which the operator creates.
     pub fn usual(component: Component) -> Self {
-        Self { name: component.name().into(), selector: json!({"matchLabels": {"app": component.name()}}) }
+        Self::named(component.name())
+    }
+
+    pub(crate) fn named(name: &str) -> Self {
+        Self { name: name.into(), selector: json!({"matchLabels": {"app": name}}) }
     }
 
     /// The identity of an existing workload.

@@ -12,6 +12,7 @@ mod kind;
 pub mod marks;
 mod object;
 mod patterns;
+mod placement;
 pub mod release;
 mod render;
 mod revision;
@@ -30,10 +31,11 @@ pub use nfd_config::{DiagnosticReason, quantity};
 pub use object::UpdateStrategy as Pace;
 pub use object::{Key, Name, Object, UpdateStrategy, pod_template};
 pub use patterns::{DEFAULT_PREFIX, Patterns};
+pub use placement::Placement;
 pub use render::{RenderError, render};
 pub use revision::{Operand, Revision};
 pub use validate::{
     Budget, Config, Context, OrphanHandling, Policy, RuleEnvironment, ValidComponent, ValidSpec, Validation,
-    rule_environment, validate,
+    rule_environment, rule_environments, validate,
 };
 pub use version::{Version, retagged};

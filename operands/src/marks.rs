@@ -13,6 +13,10 @@ pub const OPERATOR_LEASE: &str = "39f5e5c3.nodefeaturediscoveries.nfd.kubernetes
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 /// Label: which component an object serves.
 pub const COMPONENT: &str = "app.kubernetes.io/component";
+/// Label: which worker pool an object serves.
+pub const POOL: &str = "nfd.kubernetes.io/worker-pool";
+/// A label that no node has. A DaemonSet that is to run no pod requires it.
+pub const NO_NODE: &str = "nfd.kubernetes.io/no-node";
 /// The value of [`COMPONENT`] on the prune Job and what it needs.
 pub const PRUNE: &str = "prune";
 /// Label on cluster-scoped objects, which cannot have a namespaced owner: whose they are.

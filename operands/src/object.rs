@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::{Kind, RenderError, marks};
+use crate::{Kind, Placement, RenderError, marks};
 
 /// Text that is cheap to clone and to share.
 pub type Name = Arc<str>;
@@ -82,6 +82,7 @@ pub struct Object {
     pub body: Arc<Value>,
     pub(crate) metadata: Arc<ObjectMeta>,
     pub(crate) template: Option<Arc<PodTemplateSpec>>,
+    placement: Option<Arc<Placement>>,
 }
 
 impl Object {
@@ -97,8 +98,29 @@ impl Object {
 
     /// Whether it belongs to the prune Job, which must outlive the resource's other objects.
     pub fn is_for_prune(&self) -> bool {
-        let component = self.metadata.labels.as_ref().and_then(|labels| labels.get(marks::COMPONENT));
-        component.is_some_and(|component| component == marks::PRUNE)
+        self.label(marks::COMPONENT) == Some(marks::PRUNE)
+    }
+
+    fn label(&self, key: &str) -> Option<&str> {
+        Some(self.metadata.labels.as_ref()?.get(key)?)
+    }
+
+    /// The nodes that a workload selects.
+    pub fn placement(&self) -> &Placement {
+        static NOWHERE: Placement = Placement::NOWHERE;
+        self.placement.as_deref().unwrap_or(&NOWHERE)
+    }
+
+    /// The same workload on other nodes. Its template hash stays, since its pods are the same.
+    pub fn placed(&self, nodes: &Placement) -> Option<Self> {
+        let mut affinity = self.template.as_ref()?.spec.as_ref()?.affinity.clone();
+        nodes.require_in(&mut affinity);
+        let mut body = Value::clone(&self.body);
+        let pod = body.pointer_mut("/spec/template/spec")?.as_object_mut()?;
+        pod.insert("nodeSelector".into(), json!(Some(nodes.node_selector()).filter(|it| !it.is_empty())));
+        pod.insert("affinity".into(), json!(affinity));
+        pod.retain(|_, value| !value.is_null());
+        body.try_into().ok()
     }
 }
 
@@ -115,12 +137,14 @@ impl TryFrom<Value> for Object {
         }
         let Header { kind, metadata, .. } = Header::deserialize(&body).map_err(|_| RenderError::Nameless)?;
         let name = metadata.name.as_deref().ok_or(RenderError::Nameless)?;
+        let template = kind.is_workload().then(|| Arc::new(pod_template(&body)));
         Ok(Self {
             key: Key::new(kind, metadata.namespace.as_deref().unwrap_or_default(), name),
             // A ConfigMap is named after what its text means, and keeps the first text that meant it.
             digest: digest(if kind == Kind::ConfigMap { &body["metadata"] } else { &body }),
             metadata: Arc::new(metadata),
-            template: kind.is_workload().then(|| Arc::new(pod_template(&body))),
+            placement: template.as_ref().and_then(|it| it.spec.as_ref()).map(Placement::of_pod).map(Arc::new),
+            template,
             body: Arc::new(body),
         })
     }
@@ -138,9 +162,10 @@ pub fn pod_template(workload: &Value) -> PodTemplateSpec {
 /// be restored after a deletion only while the spec still has it.
 impl Serialize for Object {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        const LONGEST_DATA: usize = 16 * 1024;
+        // There may be ten pools.
+        let longest_data = if self.label(marks::POOL).is_some() { 8 * 1024 } else { 16 * 1024 };
         let is_kept =
-            |(field, value): &(&String, &Value)| *field != "data" || value.to_string().len() <= LONGEST_DATA;
+            |(field, value): &(&String, &Value)| *field != "data" || value.to_string().len() <= longest_data;
         serializer.collect_map(self.body.as_object().into_iter().flatten().filter(is_kept))
     }
 }

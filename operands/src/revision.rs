@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::object::digest;
 use crate::release::OLDEST;
-use crate::{Args, Component, Kind, Name, Object, Version, WorkloadId, marks};
+use crate::{Args, Component, Kind, Name, Object, Placement, Version, WorkloadId, marks};
 
 /// The objects of one NFD install.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -46,6 +46,14 @@ impl Revision {
         id.pool.as_ref().map_or(self.operands.get(&id.component), |pool| self.pools.get(pool))
     }
 
+    /// Adds a workload, or replaces it.
+    pub fn insert(&mut self, id: WorkloadId, operand: Arc<Operand>) {
+        match id.pool {
+            Some(pool) => self.pools.insert(pool, operand),
+            None => self.operands.insert(id.component, operand),
+        };
+    }
+
     /// Whether a component is switched on.
     pub fn runs(&self, component: Component) -> bool {
         self.workloads_of(component).next().is_some()
@@ -71,7 +79,7 @@ impl Revision {
 
     /// The NFD release of the first component.
     pub fn version(&self) -> Option<&str> {
-        self.operands.values().next().map(|operand| operand.version())
+        self.workloads().next().map(|(_, operand)| operand.version())
     }
 }
 
@@ -145,6 +153,11 @@ impl Operand {
         let mut body = Value::clone(&self.workload.body);
         body["spec"]["replicas"] = 0.into();
         Some(Self { workload: body.try_into().ok()?, ..self.clone() })
+    }
+
+    /// The same workload on other nodes.
+    pub fn placed(&self, nodes: &Placement) -> Option<Self> {
+        Some(Self { workload: self.workload.placed(nodes)?, ..self.clone() })
     }
 
     /// Whether it is a predecessor's worker that reports over gRPC, and so writes no NodeFeature.

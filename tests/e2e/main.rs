@@ -21,6 +21,7 @@ mod monitoring;
 mod neighbours;
 mod other_nfds;
 mod packaging;
+mod pools;
 mod predecessor;
 mod process;
 mod refusals;

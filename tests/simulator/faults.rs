@@ -6,7 +6,7 @@ use nfd_operands::{Budget, Component, Key, Kind};
 use serde_json::Value;
 
 use crate::cache::Outage;
-use crate::model::{Hardware, Machine, NAMESPACE, OTHER_MASTER, workload_key};
+use crate::model::{Hardware, Machine, NAMESPACE, OTHER_MASTER};
 use crate::simulation::Simulation;
 use crate::specs::{Base, Flaw};
 use crate::story::Story;
@@ -95,6 +95,10 @@ const WATCHED: [Kind; 11] = [
 
 impl Story {
     pub fn strike(&mut self, fault: Fault) {
+        // The cure ends with a retry, and must find the nodes where they are.
+        if self.sim.cluster.has_pools && fault != Fault::Retry {
+            self.move_a_node();
+        }
         let Simulation { cluster, referee, operator, .. } = &mut self.sim;
         let node = cluster.rng.choice(cluster.machines.keys()).cloned();
         cluster.note(|| format!("FAULT {fault:?}"));
@@ -104,6 +108,9 @@ impl Story {
                     self.choice.base = cluster.rng.choice(Base::ALL).unwrap_or_default();
                 }
                 self.choice.flaw = cluster.rng.choice(Flaw::ALL).filter(|_| fault == Fault::FlawedSpec);
+                if cluster.has_pools {
+                    self.choose_pools();
+                }
                 self.edit_spec();
             }
             (Fault::Pause, _) => {
@@ -231,6 +238,7 @@ impl Story {
         if self.sim.cluster.programs.values().any(|program| program.flaw.is_some()) {
             self.sim.referee.slack += self.sim.cluster.disrupted.len();
         }
+        self.sim.referee.has_seen_a_flaw |= choice.flaw.is_some();
         self.sim.set_spec(choice.desired());
     }
 
@@ -250,7 +258,7 @@ impl Story {
     fn delete_object(&mut self) {
         let Simulation { cluster, referee, .. } = &mut self.sim;
         let Some(key) = cluster.rng.choice(cluster.facts.objects.keys()).cloned() else { return };
-        if key == workload_key(Component::Worker) {
+        if cluster.programs_of(Component::Worker).any(|(workers, _)| *workers == key) {
             referee.witnesses.clear();
             referee.has_excuse = true;
         }
@@ -265,7 +273,7 @@ impl Story {
             return;
         };
         // A rolling update that someone starts by hand is theirs to answer for.
-        if key == workload_key(Component::Worker) {
+        if cluster.programs_of(Component::Worker).any(|(workers, _)| *workers == key) {
             referee.witnesses.clear();
             referee.slack += 1;
         }

@@ -21,7 +21,7 @@ struct Leaf {
 
 /// A value for a field of which not just any will do. Kubernetes' own types count as one field.
 fn special(name: &str) -> Option<Value> {
-    let term = json!({"matchExpressions": [{"key": "zone", "operator": "Exists"}]});
+    let term = json!({"matchExpressions": [{"key": "pool", "operator": "Exists"}]});
     Some(match name {
         "version" => json!("v0.18.3"),
         "image" => json!("example.test/nfd:v0.19.0"),
@@ -37,6 +37,8 @@ fn special(name: &str) -> Option<Value> {
         "config" => json!({"sample": 1}),
         "configData" => json!("sample: 1"),
         "configMapRef" => json!({"name": "mine", "key": "config"}),
+        "nodeSelector" => json!({"pool": "main"}),
+        "workerPools" => json!([{"name": "sample", "nodeSelector": {"pool": "main"}}]),
         "initContainers" => json!([{"name": "wait", "image": "example.test/wait"}]),
         "resources" => json!({"limits": {"memory": "1Gi"}}),
         "securityContext" | "podSecurityContext" => json!({"runAsGroup": 7}),

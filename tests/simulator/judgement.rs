@@ -17,7 +17,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use nfd_operands::{Component, Name, Operand};
+use nfd_operands::{Component, Name};
 use nfd_planner::state::{State, StoredRevision};
 
 use crate::hold::NOTICE;
@@ -131,8 +131,10 @@ impl Judgement {
         let was: Vec<_> = programs(old).map(|program| program.template).collect();
         for program in programs(new).filter(|program| !was.contains(&program.template)) {
             let Some(flaw) = cluster.flaw_of(&program) else { continue };
-            let node =
-                cluster.machines.iter().find(|(name, machine)| self.shows(flaw, &program, name, machine));
+            let node = cluster
+                .machines
+                .iter()
+                .find(|(name, machine)| self.shows(cluster, flaw, &program, name, machine));
             require!(
                 node.is_none(),
                 "judgement: accepted {flaw:?}, which shows on {:?}",
@@ -142,8 +144,15 @@ impl Judgement {
         Ok(())
     }
 
-    fn shows(&self, flaw: Flaw, program: &Program, name: &Name, machine: &Machine) -> bool {
-        let could_run = machine.is_well() && machine.takes(program);
+    fn shows(
+        &self,
+        cluster: &Cluster,
+        flaw: Flaw,
+        program: &Program,
+        name: &Name,
+        machine: &Machine,
+    ) -> bool {
+        let could_run = machine.is_well() && cluster.takes(name, program);
         let is_steady = machine.changed < self.began;
         match flaw {
             Flaw::MasterDropsGpu => is_steady && machine.is_up() && self.drivers.contains(name),
@@ -168,7 +177,7 @@ fn hangs_wherever_tried(cluster: &Cluster, program: &Program) -> bool {
     pods.any(|pod| {
         let is_creating = pod.pending_since.is_some() && !pod.is_deleted;
         pod.template == program.template && is_creating && pod.node.as_ref().is_some_and(is_hung)
-    }) && !cluster.machines.values().any(|machine| machine.is_well() && machine.takes(program))
+    }) && !cluster.machines.keys().any(|node| cluster.is_well(node) && cluster.takes(node, program))
 }
 
 pub fn is_sound(cluster: &Cluster, revision: &StoredRevision) -> bool {
@@ -176,6 +185,5 @@ pub fn is_sound(cluster: &Cluster, revision: &StoredRevision) -> bool {
 }
 
 fn programs(revision: &StoredRevision) -> impl Iterator<Item = Program> {
-    let program = |operand: &Arc<Operand>| Program::of(&operand.workload.body);
-    revision.revision.operands.values().filter_map(program)
+    revision.revision.workloads().filter_map(|(_, operand)| Program::of(&operand.workload.body))
 }

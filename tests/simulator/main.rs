@@ -1,7 +1,7 @@
 //! Runs the shipped reconciler against a model of the cluster, with faults. A seed decides everything.
 //!
 //! `SEED=n cargo test -p nfd-simulator many_seeds` replays one seed, and `SEEDS=n` sets how many run.
-//! The same goes for `the_hold_keeps`, whose seeds are about `labelHold`.
+//! The same goes for `the_hold_keeps`, whose seeds are about `labelHold`, and for `seeds_with_pools`.
 
 mod cache;
 mod faults;
@@ -11,6 +11,7 @@ mod judgement;
 mod model;
 mod objections;
 mod operator;
+mod pools;
 mod referee;
 mod regressions;
 mod rest;

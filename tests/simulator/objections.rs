@@ -35,6 +35,9 @@ impl Referee {
             (Action::Delete { .. }, Kind::Deployment | Kind::DaemonSet) if is_served => {
                 let is_vital = [Component::Master, Component::Worker].map(workload_key).contains(&key);
                 require!(!is_vital || self.may_switch_off, "labels: deleted {key}");
+                let is_owner =
+                    cluster.facts.features.values().any(|it| it.workload.as_ref() == Some(&key.name));
+                require!(!is_owner || self.may_switch_off, "pools: deleted {key}, which owns a NodeFeature");
             }
             _ => {}
         }

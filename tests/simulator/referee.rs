@@ -5,7 +5,10 @@
 //!
 //! - as a canary;
 //! - to a new master, which acts on all nodes at once;
-//! - by being between two pods when a new spec pre-empts a wave, so within the budget.
+//! - by being between two pods when a new spec pre-empts a wave, so within the budget, or when someone has
+//!   just moved it to another worker pool.
+//!
+//! Until there has been a flawed spec, nothing that happens to pools may cost any witness its label.
 //!
 //! A node stops being a witness when it dies, is unwell or excluded, or someone else deletes its worker.
 //! Its next pod has the newest template, proven or not, as has that of a node that joins.
@@ -17,7 +20,7 @@ use nfd_planner::plan::Action;
 
 use crate::hold::Promises;
 use crate::judgement::Judgement;
-use crate::model::{Cluster, workload_key};
+use crate::model::{Cluster, Program};
 use crate::specs::Flaw;
 use crate::{Check, require};
 
@@ -54,8 +57,9 @@ pub struct Referee {
     pub reads: usize,
     /// Set in the seeds that are about `labelHold`.
     pub promises: Option<Promises>,
-    /// The workers' template, when last seen.
-    template: Option<Name>,
+    pub has_seen_a_flaw: bool,
+    /// The workers' templates, when last seen.
+    templates: Vec<Name>,
     pub judgement: Judgement,
     most_nodes: usize,
     budget: usize,
@@ -75,6 +79,11 @@ impl Referee {
         self.exposed.clear();
     }
 
+    /// Notes that a node's next worker has the newest template, proven or not.
+    pub fn expose(&mut self, node: Name) {
+        self.exposed.insert(node);
+    }
+
     /// Notes that a node can no longer start pods.
     pub fn lose_node(&mut self, node: &Name) {
         self.slack += 1;
@@ -89,7 +98,8 @@ impl Referee {
         }
         if let Some(change) = cluster.state().and_then(|state| state.change.as_ref()) {
             self.exposed.extend(change.canaries.iter().map(|canary| canary.node.clone()));
-            let kinds: BTreeSet<_> = change.canaries.iter().map(|canary| &canary.labels).collect();
+            let kinds: BTreeSet<_> =
+                change.canaries.iter().map(|canary| (&canary.pool, &canary.labels)).collect();
             // One whose node may be at fault is joined by another.
             let may_be_at_fault = self.slack > 0 || !change.excused.is_empty();
             require!(
@@ -97,9 +107,9 @@ impl Referee {
                 "labels: two canaries are of one kind"
             );
         }
-        let workers = cluster.programs.get(&workload_key(Component::Worker));
-        let template = workers.map(|program| program.template.clone());
-        if std::mem::replace(&mut self.template, template) != self.template {
+        cluster.has_no_node_in_two_pools()?;
+        let templates = cluster.programs_of(Component::Worker).map(|(_, program)| program.template.clone());
+        if std::mem::replace(&mut self.templates, templates.collect()) != self.templates {
             let between_pods =
                 cluster.disrupted.iter().filter(|(component, _)| *component == Component::Worker);
             self.exposed.extend(between_pods.map(|(_, node)| node.clone()));
@@ -111,9 +121,12 @@ impl Referee {
 
     pub fn watch(&mut self, cluster: &Cluster) -> Check {
         self.promises.iter_mut().try_for_each(|promises| promises.watch(cluster))?;
-        let keeps_worker = |node: &Name| cluster.wants(Component::Worker, node) && cluster.is_up(node);
+        cluster.has_no_node_in_two_pools()?;
+        let keeps_worker = |node: &Name| is_meant_to_have_a_worker(cluster, node) && cluster.is_up(node);
         self.witnesses.retain(keeps_worker);
         for node in &self.witnesses {
+            let is_promised = cluster.has_pools && !self.has_seen_a_flaw;
+            require!(cluster.has_driver(node) || !is_promised, "pools: {node} lost its driver");
             if cluster.has_driver(node) || self.exposed.contains(node) {
                 continue;
             }
@@ -163,22 +176,31 @@ impl Referee {
         let Some(goal) = &resource.desired.revision else {
             return Err("conditions: Ready, but invalid".into());
         };
-        for (component, operand) in &goal.revision.operands {
+        for (id, operand) in goal.revision.workloads() {
             // What others do to a workload takes a moment to be seen, but they leave the digest alone.
-            let live = cluster.facts.objects.get(&workload_key(*component));
+            let live = cluster.facts.objects.get(&operand.workload.key);
             let live = live.filter(|live| live.is_controlled_by(&resource.uid));
             let is_set = live.is_none_or(|live| live.digest.as_ref() == Some(&operand.workload.digest));
-            require!(is_set, "conditions: Ready, but {component} is not as the spec says");
+            require!(is_set, "conditions: Ready, but {id} is not as the spec says");
         }
         Ok(())
     }
 }
 
+/// Between two of the operator's writes, no DaemonSet may select a node that is changing pools.
+fn is_meant_to_have_a_worker(cluster: &Cluster, node: &Name) -> bool {
+    let workers = cluster.state().into_iter().flat_map(|state| state.workloads_of(Component::Worker));
+    let mut programs =
+        workers.filter(|_| cluster.has_pools).filter_map(|(_, it)| Program::of(&it.workload.body));
+    cluster.wants(Component::Worker, node) || programs.any(|program| cluster.takes(node, &program))
+}
+
 /// Even the last good revision fails on this node, so a rollback cannot wait for it.
 fn has_always_failed(cluster: &Cluster, component: Component, node: &Name) -> bool {
-    let good = cluster.state().and_then(|state| state.good.as_ref()?.revision.operands.get(&component));
+    let good = cluster.state().and_then(|state| state.good.as_ref());
+    let good = || good.into_iter().flat_map(|good| good.revision.workloads_of(component));
     let mut failing = cluster.pods_of(component).filter(|(_, pod, _)| pod.fault.is_some());
     failing.any(|(_, pod, _)| {
-        pod.node.as_ref() == Some(node) && good.is_some_and(|good| *good.template_hash() == *pod.template)
+        pod.node.as_ref() == Some(node) && good().any(|(_, good)| *good.template_hash() == *pod.template)
     })
 }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use nfd_operands::{Component, Kind, Revision};
+use nfd_operands::{Component, Key, Kind, Revision};
 
-use crate::model::{Cluster, RESOURCE};
+use crate::model::{Cluster, RDMA, RESOURCE};
 use crate::simulation::{AGE, Simulation};
 use crate::{Check, require};
 
@@ -95,15 +95,28 @@ pub fn has_objects_of(cluster: &Cluster, revision: &Revision) -> Check {
         require!(has_pace, "rest: {} is left at {:?}", object.key, live.pace);
     }
     let is_mounted = |name| cluster.facts.pods.values().any(|pod| pod.config_map.as_ref() == Some(name));
-    let extra = found.keys().find(|key| !is_mounted(&key.name));
+    // A removed pool's DaemonSet stays, with no nodes, for the sake of one on which no other worker has published.
+    let is_needed = |key: &Key| {
+        let has_feature = cluster.facts.features.values().any(|it| it.workload.as_ref() == Some(&key.name));
+        cluster.programs.get(key).is_some_and(|program| program.nodes.is_nowhere())
+            && (has_feature
+                || cluster.pods_of(Component::Worker).any(|(_, pod, _)| !pod.is_ready || pod.is_deleted))
+    };
+    let extra = found.keys().find(|key| !is_mounted(&key.name) && !is_needed(key));
     require!(extra.is_none(), "rest: {extra:?} is left over");
     Ok(())
 }
 
 fn runs_pods_of(cluster: &Cluster, revision: &Revision) -> Check {
-    for (key, pod, process) in cluster.pods() {
-        let operand = revision.operands.get(&process.program.component);
-        let is_new = operand.is_some_and(|operand| *operand.template_hash() == *pod.template);
+    for node in
+        cluster.machines.keys().filter(|node| cluster.is_well(node) && cluster.wants(Component::Worker, node))
+    {
+        let workers =
+            cluster.pods_of(Component::Worker).filter(|(_, pod, _)| pod.node.as_ref() == Some(node));
+        require!(workers.count() == 1, "rest: Ready, but {node} has not exactly one worker");
+    }
+    for (key, pod, _) in cluster.pods() {
+        let is_new = revision.workloads().any(|(_, operand)| *operand.template_hash() == *pod.template);
         let is_named = pod.node.as_ref().is_some_and(|node| !cluster.is_well(node))
             && cluster.warning("NodesDown").is_some();
         require!(is_new && pod.is_ready || is_named, "rest: Ready, but {key} is old or not Ready");
@@ -116,7 +129,8 @@ fn has_true_data(cluster: &Cluster) -> Check {
     if let [node] = cluster.orphans(Component::Worker)[..] {
         let is_used =
             cluster.has_driver(node) || cluster.users.keys().any(|key| cluster.has_label(node, key));
-        require!(is_used, "orphans: {node} keeps labels that nobody uses");
+        let is_a_pools = cluster.has_pools && cluster.has_label(node, RDMA);
+        require!(is_used || is_a_pools, "orphans: {node} keeps labels that nobody uses");
     }
     let stale = cluster.orphans(Component::TopologyUpdater);
     let Some(state) = cluster.state() else { return Err("rest: Ready, with no state".into()) };

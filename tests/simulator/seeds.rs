@@ -28,11 +28,15 @@ fn many_seeds_keep_every_invariant() {
 }
 
 pub fn run_seeds(run: fn(&mut Story) -> Check) {
+    run_so_many_seeds(SEEDS, run);
+}
+
+pub fn run_so_many_seeds(seeds: u64, run: fn(&mut Story) -> Check) {
     if let Some(seed) = variable("SEED") {
         return replay(seed, run);
     }
     let (next, end, failures) =
-        (AtomicU64::new(0), variable("SEEDS").unwrap_or(SEEDS), Mutex::new(Vec::new()));
+        (AtomicU64::new(0), variable("SEEDS").unwrap_or(seeds), Mutex::new(Vec::new()));
     let work = || {
         for seed in
             std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|seed| *seed < end)

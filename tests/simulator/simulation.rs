@@ -134,6 +134,7 @@ impl Simulation {
     pub fn has_room(&self) -> bool {
         let mut machines = self.cluster.machines.values();
         machines.any(|machine| machine.is_well() && !machine.is_dedicated && machine.is_in_main_pool)
+            && self.cluster.has_room_in_each_pool()
     }
 
     /// The reason of the conditions.

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use nfd_operands::{Budget, Context, Name, Operand};
+use nfd_operands::{Budget, Context, Name, Operand, Revision};
 use nfd_planner::world::{Desired, decode_spec};
 use serde_json::{Value, json};
 
 use crate::model::{Hardware, NAMESPACE};
+use crate::pools::Pools;
 
 /// The hold's, in seconds.
 pub const GRACE_PERIOD: i64 = 30;
@@ -163,6 +164,9 @@ pub struct Choice {
     pub base: Base,
     pub flaw: Option<Flaw>,
     pub harm: Option<Harm>,
+    pub pools: Pools,
+    /// Whether only the pool `telco` has the workers' flaw or harm.
+    pub spares_other_workers: bool,
     pub holds: bool,
     pub is_paused: bool,
     pub halts: bool,
@@ -183,8 +187,16 @@ impl Choice {
             },
         });
         merge(&mut spec, &self.base.patch());
-        merge(&mut spec, &self.flaw.map_or(json!({}), Flaw::patch));
-        merge(&mut spec, &self.harm.map_or(json!({}), Harm::patch));
+        let mut faults = self.flaw.map_or(json!({}), Flaw::patch);
+        merge(&mut faults, &self.harm.map_or(json!({}), Harm::patch));
+        let mut telco = json!({});
+        if self.spares_other_workers {
+            let mut take = |path| faults.pointer_mut(path).map(Value::take);
+            telco = json!({"extraEnvs": take("/components/worker/extraEnvs"), "configData": take("/workerConfig/configData")});
+            faults = without_nulls(faults);
+        }
+        merge(&mut spec, &faults);
+        spec["workerPools"] = self.pools.spec(without_nulls(telco));
         spec
     }
 
@@ -194,6 +206,8 @@ impl Choice {
             base: self.base,
             flaw: self.flaw,
             harm: self.harm,
+            pools: self.pools,
+            spares_other_workers: self.spares_other_workers,
             prunes: self.prunes,
             ..Self::default()
         };
@@ -214,7 +228,8 @@ pub fn render(spec: &Value, context: &Context) -> Desired {
         Err(error) => Desired { diagnostics: vec![*error], ..Desired::default() },
     };
     if let Some(kept) = &mut desired.revision {
-        Arc::make_mut(&mut kept.revision).operands.values_mut().map(Arc::make_mut).for_each(share_bodies);
+        let Revision { operands, pools, .. } = Arc::make_mut(&mut kept.revision);
+        operands.values_mut().chain(pools.values_mut()).map(Arc::make_mut).for_each(share_bodies);
     }
     desired
 }
@@ -226,6 +241,15 @@ fn share_bodies(operand: &mut Operand) {
     for object in operand.needs.iter_mut().chain([&mut operand.workload]) {
         object.body = bodies.entry(object.digest.clone()).or_insert_with(|| object.body.clone()).clone();
     }
+}
+
+fn without_nulls(value: Value) -> Value {
+    let Value::Object(fields) = value else { return value };
+    fields
+        .into_iter()
+        .filter(|(_, value)| !value.is_null())
+        .map(|(field, value)| (field, without_nulls(value)))
+        .collect()
 }
 
 pub fn merge(into: &mut Value, patch: &Value) {

@@ -174,6 +174,7 @@ impl Story {
         self.sim.cluster.broken_template = None;
         self.sim.cluster.after(1..=1);
         if !self.sim.has_room() {
+            self.sim.cluster.remove_nodes_that_block_a_pool();
             self.sim.cluster.set_machine(&"spare".into(), Machine::new(Hardware::Plain));
             self.sim.settle()?;
         }

@@ -86,7 +86,7 @@ spec:
         # Without these two, a new node gets no labels.
         - alert: NfdComponentDown
           expr: |-
-            max by (resource_namespace, resource, component) (nfd_operator_pods{component=~"master|worker", state="ready"}) == 0
+            max by (resource_namespace, resource, component) (nfd_operator_pods{component=~"master|worker.*", state="ready"}) == 0
             and on (resource_namespace, resource, component) nfd_operator_pods{state="desired"} > 0
           for: 10m
           labels:

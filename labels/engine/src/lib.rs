@@ -26,7 +26,7 @@ pub use master::{Master, is_reserved};
 pub use node_feature::{NodeFeature, NodeFeatureSpec, Published};
 pub use output::{Kind, NodeLabels, Origin, Output, RuleFailure, Taint, Unknown};
 pub use rule::NodeFeatureRule;
-pub use worker::Worker;
+pub use worker::{Ability, Worker, is_built_in};
 
 /// Reads null as an empty value, as Go does.
 fn or_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>

@@ -12,8 +12,7 @@ use crate::grants::{Grant, Scope};
 use crate::{Kind, marks};
 
 pub fn of(owner: Owner, grants: &[Grant], annotations: &BTreeMap<String, String>) -> Vec<Value> {
-    let Owner { namespace, role } = owner;
-    let name = format!("nfd-{role}");
+    let (namespace, role, name) = (owner.namespace, owner.role_and_pool(), owner.name());
     let metadata = ObjectMeta { annotations: non_empty(annotations.clone()), ..owner.metadata(&name) };
     let mut manifests = vec![json!(ServiceAccount { metadata, ..Default::default() })];
     let kind = Kind::ServiceAccount.to_string();

@@ -20,7 +20,7 @@ pub fn of(owner: Owner, valid: &ValidComponent) -> Option<ConfigFiles> {
         [only] => only.meaning.hash.as_str().into(),
         several => object::digest(&several.iter().map(|config| config.meaning.hash.as_str()).collect()),
     };
-    let name = format!("{}-0.{}-{hash}", valid.component, valid.version.minor);
+    let name = format!("{}-0.{}-{hash}", owner.name(), valid.version.minor);
     let data = Some(valid.configs.iter().map(|config| (key(config), config.text.clone())).collect());
     let metadata = owner.metadata(&name);
     let config_map = ConfigMap { metadata, data, immutable: Some(true), binary_data: None };

@@ -32,18 +32,20 @@ pub enum RenderError {
 
 /// Everything that the operator applies for a spec.
 pub fn render(spec: &ValidSpec) -> Result<Revision, RenderError> {
-    let operands = spec.components.iter().map(|valid| Ok((valid.component, Arc::new(operand(spec, valid)?))));
-    Ok(Revision {
-        operands: operands.collect::<Result<_, _>>()?,
-        pools: Default::default(),
+    let mut revision = Revision {
         crds: crds(spec),
         monitor: policies::pod_monitor(spec).map(Object::try_from).transpose()?,
         prune: if spec.prune { prune(spec)? } else { Vec::new() },
-    })
+        ..Revision::default()
+    };
+    for valid in spec.components.iter().chain(&spec.pools) {
+        revision.insert(valid.id(), Arc::new(operand(spec, valid)?));
+    }
+    Ok(revision)
 }
 
 fn operand(spec: &ValidSpec, valid: &ValidComponent) -> Result<Operand, RenderError> {
-    let owner = Owner { namespace: &spec.namespace, role: valid.component.role() };
+    let owner = Owner::of(spec, valid);
     let config = config::of(owner, valid);
     let workload = workload::of(spec, valid, config.as_ref())?;
     let mut policies = Vec::from_iter(policies::network_policy(owner, valid).map(|policy| json!(policy)));
@@ -55,7 +57,7 @@ fn operand(spec: &ValidSpec, valid: &ValidComponent) -> Result<Operand, RenderEr
 
 fn prune(spec: &ValidSpec) -> Result<Vec<Object>, RenderError> {
     let Some(master) = spec.component(Component::Master) else { return Ok(Vec::new()) };
-    let owner = Owner { namespace: &spec.namespace, role: marks::PRUNE };
+    let owner = Owner { namespace: &spec.namespace, role: marks::PRUNE, pool: None };
     let mut manifests = access::of(owner, &grants::needed_by_prune(master), &Default::default());
     manifests.push(json!(workload::prune_job(owner, spec, master)?));
     objects(manifests)
@@ -81,21 +83,37 @@ fn non_empty<T: Default + PartialEq>(value: T) -> Option<T> {
     (value != T::default()).then_some(value)
 }
 
-/// The component, or the prune Job, whose objects are being built.
+/// The component, worker pool or prune Job whose objects are being built.
 #[derive(Clone, Copy)]
 struct Owner<'a> {
     namespace: &'a str,
     role: &'a str,
+    pool: Option<&'a str>,
 }
 
-impl Owner<'_> {
+impl<'a> Owner<'a> {
+    fn of(spec: &'a ValidSpec, valid: &'a ValidComponent) -> Self {
+        Self { namespace: &spec.namespace, role: valid.component.role(), pool: valid.pool.as_deref() }
+    }
+
+    /// Such as `worker` or `worker-gpu`.
+    fn role_and_pool(self) -> String {
+        self.pool.map_or(self.role.into(), |pool| format!("{}-{pool}", self.role))
+    }
+
+    fn name(self) -> String {
+        format!("nfd-{}", self.role_and_pool())
+    }
+
     /// Has no `app.kubernetes.io/instance`, by which Argo CD would claim and prune an ownerless object.
     fn labels(self) -> BTreeMap<String, String> {
-        BTreeMap::from([
+        let mut labels = BTreeMap::from([
             ("app.kubernetes.io/name".into(), "node-feature-discovery".into()),
             (marks::MANAGED_BY.into(), marks::OPERATOR.into()),
             (marks::COMPONENT.into(), self.role.into()),
-        ])
+        ]);
+        labels.extend(self.pool.map(|pool| (marks::POOL.into(), pool.into())));
+        labels
     }
 
     fn metadata(self, name: &str) -> ObjectMeta {

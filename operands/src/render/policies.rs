@@ -24,7 +24,7 @@ pub fn network_policy(owner: Owner, valid: &ValidComponent) -> Option<NetworkPol
         ingress: non_empty(given.ingress.clone().unwrap_or(vec![ingress])),
         egress: non_empty(given.egress.clone().unwrap_or(vec![egress])),
     };
-    Some(NetworkPolicy { metadata: owner.metadata(valid.component.name()), spec: Some(spec) })
+    Some(NetworkPolicy { metadata: owner.metadata(&owner.name()), spec: Some(spec) })
 }
 
 fn port(protocol: &str, port: IntOrString) -> NetworkPolicyPort {
@@ -39,14 +39,14 @@ pub fn disruption_budget(owner: Owner, valid: &ValidComponent) -> Option<PodDisr
         max_unavailable: given.max_unavailable,
         unhealthy_pod_eviction_policy: given.unhealthy_pod_eviction_policy.or(Some("AlwaysAllow".into())),
     };
-    let metadata = owner.metadata(valid.component.name());
+    let metadata = owner.metadata(&owner.name());
     Some(PodDisruptionBudget { metadata, spec: Some(spec), status: None })
 }
 
 /// JSON, since k8s-openapi has no types for the Prometheus Operator's resources.
 pub fn pod_monitor(spec: &ValidSpec) -> Option<Value> {
     let given = Some(&spec.pod_monitor).filter(|monitor| monitor.enabled)?;
-    let mut metadata = Owner { namespace: &spec.namespace, role: "monitor" }.metadata("nfd");
+    let mut metadata = Owner { namespace: &spec.namespace, role: "monitor", pool: None }.metadata("nfd");
     metadata.labels.get_or_insert_default().extend(given.labels.clone());
     let interval = given.interval.as_deref().unwrap_or("10s");
     let spec = json!({

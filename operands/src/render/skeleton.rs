@@ -4,7 +4,7 @@ use handlebars::Handlebars;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::RenderError;
+use super::{Owner, RenderError};
 use crate::{Component, ValidSpec};
 
 /// A template's file name and text.
@@ -30,11 +30,10 @@ impl Skeleton {
     }
 
     /// Every `{{value}}` comes out as a quoted string, whatever it holds.
-    pub fn fill<T: DeserializeOwned>(self, spec: &ValidSpec) -> Result<T, RenderError> {
+    pub fn fill<T: DeserializeOwned>(self, owner: Owner, spec: &ValidSpec) -> Result<T, RenderError> {
         let Self(name, text) = self;
         let ValidSpec { namespace, image, .. } = spec;
-        let values =
-            json!({"namespace": namespace, "image": image.reference, "pullPolicy": image.pull_policy});
+        let values = json!({"name": owner.name(), "namespace": namespace, "image": image.reference, "pullPolicy": image.pull_policy});
         let mut handlebars = Handlebars::new();
         handlebars.set_strict_mode(true);
         handlebars.register_escape_fn(|value| Value::from(value).to_string());

@@ -20,7 +20,7 @@ pub fn of(
     config: Option<&ConfigFiles>,
 ) -> Result<Value, RenderError> {
     let (given, skeleton) = (&valid.workload, Skeleton::of(valid.component));
-    let owner = Owner { namespace: &spec.namespace, role: valid.component.role() };
+    let owner = Owner::of(spec, valid);
     let configure = |metadata: &mut ObjectMeta, template: &mut PodTemplateSpec| {
         metadata.labels = Some(owner.labels());
         let annotations = metadata.annotations.insert(given.workload_annotations.clone());
@@ -29,7 +29,7 @@ pub fn of(
         pod::configure_component(template, valid, config);
     };
     let mut workload = if valid.component.kind() == Kind::Deployment {
-        let mut deployment: Deployment = skeleton.fill(spec)?;
+        let mut deployment: Deployment = skeleton.fill(owner, spec)?;
         let spec = deployment.spec.get_or_insert_default();
         configure(&mut deployment.metadata, &mut spec.template);
         spec.revision_history_limit = given.revision_history_limit;
@@ -37,7 +37,7 @@ pub fn of(
         spec.strategy = Some(strategy(given.host_network));
         json!(deployment)
     } else {
-        let mut daemon_set: DaemonSet = skeleton.fill(spec)?;
+        let mut daemon_set: DaemonSet = skeleton.fill(owner, spec)?;
         let spec = daemon_set.spec.get_or_insert_default();
         configure(&mut daemon_set.metadata, &mut spec.template);
         spec.revision_history_limit = given.revision_history_limit;
@@ -66,7 +66,7 @@ fn strategy(host_network: bool) -> DeploymentStrategy {
 
 /// Runs where the master would, with its image. It gets no config: `noPublish` would stop it.
 pub fn prune_job(owner: Owner, spec: &ValidSpec, master: &ValidComponent) -> Result<Job, RenderError> {
-    let mut job: Job = Skeleton::PRUNE.fill(spec)?;
+    let mut job: Job = Skeleton::PRUNE.fill(owner, spec)?;
     job.metadata.labels = Some(owner.labels());
     let template = &mut job.spec.get_or_insert_default().template;
     pod::configure(template, owner, &spec.image, master);

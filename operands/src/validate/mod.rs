@@ -9,6 +9,8 @@ mod image;
 mod network;
 mod places;
 mod policy;
+mod pool_nodes;
+mod pools;
 mod report;
 mod retired;
 mod rules;
@@ -65,7 +67,8 @@ impl Context {
     pub fn config_maps_of(spec: &Spec) -> impl Iterator<Item = &str> {
         let references =
             Component::ALL.into_iter().filter_map(|c| places::config(spec, c)?.config_map_ref.as_ref());
-        references.map(|reference| reference.name.as_str()).filter(|name| is_subdomain(name))
+        let names = references.map(|reference| reference.name.as_str());
+        names.chain(pools::config_maps(spec)).filter(|name| is_subdomain(name))
     }
 }
 
@@ -99,12 +102,16 @@ pub fn validate(spec: &Spec, context: &Context) -> Validation {
     }
     network::check_clashes(&components, &mut report);
     rules::check(spec, &components, image.version.minor, &mut report);
+    let mut pools = pools::resolve(spec, &components, &image, context, &mut report);
+    let default = components.iter_mut().find(|valid| valid.component == Component::Worker);
+    pool_nodes::divide(&mut pools, default, &mut report);
 
     let diagnostics = report.finish();
     let valid = ValidSpec {
         namespace: context.namespace.clone(),
         image,
         components,
+        pools: pools.into_iter().map(|pool| pool.valid).collect(),
         pod_monitor: spec.pod_monitor.clone(),
         prune: spec.pruner_on_delete,
     };
@@ -124,6 +131,14 @@ pub fn rule_environment(spec: &Spec, context: &Context) -> RuleEnvironment {
     let components =
         Vec::from_iter(enabled.map(|component| resolve(spec, component, &image, context, report)));
     RuleEnvironment::of(&components, image.version.minor)
+}
+
+/// The same for the default workers, and then for each worker pool.
+pub fn rule_environments(spec: &Spec, context: &Context) -> Vec<RuleEnvironment> {
+    let pools = pools::specs(spec, &mut Report::default());
+    let specs = [spec].into_iter().chain(pools.iter().map(|(_, _, spec)| spec));
+    let with_workers = specs.filter(|spec| pools.is_empty() || places::is_enabled(spec, Component::Worker));
+    with_workers.map(|spec| rule_environment(spec, context)).collect()
 }
 
 fn resolve(
@@ -158,6 +173,7 @@ fn resolve(
         old_kubelets: context.old_kubelets,
         is_openshift: context.is_openshift,
         identity: context.identities.get(&component).cloned(),
+        pool: None,
     };
     combined::check(&valid, report);
     valid

@@ -6,7 +6,7 @@ use nfd_crds::{PodMonitor, Scale, Workload};
 
 use super::network::Ports;
 use super::{Config, HostMount, Image};
-use crate::{Args, Component, Identity, Version, release};
+use crate::{Args, Component, Identity, Name, Version, WorkloadId, release};
 
 /// A spec that can be rendered. Only [`super::validate`] makes one.
 #[derive(Clone, Debug)]
@@ -14,6 +14,7 @@ pub struct ValidSpec {
     pub(crate) namespace: String,
     pub(crate) image: Image,
     pub(crate) components: Vec<ValidComponent>,
+    pub(crate) pools: Vec<ValidComponent>,
     pub(crate) pod_monitor: PodMonitor,
     pub(crate) prune: bool,
 }
@@ -46,9 +47,14 @@ pub struct ValidComponent {
     pub(crate) old_kubelets: bool,
     pub(crate) is_openshift: bool,
     pub(crate) identity: Option<Identity>,
+    pub(crate) pool: Option<Name>,
 }
 
 impl ValidComponent {
+    pub(crate) fn id(&self) -> WorkloadId {
+        WorkloadId { component: self.component, pool: self.pool.clone() }
+    }
+
     pub(crate) fn uses_groups(&self) -> bool {
         self.args.gate_is_on(release::GROUP_GATE) || self.version.always_watches_groups()
     }
@@ -77,7 +83,7 @@ impl ValidComponent {
 
     /// What its workload selects its pods by.
     pub(crate) fn selector(&self) -> Option<LabelSelector> {
-        self.identity.clone().unwrap_or_else(|| Identity::usual(self.component)).selector()
+        self.identity.clone().unwrap_or_else(|| Identity::named(&self.id().to_string())).selector()
     }
 
     pub(crate) fn replicas(&self) -> i32 {

@@ -34,6 +34,17 @@ components: {worker: {extraArgs: [-v=2, -oneshot]}} => InvalidValue components.w
 components: {worker: {extraArgs: ["-owner-refs=pod,pod"]}} => InvalidValue components.worker.extraArgs[0]
 components: {master: {extraArgs: [-no-publish, "false"]}} => InvalidValue components.master.extraArgs[1]
 components: {master: {extraArgs: [-resync-period=1d]}} => InvalidValue components.master.extraArgs[0]
+workerPools: [{name: GPU, nodeSelector: {a: b}}] => InvalidValue workerPools[0].name
+workerPools: [{name: a.b, nodeSelector: {a: b}}] => InvalidValue workerPools[0].name
+workerPools: [{name: a, nodeSelector: {a: b}}, {name: a, nodeSelector: {a: c}}] => InvalidValue workerPools[1].name
+workerPools: [{name: a, nodeSelector: {a: "b c"}}] => InvalidValue workerPools[0].nodeSelector.a
+workerPools: [{name: a, nodeSelector: {a: b}, port: many}] => InvalidValue workerPools[0]
+workerPools: [{name: a, nodeSelector: {a: b}, configData: "core: ["}] => InvalidYaml workerPools[0].configData
+workerPools: [{name: a, nodeSelector: {a: b}, configMapRef: {name: absent}}] => ConfigMapMissing workerPools[0].configMapRef
+workerPools: [{name: a, nodeSelector: {a: b}, hostPaths: {sys: sys}}] => InvalidValue workerPools[0].hostPaths.sys
+workerPools: [{name: a, affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: a, operator: Gt, values: ["1"]}]}]}}}}] => InvalidValue workerPools[0].affinity
+{components: {worker: {port: 70000}}, workerPools: [{name: a, nodeSelector: {a: b}}]} => InvalidValue components.worker.port
+{components: {gc: {hostNetwork: true, port: 8080}}, workerPools: [{name: a, nodeSelector: {a: b}, hostNetwork: true}]} => InvalidValue workerPools[0].port
 components: {master: {replicas: 0}} => InvalidValue components.master.replicas
 components: {master: {livenessProbe: {periodSeconds: 0}}} => InvalidValue components.master.livenessProbe.periodSeconds
 components: {gc: {tolerations: [{key: a, effect: Noschedule}]}} => InvalidValue components.gc.tolerations[0].effect
@@ -51,6 +62,9 @@ operand: {version: v0.18.3, image: "nfd:v0.19.0"} => VersionMismatch operand.ver
 operand: {namespace: nfd} => RetiredField operand.namespace
 operand: {servicePort: 12000} => RetiredField operand.servicePort
 operand: {workerEnvs: [{name: POD_NAME, value: a}]} => LabelsAtRisk operand.workerEnvs[0]
+workerPools: [{name: a, nodeSelector: {a: b}}, {name: b, nodeSelector: {a: b, c: d}}] => HiddenPool workerPools[1]
+workerPools: [{name: a}] => HiddenPool workerPools
+workerPools: [{name: a, nodeSelector: {a: b}, config: {core: {sleepInterval: 1ms}}}] => ShortInterval workerPools[0].config.core.sleepInterval
 resourceLabels: [a] => RetiredField resourceLabels
 topologyupdater: true => RetiredField topologyupdater
 extraLabelNs: ["a.io,b.io"] => SuspiciousValue extraLabelNs[0]

@@ -10,3 +10,4 @@ mod golden;
 mod hostile;
 mod next_release;
 mod ops;
+mod pools;

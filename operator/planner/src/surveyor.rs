@@ -68,13 +68,14 @@ impl Surveyor {
     }
 
     /// Once the users are known: the install's namespace, if its nodes' NodeFeatures are needed. Where
-    /// nothing is in use and no taint can come, nothing can be refused.
+    /// nothing is in use, no taint can come and there is no worker pool, nothing can be refused.
     pub fn needs_features(&self, world: &World) -> Option<Name> {
         let (request, forecast) = self.forecast.as_ref()?;
         let in_use = InUse::of(&self.usage, world.nodes.values());
         let is_any_used =
             world.nodes.iter().any(|(name, node)| in_use.on(NodeView::of(name, node)).next().is_some());
-        (is_any_used || forecast.may_taint() || !request.policy.protected_labels.0.is_empty())
+        let has_pools = !request.after.revision.pools.is_empty();
+        (is_any_used || has_pools || forecast.may_taint() || !request.policy.protected_labels.0.is_empty())
             .then(|| request.namespace.clone())
     }
 

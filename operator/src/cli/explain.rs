@@ -51,6 +51,13 @@ pub async fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
         Some(label) => one(&node, label, &fleet),
         None => all(&node),
     };
+    if let Some(pool) = node.pool() {
+        lines.push(style::remark(
+            "note",
+            format!("{name} is in worker pool {pool}, and has that pool's config"),
+        ));
+        json["pool"] = pool.into();
+    }
     lines.extend(labeller.notes.iter().map(|note| style::remark("note", note)));
     json["notes"] = json!(labeller.notes);
     let text = if flags.output == Format::Json { format!("{json:#}") } else { lines.join("\n") };

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use nfd_labels::{NodeFeature, NodeLabels, Origin, Published};
 use nfd_operands::Policy;
-use nfd_planner::forecast::{HOLD_PREFIX, Install, Item, PROTECTED, node_with};
+use nfd_planner::forecast::{HOLD_PREFIX, Install, Item, POOLS, PROTECTED, node_with};
 use nfd_planner::text::some_of;
 use nfd_planner::usage::NodeView;
 use serde::Serialize;
@@ -77,6 +77,10 @@ impl<'a> Labeller<'a> {
             ));
         }
         let live = fleet.world.nodes.get(name);
+        if live.is_none() && install.has_pools() {
+            let note = "a node's worker pool is not known without its Node object, so its NodeFeature is taken as it is";
+            self.notes.insert(note.into());
+        }
         let published = install.published(install, name, live, features);
         let obstacle = match install.master() {
             None => Some("nfd-master is switched off, so the node keeps what it has"),
@@ -139,6 +143,11 @@ impl Labelled<'_> {
         entries
     }
 
+    /// The worker pool that it is in.
+    pub fn pool(&self) -> Option<&str> {
+        self.install.pool_of(NodeView::of(self.name, self.live?))
+    }
+
     /// The rules that NFD skips on this node, each with its error.
     pub fn failures(&self) -> BTreeSet<String> {
         self.made.failed_rules.iter().map(ToString::to_string).collect()
@@ -185,6 +194,9 @@ impl Labelled<'_> {
         for (key, _) in node.labels.iter().filter(|(key, _)| self.policy().protected_labels.matches(key)) {
             users.entry(key.into()).or_default().insert(PROTECTED.into());
         }
+        for key in view.pool_labels(&self.nfd.revision) {
+            users.entry(key.into()).or_default().insert(POOLS.into());
+        }
         users
     }
 
@@ -192,6 +204,9 @@ impl Labelled<'_> {
     pub fn users_of(&self, key: &str) -> Vec<String> {
         let mut users = self.fleet.usage.users_of(self.name, &self.node(), key);
         users.extend(self.policy().protected_labels.matches(key).then(|| PROTECTED.into()));
+        let is_the_pools =
+            NodeView::of(self.name, &self.node()).pool_labels(&self.nfd.revision).any(|it| it == key);
+        users.extend(is_the_pools.then(|| POOLS.into()));
         users
     }
 

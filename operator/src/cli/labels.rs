@@ -56,6 +56,8 @@ struct Summary {
     /// The nodes, by message.
     failed_rules: BTreeMap<String, Vec<String>>,
     unknown: BTreeMap<String, Vec<String>>,
+    /// How many nodes each worker pool has.
+    pools: BTreeMap<String, usize>,
 }
 
 pub async fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
@@ -105,18 +107,25 @@ fn to_json(node: &Labelled, patterns: &Patterns) -> serde_json::Result<Box<RawVa
     };
     let taints = node.made.taints.iter().filter(|(taint, _)| patterns.matches(&taint.key));
     let taints = taints.map(|(it, _)| json!({"key": it.key, "value": it.value, "effect": it.effect}));
-    to_raw_value(&json!({
+    let mut json = json!({
         "labels": values(&node.made.labels),
         "annotations": values(&node.made.annotations),
         "extendedResources": values(&node.made.extended_resources),
         "taints": Vec::from_iter(taints),
         "unknown": node.unknown(),
-    }))
+    });
+    if let Some(pool) = node.pool() {
+        json["pool"] = pool.into();
+    }
+    to_raw_value(&json)
 }
 
 impl Summary {
     fn add(&mut self, node: &Labelled, patterns: &Patterns) {
         self.nodes += 1;
+        if let Some(pool) = node.pool() {
+            *self.pools.entry(pool.into()).or_default() += 1;
+        }
         let users = node.users();
         for entry in node.entries().into_iter().filter(|entry| patterns.matches(entry.key)) {
             let (item, key) = (entry.item, entry.key);
@@ -166,6 +175,10 @@ impl Summary {
                 "\n{labels} on {nodes}, {in_use} in use. A name without a prefix has {DEFAULT_PREFIX}."
             ),
         });
+        let pools = self.pools.iter().map(|(pool, nodes)| format!("{pool} has {}", counted(*nodes, "node")));
+        lines.extend(
+            (pools.len() > 0).then(|| format!("Of the worker pools, {}.", Vec::from_iter(pools).join(", "))),
+        );
         for (word, remarks) in [("warning", &self.failed_rules), ("unknown", &self.unknown)] {
             let shown = remarks.iter().take(MAX_REMARKS);
             lines.extend(

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use nfd_crds::Spec;
 use nfd_labels::NodeFeatureRule;
 use nfd_labels::lint::{self, Rules, Warning};
-use nfd_operands::{Context, Diagnostic, Field, RuleEnvironment, rule_environment};
+use nfd_operands::{
+    Context, Diagnostic, DiagnosticReason, Field, RuleEnvironment, rule_environment, rule_environments,
+};
 use serde_json::json;
 
 use super::examine::context_of;
@@ -24,7 +26,7 @@ pub fn is_meant_as_rule(document: &Document) -> bool {
 #[derive(Default)]
 pub struct Surroundings<'a> {
     /// These count if the input has no resource.
-    pub environments: Vec<RuleEnvironment>,
+    pub environments: Vec<Vec<RuleEnvironment>>,
     /// The rules that are not in the input.
     pub rules: Vec<&'a NodeFeatureRule>,
     /// The features that other programs than the worker publish.
@@ -57,9 +59,12 @@ fn warnings(input: &Input, default_namespace: &str, surroundings: Surroundings) 
     objects
         .extend(rules.iter().map(|it| Rules { object: Some(it.name.clone()), rules: json!(it.spec.rules) }));
     features.extend(third_party_features(input));
-    for RuleEnvironment { mut settings, inline_rules } in environments(input, default_namespace, running) {
+    let check = |RuleEnvironment { mut settings, inline_rules }| {
         settings.third_party_features = features.clone();
-        let warnings = lint::check(&[objects.as_slice(), &inline_rules].concat(), &settings);
+        lint::check(&[objects.as_slice(), &inline_rules].concat(), &settings)
+    };
+    for workers in environments(input, default_namespace, running) {
+        let warnings = workers.into_iter().map(check).reduce(for_both_pools).unwrap_or_default();
         for (found, warnings) in diagnostics.iter_mut().zip(warnings) {
             for Warning { reason, path, message } in warnings {
                 let diagnostic = Diagnostic::warning(reason, Field::spec("rules").join(&path), message);
@@ -72,15 +77,29 @@ fn warnings(input: &Input, default_namespace: &str, surroundings: Surroundings) 
     diagnostics
 }
 
-/// Those of the input's resources, or else the running ones, or else the defaults.
+/// A rule may be meant for the nodes of one worker pool, so it is at fault only if it works in none. A taint
+/// that evicts workers is a fault in any.
+fn for_both_pools(ones: Vec<Vec<Warning>>, others: Vec<Vec<Warning>>) -> Vec<Vec<Warning>> {
+    let evicts = |warning: &Warning| warning.reason == DiagnosticReason::EvictsWorker;
+    let of_object = |(mut ones, others): (Vec<Warning>, Vec<Warning>)| {
+        ones.retain(|one| {
+            evicts(one) || others.iter().any(|it| (it.reason, &it.path) == (one.reason, &one.path))
+        });
+        ones.into_iter().chain(others.into_iter().filter(evicts)).collect()
+    };
+    ones.into_iter().zip(others).map(of_object).collect()
+}
+
+/// Those of the input's resources, or else the running ones, or else the defaults. A resource has one for
+/// each of its worker pools.
 fn environments(
     input: &Input,
     default_namespace: &str,
-    running: Vec<RuleEnvironment>,
-) -> Vec<RuleEnvironment> {
+    running: Vec<Vec<RuleEnvironment>>,
+) -> Vec<Vec<RuleEnvironment>> {
     let of_resource = |resource| {
         let (spec, _) = schema::decode(resource);
-        rule_environment(&spec, &context_of(input, resource, &spec, default_namespace))
+        rule_environments(&spec, &context_of(input, resource, &spec, default_namespace))
     };
     let mut environments = Vec::from_iter(input.resources().map(of_resource));
     if environments.is_empty() {
@@ -90,7 +109,7 @@ fn environments(
         let context = Context { default_image: super::default_image(), ..Context::new(default_namespace) };
         let mut defaults = rule_environment(&Spec::default(), &context);
         defaults.settings.is_assumed = true;
-        environments.push(defaults);
+        environments.push(vec![defaults]);
     }
     environments
 }

@@ -10,7 +10,7 @@ use clap::Args;
 use futures::StreamExt;
 use kube::runtime::watcher::{self, Event};
 use nfd_crds::{ComponentStatus, RolloutStatus, Status, TopologyStatus};
-use nfd_operands::{Component, Key, Kind};
+use nfd_operands::{Component, Key, Kind, WorkloadId};
 
 use super::Cluster;
 use super::style::{self, BAD, GOOD, HEADING, NOTICE, PLAIN, paint};
@@ -173,17 +173,23 @@ fn components(status: &Status) -> Vec<String> {
     if status.components.is_empty() {
         return Vec::new();
     }
+    let pools =
+        status.components.keys().filter_map(|field| Some((field.strip_prefix("worker-")?.into(), ())));
+    let pools = BTreeMap::from_iter(pools);
+    let ids = Component::ALL.into_iter().flat_map(|it| WorkloadId::enumerate(it, Some(&()), &pools));
+    let ids: Vec<_> = ids.map(|(id, ())| id).collect();
+    let width = ids.iter().map(|id| id.to_string().len()).fold(21, Ord::max);
     let row = |[name, version, ready, updated, config]: [&str; 5]| {
-        format!("  {name:<21} {version:<9} {ready:<12} {updated:<8} {config}")
+        format!("  {name:<width$} {version:<9} {ready:<12} {updated:<8} {config}")
     };
     let head = row(["COMPONENT", "VERSION", "READY", "UPDATED", "CONFIG"]);
     let mut lines = vec![String::new(), paint(HEADING, head)];
-    for component in Component::ALL {
-        let Some(found) = status.components.get(component.field()) else { continue };
+    for id in ids {
+        let Some(found) = status.components.get(&id.field()) else { continue };
         let ComponentStatus { version, ready, desired, updated, config_hash, .. } = found;
         let (ready, updated) = (format!("{ready}/{desired}"), updated.to_string());
         let config = config_hash.as_deref().unwrap_or("-");
-        lines.push(paint(PLAIN, row([component.name(), version, &ready, &updated, config])));
+        lines.push(paint(PLAIN, row([&id.to_string(), version, &ready, &updated, config])));
     }
     lines
 }

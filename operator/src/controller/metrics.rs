@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::PodTemplateSpec;
 use nfd_crds::Status;
-use nfd_operands::{Component, Key, Kind, Object, marks, pod_template};
+use nfd_operands::{Component, Key, Kind, Object, WorkloadId, marks, pod_template};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
@@ -21,7 +21,8 @@ const PREFIX: &str = "nfd_operator";
 const MAX_RESOURCES: usize = 20;
 const RECONCILE_SECONDS: [f64; 8] = [0.001, 0.004, 0.016, 0.064, 0.256, 1.024, 4.096, 16.384];
 const CAUSES: [&str; 3] = ["version", "config", "settings"];
-const STALE_TOPOLOGY: Restart = Restart(Component::TopologyUpdater, "stale_topology");
+const STALE_TOPOLOGY: Restart =
+    Restart(WorkloadId { component: Component::TopologyUpdater, pool: None }, "stale_topology");
 
 type Labels = Vec<(&'static str, String)>;
 
@@ -42,8 +43,8 @@ pub struct Metrics {
     rollouts: Family<Labels, Counter>,
 }
 
-/// A component's pods being replaced, and why.
-pub struct Restart(Component, &'static str);
+/// A workload's pods being replaced, and why.
+pub struct Restart(WorkloadId, &'static str);
 
 impl Metrics {
     pub fn new() -> Self {
@@ -58,7 +59,7 @@ impl Metrics {
         for result in RolloutResult::ALL {
             metrics.rollouts.get_or_create(&labels([("result", result.as_str())])).inc_by(0);
         }
-        let causes = Component::ALL.map(|component| CAUSES.map(|cause| Restart(component, cause)));
+        let causes = Component::ALL.map(|component| CAUSES.map(|cause| Restart(component.into(), cause)));
         for restart in causes.as_flattened().iter().chain([&STALE_TOPOLOGY]) {
             metrics.restarts.get_or_create(&restart.labels()).inc_by(0);
         }
@@ -90,6 +91,10 @@ impl Metrics {
 
     /// Counts the rollouts that have ended between two statuses.
     pub fn reported(&self, old: &Status, new: &Status) {
+        // As in `new`, for the worker pools.
+        for (component, cause) in new.components.keys().flat_map(|it| CAUSES.map(|cause| (it, cause))) {
+            self.restarts.get_or_create(&labels([("component", component), ("cause", cause)])).inc_by(0);
+        }
         let known = old.rollout.as_ref().and_then(|rollout| rollout.history.first());
         let history = new.rollout.iter().flat_map(|rollout| &rollout.history);
         for ended in history
@@ -191,7 +196,7 @@ const STATUS_GAUGES: [StatusGauge; 9] = [
 
 impl Restart {
     fn labels(&self) -> Labels {
-        labels([("component", self.0.field()), ("cause", self.1)])
+        labels([("component", &self.0.field()), ("cause", self.1)])
     }
 
     /// The restart that a write will cause. A canary's belongs to the new template's.
@@ -223,6 +228,6 @@ impl Restart {
             () if differs(marks::CONFIG_HASH) => config,
             () => settings,
         };
-        Some(Self(live.component?, cause))
+        Some(Self(WorkloadId { component: live.component?, pool: live.pool().map(Into::into) }, cause))
     }
 }

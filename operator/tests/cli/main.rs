@@ -13,4 +13,5 @@ mod from;
 mod labels;
 mod large_input;
 mod plan;
+mod pools;
 mod status;

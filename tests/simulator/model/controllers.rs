@@ -38,8 +38,8 @@ impl Cluster {
             };
             let pods: Vec<_> = pods.map(member).collect();
             let progress = match key.kind {
-                Kind::DaemonSet => self.sync_daemon_set(&live, &program, &pods),
-                _ => self.sync_deployment(&live, &program, &pods),
+                Kind::DaemonSet => self.sync_daemon_set(&key, &live, &program, &pods),
+                _ => self.sync_deployment(&key, &live, &program, &pods),
             };
             if progress != live.progress {
                 self.edit_object(&key, |live| live.progress = progress);
@@ -47,16 +47,22 @@ impl Cluster {
         }
     }
 
-    fn sync_daemon_set(&mut self, live: &Live, program: &Arc<Program>, pods: &[Member]) -> Progress {
+    fn sync_daemon_set(
+        &mut self,
+        key: &Key,
+        live: &Live,
+        program: &Arc<Program>,
+        pods: &[Member],
+    ) -> Progress {
         let mut progress = Progress { is_observed: true, ..Progress::default() };
         let (mut unavailable, mut broken, mut outdated) = (0, Vec::new(), Vec::new());
-        for (name, machine) in self.machines.clone() {
-            let is_wanted = machine.takes(program);
+        for name in Vec::from_iter(self.machines.keys().cloned()) {
+            let is_wanted = self.takes(&name, program);
             progress.desired += usize::from(is_wanted);
             let Some(pod) = pods.iter().find(|pod| pod.node.as_ref() == Some(&name)) else {
                 if is_wanted {
                     unavailable += 1;
-                    self.create_pod(&live.uid, program, Some(name));
+                    self.create_pod(key, &live.uid, program, Some(name));
                 }
                 continue;
             };
@@ -66,7 +72,7 @@ impl Cluster {
             unavailable += usize::from(pod.is_deleted || !pod.is_ready);
             match pod {
                 Member { is_deleted: true, .. } => {}
-                _ if !machine.keeps(program) => self.delete_pod(&pod.key),
+                _ if !self.keeps(&name, program) => self.delete_pod(&pod.key),
                 Member { is_new: true, .. } => {}
                 Member { is_ready: true, .. } => outdated.push(&pod.key),
                 _ => broken.push(&pod.key),
@@ -81,7 +87,13 @@ impl Cluster {
     }
 
     /// With a surge of one pod, and none unavailable.
-    fn sync_deployment(&mut self, live: &Live, program: &Arc<Program>, pods: &[Member]) -> Progress {
+    fn sync_deployment(
+        &mut self,
+        key: &Key,
+        live: &Live,
+        program: &Arc<Program>,
+        pods: &[Member],
+    ) -> Progress {
         let replicas = live.progress.desired;
         let (new, mut old): (Vec<_>, Vec<_>) =
             pods.iter().filter(|pod| !pod.is_deleted).partition(|pod| pod.is_new);
@@ -90,7 +102,7 @@ impl Cluster {
             return progress;
         }
         if new.len() < replicas && new.len() + old.len() <= replicas {
-            self.create_pod(&live.uid, program, None);
+            self.create_pod(key, &live.uid, program, None);
         }
         let spare = (old.len() + new.iter().filter(|pod| pod.is_ready).count()).saturating_sub(replicas);
         old.sort_by_key(|pod| pod.is_ready);

@@ -46,11 +46,9 @@ impl Cluster {
             pod: pod.clone(),
             daemon_set: process.owner.clone(),
         };
+        let workload = self.facts.pods.get(pod).map(|pod| pod.workload.clone());
         self.publications.insert(node.clone(), publication);
-        self.put(
-            &key,
-            Some(Fact::Feature(NodeFeature { uid: version.uid.clone(), workload: None }, version)),
-        );
+        self.put(&key, Some(Fact::Feature(NodeFeature { uid: version.uid.clone(), workload }, version)));
         self.after(1..=1);
     }
 

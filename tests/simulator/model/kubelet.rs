@@ -8,12 +8,18 @@ use nfd_planner::world::{Pod, PodFault};
 use super::{Cluster, Fact, Process, Program, RESOURCE, workload_key};
 
 impl Cluster {
-    pub(super) fn create_pod(&mut self, owner: &Name, program: &Arc<Program>, node: Option<Name>) {
-        let (uid, workload) = (self.next_version(), program.component.name());
+    pub(super) fn create_pod(
+        &mut self,
+        workload: &Key,
+        owner: &Name,
+        program: &Arc<Program>,
+        node: Option<Name>,
+    ) {
+        let (uid, workload) = (self.next_version(), workload.name.clone());
         let key = Key::new(Kind::Pod, RESOURCE.namespace.clone(), format!("{workload}-{uid}"));
         let pod = Pod {
             uid,
-            workload: workload.into(),
+            workload,
             pending_since: node.is_some().then(|| self.time()),
             node,
             template: program.template.clone(),
@@ -92,7 +98,7 @@ impl Cluster {
         let fitting = self
             .machines
             .iter()
-            .filter(|(_, machine)| machine.is_up() && !machine.has_pressure && machine.takes(program));
+            .filter(|(name, machine)| machine.is_up() && !machine.has_pressure && self.takes(name, program));
         let node = self.rng.choice(fitting.map(|(name, _)| name.clone()).collect::<Vec<_>>());
         let now = self.time();
         self.edit_pod(key, |pod| {

@@ -69,6 +69,8 @@ pub struct Cluster {
     pub disrupted: BTreeSet<(Component, Name)>,
     /// Whether a webhook turns OnDelete into a rolling update.
     pub forbids_on_delete: bool,
+    /// Whether its specs have worker pools, and its nodes move between them.
+    pub has_pools: bool,
     /// Whether the state passes through its JSON, which is slow.
     pub stores_json: bool,
     /// Until then, someone has paused the Deployments by hand.

@@ -1,6 +1,7 @@
 //! Nodes that join, die, come back and leave.
 
 use nfd_operands::{Component, Key, Kind, Name};
+use nfd_planner::usage::NodeView;
 use nfd_planner::world::{Labels, Node, Taint};
 
 use super::{Cluster, Fact, Program, RESOURCE};
@@ -25,6 +26,8 @@ pub struct Machine {
     /// When it was last pulled or put back.
     pub card_moved: Option<i64>,
     pub is_in_main_pool: bool,
+    /// Whether it has the label of the worker pool `telco`.
+    pub is_telco: bool,
     /// Whether it has a NoSchedule taint.
     pub is_dedicated: bool,
     /// While it is down: when its pods are evicted.
@@ -56,19 +59,35 @@ impl Machine {
     pub fn is_well(&self) -> bool {
         self.is_up() && !self.has_pressure && !self.is_hung
     }
-
-    /// Whether a pod that is there may stay.
-    pub fn keeps(&self, program: &Program) -> bool {
-        self.is_in_main_pool || !program.needs_main_pool
-    }
-
-    /// Whether a new pod may come.
-    pub fn takes(&self, program: &Program) -> bool {
-        self.keeps(program) && (program.tolerates_taints || self.is_up() && !self.is_dedicated)
-    }
 }
 
 impl Cluster {
+    /// Whether a pod that is on a node may stay.
+    pub fn keeps(&self, name: &Name, program: &Program) -> bool {
+        self.facts.nodes.get(name).is_some_and(|node| NodeView::of(name, node).is_in(&program.nodes))
+    }
+
+    /// Whether a new pod may come to a node.
+    pub fn takes(&self, name: &Name, program: &Program) -> bool {
+        let is_tolerated =
+            |machine: &Machine| program.tolerates_taints || machine.is_up() && !machine.is_dedicated;
+        self.machines.get(name).is_some_and(is_tolerated) && self.keeps(name, program)
+    }
+
+    /// The programs of the resource's namespace that run a component.
+    pub fn programs_of(&self, component: Component) -> impl Iterator<Item = (&Key, &Program)> {
+        let ours = self.programs.iter().filter(|(key, _)| key.namespace == RESOURCE.namespace);
+        ours.map(|(key, program)| (key, &**program))
+            .filter(move |(_, program)| program.component == component)
+    }
+
+    /// Gives a node the label of the pool `telco`, or takes it away.
+    pub fn toggle_telco(&mut self, name: &Name) {
+        let Some(machine) = self.machines.get(name).cloned() else { return };
+        self.note(|| format!("{name} is telco: {}", !machine.is_telco));
+        self.set_machine(name, Machine { is_telco: !machine.is_telco, ..machine });
+    }
+
     pub fn is_up(&self, node: &Name) -> bool {
         self.machines.get(node).is_some_and(Machine::is_up)
     }
@@ -89,10 +108,15 @@ impl Cluster {
             .machines
             .get(name)
             .is_some_and(|old| old.is_up() == machine.is_up() && old.kernel == machine.kernel);
-        let pool = machine.is_in_main_pool.then_some("pool=main");
+        let pools =
+            [machine.is_in_main_pool.then_some("pool=main"), machine.is_telco.then_some("role=telco")];
         let node = Node {
             other_labels: Labels(
-                ["kubernetes.io/os=linux"].into_iter().chain(pool).map(Name::from).collect(),
+                ["kubernetes.io/os=linux"]
+                    .into_iter()
+                    .chain(pools.into_iter().flatten())
+                    .map(Name::from)
+                    .collect(),
             ),
             is_ready: machine.is_up(),
             since: if is_same_boot { old.since } else { self.time() },
@@ -133,9 +157,7 @@ impl Cluster {
 
     /// Whether a node is meant to have a pod of this component.
     pub fn wants(&self, component: Component, node: &Name) -> bool {
-        let mut programs = self.programs.iter().filter(|(key, _)| key.namespace == RESOURCE.namespace);
-        let program = programs.find(|(_, program)| program.component == component);
-        self.machines.get(node).zip(program).is_some_and(|(machine, (_, program))| machine.takes(program))
+        self.programs_of(component).any(|(_, program)| self.takes(node, program))
     }
 
     /// The nodes that are up and keep what a component has published, although its pod has left for good.

@@ -1,7 +1,8 @@
 //! What a workload's pods will do, read from its manifest.
 
+use k8s_openapi::api::core::v1::PodSpec;
 use nfd_operands::release::NEWEST;
-use nfd_operands::{Args, Component, Name, marks};
+use nfd_operands::{Args, Component, Name, Placement, marks};
 use serde_json::Value;
 
 use crate::specs::Flaw;
@@ -17,7 +18,7 @@ pub struct Program {
     pub flags: Vec<(Name, Name)>,
     pub config_map: Option<Name>,
     pub flaw: Option<Flaw>,
-    pub needs_main_pool: bool,
+    pub nodes: Placement,
     pub tolerates_taints: bool,
     pub elects_leader: bool,
     pub is_owned_by_node: bool,
@@ -48,7 +49,11 @@ impl Program {
                 .find_map(|volume| volume["configMap"]["name"].as_str())
                 .map(Name::from),
             flaw: if image.contains("unpullable") { Some(Flaw::Unpullable) } else { Self::flaw_in(workload) },
-            needs_main_pool: pod["nodeSelector"]["pool"] == "main",
+            nodes: Placement::of_pod(&PodSpec {
+                node_selector: serde_json::from_value(pod["nodeSelector"].clone()).ok()?,
+                affinity: serde_json::from_value(pod["affinity"].clone()).ok()?,
+                ..PodSpec::default()
+            }),
             tolerates_taints: items(&pod["tolerations"])
                 .any(|toleration| toleration["key"].is_null() && toleration["operator"] == "Exists"),
             elects_leader: args.is_on("enable-leader-election"),

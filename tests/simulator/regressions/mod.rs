@@ -7,6 +7,7 @@ mod blame;
 mod budget;
 mod fleet;
 mod guard;
+mod pools;
 mod rollout;
 mod script;
 mod state;

@@ -22,7 +22,12 @@ pub struct Script {
 impl Script {
     /// Runs the steps once for each seed, on an empty cluster.
     pub fn run(steps: impl Fn(&mut Self)) {
-        for seed in 0..SEEDS {
+        Self::run_with_seeds(SEEDS, steps);
+    }
+
+    /// The same with fewer seeds, for a long script.
+    pub fn run_with_seeds(seeds: u64, steps: impl Fn(&mut Self)) {
+        for seed in 0..seeds {
             steps(&mut Self { sim: Simulation::new(seed, true), seed, forbidden: Vec::new() });
         }
     }

@@ -54,7 +54,12 @@ pub fn page() -> String {
     let mut section = |title: &str, text: &str, rows: Vec<Row>| {
         page += &format!("\n## {title}\n\n{text}\n\n{}", table(["Field", "Type", "Meaning"], rows));
     };
-    let general = rows("", spec).into_iter().filter(|[path, ..]| !path.starts_with("`components."));
+    // A pool has a name, and otherwise the worker's fields.
+    let is_listed_later = |path: &str| {
+        path.starts_with("`components.")
+            || path.strip_prefix("`workerPools[].").is_some_and(|it| it != "name`")
+    };
+    let general = rows("", spec).into_iter().filter(|[path, ..]| !is_listed_later(path));
     section("spec", description(spec), general.collect());
     let schemas = &spec["properties"]["components"]["properties"];
     for ((_, owners), rows) in by_owners {

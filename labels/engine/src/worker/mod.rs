@@ -1,5 +1,6 @@
 //! What nfd-worker publishes for a node.
 
+mod ability;
 mod config;
 mod describe;
 mod discovery;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use nfd_config::{DiagnosticReason, File};
 use serde_json::json;
 
+pub use self::ability::{Ability, is_built_in};
 use self::config::Config;
 pub(crate) use self::config::enables;
 pub(crate) use self::discovery::Discovery;

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use nfd_labels::{NodeFeature, NodeLabels, Output, Published, RuleFailure};
+use nfd_operands::Name;
 use serde::Serialize;
 use strum::Display;
 
-use super::{Forecast, Install, is_hold};
+use super::install::Workers;
+use super::{Forecast, Install, POOLS, is_hold, pools};
 use crate::usage::{Needs, NodeView, Usage};
 use crate::world::{Labels, Node, Taint};
 
@@ -38,10 +40,13 @@ pub struct Change {
     pub used_by: Vec<String>,
     /// Whether one of those would be harmed, and `allowLabelLoss` does not name the key.
     pub is_refused: bool,
-    /// Why it is unknown or stale, or lost although no setting of NFD's drops it.
+    /// Why it is unknown or stale, lost although no setting of NFD's drops it, or lost over and over.
     pub why: Option<String>,
     #[serde(skip)]
     pub(super) is_the_masters: bool,
+    /// If it is refused, the node's worker pool before and after.
+    #[serde(skip)]
+    pub(super) pools: [Option<Name>; 2],
     /// Whether a user would be harmed, even if that is allowed.
     #[serde(skip)]
     pub(crate) is_harmful: bool,
@@ -100,13 +105,27 @@ pub fn of_node(
             &computed
         }
     };
+    let mut swing = None;
     let mut changes = match outlook(forecast, name, node, &features) {
         Outlook::Unchanged => Vec::new(),
         Outlook::Each(effect, why) => each_item(now, &before.instance, effect, why),
         Outlook::Labelled(published) => {
             let Some(mut will) = label(after, &published) else { return Vec::new() };
             failures.append(&mut will.failed_rules);
-            let mut changes = differences(now, after, was.as_ref(), &will);
+            let changes_under = |workers: Option<&Workers>, will: &NodeLabels| {
+                let pools = [before.workers_on(name, node), workers].map(|it| it?.id.pool.clone());
+                let changes = differences(now, after, was.as_ref(), will).into_iter();
+                Vec::from_iter(changes.map(|change| Change { pools: pools.clone(), ..change }))
+            };
+            let mut changes = changes_under(after.workers_on(name, node), &will);
+            swing = node.and_then(|known| {
+                pools::follow(after, NodeView::of(name, known), &mut changes, |workers| {
+                    let published = after.published_by(Some(workers), before, name, node, &features);
+                    label(after, &published)
+                        .map(|will| changes_under(Some(workers), &will))
+                        .unwrap_or_default()
+                })
+            });
             // What the new master does to today's NodeFeatures tells its doing from the workers'.
             let by_master = changes.iter().any(|it| it.effect != Effect::Gained || it.item == Item::Taint);
             if let Some(by_master) = by_master.then(|| label(after, &was_published)).flatten() {
@@ -125,6 +144,12 @@ pub fn of_node(
         }
     }
     add_users(forecast, name, now, usage, &mut changes);
+    if let Some(swing) = swing {
+        changes.retain(|it| (it.item, &it.key) != (swing.item, &swing.key));
+        changes.push(swing);
+    }
+    // Nodes that change alike form one group, whatever their pools.
+    changes.iter_mut().filter(|it| !it.is_refused).for_each(|it| it.pools = Default::default());
     changes.sort();
     changes
 }
@@ -186,6 +211,9 @@ fn outlook(
     let [had_worker, has_worker] = [before, after].map(|install| install.workers_on(name, node).is_some());
     let has_report = features.iter().any(|feature| feature.worker_version.is_some());
     match (had_worker, has_worker) {
+        _ if node.is_none() && before.has_other_pools_than(after) => {
+            Outlook::Each(Effect::Unknown, Some("without the Node object, its worker pool is not known"))
+        }
         (_, true) if !has_report => {
             Outlook::Each(Effect::Unknown, Some("no worker has published the node's features"))
         }
@@ -200,8 +228,8 @@ fn outlook(
         ),
         (true, false) => Outlook::Each(Effect::Stale, Some("the worker leaves the node")),
         (true, true)
-            if after.renewed(before, name, node, features).is_none()
-                && before.renewed(before, name, node, features).is_some() =>
+            if !after.publishes_on(before, name, node, features)
+                && before.publishes_on(before, name, node, features) =>
         {
             Outlook::Each(Effect::Stale, Some("the worker no longer publishes"))
         }
@@ -280,7 +308,7 @@ fn on_node(node: &Node, instance: &str, item: Item) -> BTreeMap<String, String> 
 const ITEMS: [Item; 3] = [Item::Label, Item::ExtendedResource, Item::Taint];
 
 impl Change {
-    fn new(effect: Effect, item: Item, key: &str, old: Option<&String>) -> Self {
+    pub(super) fn new(effect: Effect, item: Item, key: &str, old: Option<&String>) -> Self {
         let (key, old, used_by) = (key.into(), old.cloned(), Vec::new());
         Self {
             effect,
@@ -293,6 +321,7 @@ impl Change {
             is_refused: false,
             why: None,
             is_the_masters: false,
+            pools: Default::default(),
             is_harmful: false,
         }
     }
@@ -356,7 +385,7 @@ fn differences(node: &Node, after: &Install, was: Option<&NodeLabels>, will: &No
 }
 
 fn add_users(
-    Forecast { policy, .. }: &Forecast,
+    Forecast { policy, after: install, .. }: &Forecast,
     name: &str,
     node: &Node,
     usage: &Usage,
@@ -365,11 +394,8 @@ fn add_users(
     if changes.is_empty() {
         return;
     }
-    let is_certain =
-        |change: &&Change| matches!(change.effect, Effect::Lost | Effect::Changed | Effect::Gained);
-    let labels: Vec<_> =
-        changes.iter().filter(is_certain).filter(|it| it.item == Item::Label).cloned().collect();
-    let labels = labels.iter().map(|change| (change.key.as_str(), change.new.as_deref())).collect();
+    let unchanged = changes.to_vec();
+    let labels = pools::new_labels(&unchanged);
     let (before, after) = (NodeView::of(name, node), NodeView::of(name, node).with(&labels));
     // By item and key, each user and whether the node's new labels still suit it.
     let mut users: BTreeMap<_, BTreeMap<&str, bool>> = BTreeMap::new();
@@ -380,6 +406,11 @@ fn add_users(
         }
         for key in user.needs.resources_used(before) {
             users.entry((Item::ExtendedResource, key)).or_default().insert(&user.name, true);
+        }
+    }
+    if let Some(pool) = install.workers_for(before).filter(|workers| workers.id.pool.is_some()) {
+        for key in pool.nodes().keys_needed_by(|key| before.label(key)) {
+            users.entry((Item::Label, key)).or_default().insert(POOLS, !after.is_in(pool.nodes()));
         }
     }
     for change in changes {

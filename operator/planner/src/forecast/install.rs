@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use nfd_labels::{Master, NodeFeature, NodeFeatureRule, Published, Worker};
 use nfd_operands::release::{NEWEST, OLDEST};
-use nfd_operands::{Component, Operand, Revision, Version, changes};
+use nfd_operands::{Component, Operand, Placement, Revision, Version, WorkloadId, changes};
 
+use super::Change;
 use super::settings::{HAS_CONFIG, as_cause, settings};
 use crate::text::some_of;
-use crate::usage::{Needs, NodeView};
+use crate::usage::NodeView;
 use crate::world::Node;
 
 /// A hold is a NodeFeature with this name and its node's. It sorts first, so everything else overrides it.
@@ -36,10 +37,16 @@ pub struct Install {
 
 #[derive(Clone, Debug)]
 pub(super) struct Workers {
+    pub id: WorkloadId,
     operand: Arc<Operand>,
-    nodes: Needs,
     /// None if its config is not known, as for a predecessor's.
     program: Option<Worker>,
+}
+
+impl Workers {
+    pub fn nodes(&self) -> &Placement {
+        self.operand.workload.placement()
+    }
 }
 
 impl Install {
@@ -57,13 +64,13 @@ impl Install {
             });
             (operand.clone(), master)
         });
-        let workers = revision.workloads_of(Component::Worker).map(|(_, operand)| {
+        let workers = revision.workloads_of(Component::Worker).map(|(id, operand)| {
             let custom_rules = changes::config_text(operand, "custom.conf").unwrap_or_default();
             let config = changes::config_text(operand, &Component::Worker.config_name());
             let program = config.map(|config| {
                 with_flags(operand, |flags| Worker::new(minor(operand), config, custom_rules, flags))
             });
-            Workers { operand: operand.clone(), nodes: Needs::of_pod(operand.pod()), program }
+            Workers { id, operand: operand.clone(), program }
         });
         Self {
             namespace: namespace.into(),
@@ -99,11 +106,29 @@ impl Install {
             && feature.namespace == self.namespace
     }
 
-    /// The workers whose selector and tolerations admit them to a node. Without a Node object, the first.
+    /// The workers that select a node. Without a Node object, the first.
     pub(super) fn workers_on(&self, name: &str, node: Option<&Node>) -> Option<&Workers> {
-        self.workers
-            .iter()
-            .find(|workers| node.is_none_or(|node| workers.nodes.fits(NodeView::of(name, node))))
+        node.map_or(self.workers.first(), |node| self.workers_for(NodeView::of(name, node)))
+    }
+
+    pub(super) fn workers_for(&self, node: NodeView) -> Option<&Workers> {
+        self.workers.iter().find(|workers| node.is_in(workers.nodes()))
+    }
+
+    /// The worker pool that a node is in.
+    pub fn pool_of(&self, node: NodeView) -> Option<&str> {
+        self.workers_for(node)?.id.pool.as_deref()
+    }
+
+    /// Whether nodes may have different workers.
+    pub fn has_pools(&self) -> bool {
+        self.workers.iter().any(|workers| workers.id.pool.is_some())
+    }
+
+    /// Whether it depends on a node's pool how its worker differs between the two.
+    pub(super) fn has_other_pools_than(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|it| it.workers.iter().map(|it| it.operand.template_hash()));
+        (self.has_pools() || other.has_pools()) && ours.ne(theirs)
     }
 
     /// Whether NodeFeatures outlive the workers' DaemonSet.
@@ -136,20 +161,44 @@ impl Install {
         node: Option<&Node>,
         features: &[NodeFeature],
     ) -> Vec<Published> {
-        let renewed = self.renewed(running, name, node, features);
+        self.published_by(self.workers_on(name, node), running, name, node, features)
+    }
+
+    /// The same, if the node runs these workers.
+    pub(super) fn published_by(
+        &self,
+        workers: Option<&Workers>,
+        running: &Self,
+        name: &str,
+        node: Option<&Node>,
+        features: &[NodeFeature],
+    ) -> Vec<Published> {
+        let renewed = self.renewed(workers, running, name, node, features);
         let kept = features.iter().filter(|feature| renewed.is_none() || !self.owns(feature));
         kept.cloned().map(Published::from).collect::<Vec<_>>().into_iter().chain(renewed).collect()
     }
 
-    /// What this install's worker would write, unless none runs on the node, or it cannot be told or writes nothing.
-    pub(super) fn renewed(
+    /// Whether this install's worker is known to write the node's NodeFeature.
+    pub(super) fn publishes_on(
         &self,
         running: &Self,
         name: &str,
         node: Option<&Node>,
         features: &[NodeFeature],
+    ) -> bool {
+        self.renewed(self.workers_on(name, node), running, name, node, features).is_some()
+    }
+
+    /// What these workers would write, unless there are none, or it cannot be told or they write nothing.
+    fn renewed(
+        &self,
+        workers: Option<&Workers>,
+        running: &Self,
+        name: &str,
+        node: Option<&Node>,
+        features: &[NodeFeature],
     ) -> Option<Published> {
-        let program = self.workers_on(name, node)?.program.as_ref()?;
+        let program = workers.filter(|_| node.is_some() || !self.has_pools())?.program.as_ref()?;
         let reports = || {
             features.iter().filter(|feature| feature.worker_version.is_some() && feature.name == feature.node)
         };
@@ -162,14 +211,19 @@ impl Install {
         program.publish(&NodeFeature { namespace: self.namespace.clone(), ..report.clone() }, by)
     }
 
-    /// Names the settings of the master, or else of the workers, that differ from an earlier install's.
-    pub(super) fn differences(&self, earlier: &Self, of_master: bool) -> String {
-        let component = if of_master { Component::Master } else { Component::Worker };
-        let operand = |install: &Self| match of_master {
+    /// Names the settings of the master or the workers behind a change that differ from an earlier install's.
+    pub(super) fn differences(&self, earlier: &Self, change: &Change) -> String {
+        let of_master = change.is_the_masters;
+        let [from, id] = change.pools.clone().map(|pool| match of_master {
+            true => Component::Master.into(),
+            false => WorkloadId::workers(pool),
+        });
+        let component = id.component;
+        let operand = |install: &Self, id: &WorkloadId| match of_master {
             true => install.master.as_ref().map(|(operand, _)| operand.clone()),
-            false => install.workers.first().map(|workers| workers.operand.clone()),
+            false => install.workers.iter().find(|it| it.id == *id).map(|workers| workers.operand.clone()),
         };
-        let (old, new) = match (operand(earlier), operand(self)) {
+        let (old, new) = match (operand(earlier, &from), operand(self, &id)) {
             _ if self.is_pruned => return "spec.prunerOnDelete".into(),
             (Some(old), Some(new)) => (old, new),
             (Some(_), None) => return format!("that {component} is switched off"),
@@ -180,7 +234,7 @@ impl Install {
         let keys: BTreeSet<_> =
             was.keys().chain(is.keys()).filter(|key| was.get(*key) != is.get(*key)).collect();
         if old.is_predecessors() || !was.contains_key(HAS_CONFIG) {
-            found.push(format!("the config of {component}"));
+            found.push(format!("the config of {id}"));
         } else if minor(&old) == minor(&new) || old.config_hash() != new.config_hash() {
             let written = keys
                 .into_iter()
@@ -188,7 +242,7 @@ impl Install {
             found.extend(
                 Some(some_of(written.filter_map(|key| as_cause(key))))
                     .filter(|keys| !keys.is_empty())
-                    .map(|keys| format!("{keys} of {component}")),
+                    .map(|keys| format!("{keys} of {id}")),
             );
         }
         found.extend(
@@ -198,7 +252,11 @@ impl Install {
         if found.is_empty() && of_master {
             return "the change of the rules".into();
         }
-        found.join(", or ")
+        match found.join(", or ") {
+            found if from == id => found,
+            found if found.is_empty() => format!("that they move from {from} to {id}"),
+            found => format!("{found}, to which they move from {from}"),
+        }
     }
 }
 

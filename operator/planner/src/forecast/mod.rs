@@ -3,6 +3,7 @@
 
 mod changes;
 mod install;
+mod pools;
 mod refusal;
 mod settings;
 
@@ -14,6 +15,7 @@ use nfd_operands::{Name, Policy};
 
 pub use self::changes::{Change, Effect, Item, ONLY_HELD, PROTECTED, node_with};
 pub use self::install::{HOLD_PREFIX, Install, NamespaceLabels, is_hold};
+pub use self::pools::POOLS;
 pub use self::settings::may_change_labels;
 use crate::usage::Usage;
 use crate::world::Node;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Effect, Forecast, Item};
+use super::{Effect, Forecast, Item, ONLY_HELD};
 use crate::text::some_of;
 
 impl Forecast {
@@ -25,6 +25,12 @@ impl Forecast {
         nodes.sort();
         let count = if nodes.len() == 1 { "1 node".into() } else { format!("{} nodes", nodes.len()) };
         let (nodes, users) = (format!("{count} ({})", some_of(nodes)), some_of(users));
+        // No setting allows a node to swing between worker pools.
+        if let Some(why) = change.why.as_ref().filter(|why| *why != ONLY_HELD) {
+            return Some(format!(
+                "{nodes} would keep losing {item} {key}, which is used by {users}: {why}. Let both make the label, or select on another"
+            ));
+        }
         let harm = match (item, change.effect) {
             (Item::Taint, _) => {
                 format!("{nodes} would get the taint {key}:NoExecute, which evicts the pods of {users}")
@@ -38,7 +44,7 @@ impl Forecast {
             keys if keys.len() == 0 => String::new(),
             keys => format!(" It is also refused for {}.", some_of(keys)),
         };
-        let cause = self.after.differences(&self.before, change.is_the_masters);
+        let cause = self.after.differences(&self.before, change);
         let cause = if cause.is_empty() { String::new() } else { format!(" The cause is {cause}.") };
         Some(format!(
             "{harm}.{cause}{others} Undo that, or if it is meant, add it to spec.rollout.allowLabelLoss"

@@ -89,6 +89,9 @@ pub(super) fn begin(
         state.leftovers.extend(GO_OPERATORS.map(|(kind, name)| Key::global(kind, name)));
     }
     // Where only one of them is left, a rollback must not take the other away again.
+    if !running.runs(Component::Worker) {
+        running.pools = goal.revision.pools.clone();
+    }
     for (component, operand) in
         goal.revision.operands.iter().filter(|(component, _)| LABELLERS.contains(component))
     {
@@ -101,8 +104,8 @@ pub(super) fn begin(
 /// If the state is lost while canaries run, the DaemonSet's template has proved nothing, and the good
 /// one is gone. Taking it for good would spread it to every node, unguarded.
 pub(super) fn cannot_tell_what_is_good(ctx: PlanContext, state: &State) -> Option<Verdict> {
-    let workloads = state.current().is_none().then(|| ctx.world.workloads_of(ctx.resource))?;
-    let (key, _) = workloads.into_values().find(|(key, live)| {
+    let mut workloads = state.current().is_none().then(|| ctx.world.own_workloads(ctx.resource))?;
+    let (key, ..) = workloads.find(|(key, live, _)| {
         let annotations = pod_template(&live.body).metadata.and_then(|metadata| metadata.annotations);
         let Some(template) = annotations.and_then(|mut all| all.remove(marks::TEMPLATE_HASH)) else {
             return false;
@@ -123,20 +126,22 @@ pub(super) fn cannot_tell_what_is_good(ctx: PlanContext, state: &State) -> Optio
 
 /// The revision that the live workloads which a resource owns or may adopt amount to.
 pub fn running(world: &World, resource: &Resource, goal: &Revision) -> Revision {
-    let workloads = world.workloads_of(resource).into_iter().filter(|(_, (_, live))| !live.is_deleted);
-    let operands = workloads.filter_map(|(component, (key, live))| {
-        let rendered = goal
-            .operands
-            .get(&component)
-            .filter(|wanted| live.digest.as_ref() == Some(&wanted.workload.digest));
-        Some((component, rendered.cloned().or_else(|| operand(world, component, key, live).map(Arc::new))?))
-    });
-    Revision {
-        operands: operands.collect(),
-        crds: goal.crds.clone(),
-        monitor: goal.monitor.clone(),
-        ..Revision::default()
+    let mut running =
+        Revision { crds: goal.crds.clone(), monitor: goal.monitor.clone(), ..Revision::default() };
+    let defaults = world.workloads_of(resource).into_iter().map(|(component, live)| (component.into(), live));
+    for (id, (key, live)) in
+        defaults.chain(world.pools_of(resource)).filter(|(_, (_, live))| !live.is_deleted)
+    {
+        let rendered =
+            goal.workload(&id).filter(|wanted| live.digest.as_ref() == Some(&wanted.workload.digest));
+        // A DaemonSet that selects no node is only waiting to be deleted.
+        let found =
+            || operand(world, id.component, key, live).filter(|it| !it.workload.placement().is_nowhere());
+        if let Some(operand) = rendered.cloned().or_else(|| found().map(Arc::new)) {
+            running.insert(id, operand);
+        }
     }
+    running
 }
 
 fn operand(world: &World, component: Component, key: &Key, live: &LiveObject) -> Option<Operand> {
@@ -153,6 +158,7 @@ fn operand(world: &World, component: Component, key: &Key, live: &LiveObject) ->
     if live.helm_release().is_some() {
         Identity::of(&key.name, &live.body).stamp(&mut workload);
     }
+    let pool = live.pool();
     let serves_it = |(other, live): &(&Key, &LiveObject)| {
         let home =
             if other.namespace.is_empty() { live.label(marks::NAMESPACE) } else { Some(&*other.namespace) };
@@ -160,6 +166,7 @@ fn operand(world: &World, component: Component, key: &Key, live: &LiveObject) ->
             && live.is_marked
             && home == Some(&key.namespace)
             && live.label(marks::COMPONENT) == Some(component.role())
+            && live.pool() == pool
     };
     let needs = world
         .objects
@@ -182,7 +189,7 @@ fn publishes_elsewhere(world: &World, Key { namespace, name, .. }: &Key) -> bool
 }
 
 /// A live object as a manifest that would leave it as it is.
-fn manifest(key: &Key, live: &LiveObject) -> Value {
+pub(super) fn manifest(key: &Key, live: &LiveObject) -> Value {
     let mut manifest = Value::clone(&live.body);
     manifest["apiVersion"] = key.kind.api_version().into();
     manifest["kind"] = key.kind.name().into();

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use nfd_operands::{Component, Name, Object, Operand, WorkloadId};
+use nfd_operands::{Component, Name, Object, Operand, Revision, WorkloadId};
 use serde::{Deserialize, Serialize};
 
 use super::{Baseline, State, StoredRevision};
@@ -25,6 +25,9 @@ pub struct Change {
     /// The pools' workloads that stay while the workers wait.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub waiting_pools: BTreeMap<Name, Arc<Operand>>,
+    /// The workers' workloads while only canaries have moved to the pools that the goal puts them in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moving: Option<Revision>,
     /// Accounts, roles and ConfigMaps for old and new pods alike.
     pub needs: Vec<Object>,
     /// When its stage began, or its pause ended.
@@ -172,12 +175,17 @@ impl Change {
     /// A component's workloads as they are to be set now.
     pub fn workloads_of(&self, component: Component) -> impl Iterator<Item = (WorkloadId, &Arc<Operand>)> {
         let is_waiting = self.waiting.contains_key(&component);
-        let pools = if is_waiting { &self.waiting_pools } else { &self.goal.revision.pools };
+        let pools = if is_waiting { &self.waiting_pools } else { &self.released(component).pools };
         WorkloadId::enumerate(component, self.operand(component), pools)
     }
 
     /// The default one of those.
     pub fn operand(&self, component: Component) -> Option<&Arc<Operand>> {
-        self.waiting.get(&component).map_or(self.goal.revision.operands.get(&component), Option::as_ref)
+        self.waiting.get(&component).map_or(self.released(component).operands.get(&component), Option::as_ref)
+    }
+
+    /// Where a component's workloads come from once its stage has come.
+    fn released(&self, component: Component) -> &Revision {
+        self.moving.as_ref().filter(|_| component == Component::Worker).unwrap_or(&self.goal.revision)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use nfd_config::names::is_label_value;
-use nfd_operands::quantity;
+use nfd_operands::{Placement, Revision, quantity};
 
 use crate::world::Node;
 use crate::world::affinity::{self, Affinity};
@@ -80,7 +80,19 @@ impl<'a> NodeView<'a> {
         self.node.extended_resources.get(key).is_some()
     }
 
-    fn label(self, key: &str) -> Option<&'a str> {
+    /// Whether a workload of the operator's selects it.
+    pub fn is_in(self, nodes: &Placement) -> bool {
+        nodes.has(|key| self.label(key))
+    }
+
+    /// NFD's labels by which it is in one of a revision's worker pools.
+    pub fn pool_labels(self, revision: &Revision) -> impl Iterator<Item = &str> {
+        let pools = revision.pools.values().map(|pool| pool.workload.placement());
+        let keys = pools.flat_map(move |nodes| nodes.keys_needed_by(move |key| self.label(key)));
+        keys.filter(move |key| self.has_nfd_label(key))
+    }
+
+    pub(crate) fn label(self, key: &str) -> Option<&'a str> {
         match self.changes.and_then(|changes| changes.get(key)) {
             Some(changed) => *changed,
             None if key == NAME_FIELD => Some(self.name),

@@ -157,13 +157,6 @@ impl Spec {
     }
 }
 
-impl Needs {
-    /// Those of a pod with this spec.
-    pub fn of_pod(spec: &k8s_openapi::api::core::v1::PodSpec) -> Self {
-        Spec::deserialize(serde_json::json!(spec)).map(Spec::needs).unwrap_or_default()
-    }
-}
-
 impl Toleration {
     fn may_outlast_nfds_taints(&self) -> bool {
         ["", "NoExecute"].contains(&self.effect.as_str())

@@ -49,6 +49,9 @@ pub struct HeldLabel {
     /// The node's NodeFeatures besides its worker's, as `namespace/name`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub other_features: Vec<Name>,
+    /// The worker pool that the node was in. Another pool's worker may lack the label by its config alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pool: Option<Name>,
 }
 
 impl Hold {

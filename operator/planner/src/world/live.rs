@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use nfd_operands::{Component, Key, Kind, Name, UpdateStrategy, marks};
+use nfd_operands::{Component, Key, Kind, Name, UpdateStrategy, WorkloadId, marks};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -120,7 +120,7 @@ impl LiveObject {
         let component = spec.template.spec.component().filter(|_| key.kind.is_workload());
         let has_our_name = key.name.strip_prefix("nfd-").is_some_and(|role| {
             role == marks::PRUNE || Component::ALL.iter().any(|component| component.role() == role)
-        });
+        }) || WorkloadId::pool_named(&key.name).is_some();
         if super::watch::is_watched_whole(key.kind) && !is_marked && !has_our_name && component.is_none() {
             return Ok(None);
         }
@@ -164,6 +164,11 @@ impl LiveObject {
     pub(crate) fn foreign_controller(&self) -> Option<OwnerReference> {
         let owners = Vec::<OwnerReference>::deserialize(&self.body["metadata"]["ownerReferences"]).ok()?;
         owners.into_iter().find(|owner| owner.controller && !owner.is(Kind::NodeFeatureDiscovery))
+    }
+
+    /// The worker pool that the operator made it for.
+    pub fn pool(&self) -> Option<&str> {
+        self.label(marks::POOL).filter(|_| self.is_marked)
     }
 
     /// One of its labels.

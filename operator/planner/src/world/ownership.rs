@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use nfd_operands::{Component, Identity, Key};
+use nfd_operands::{Component, Identity, Key, WorkloadId};
 
 use super::{LiveObject, Resource, World};
 
@@ -21,19 +21,37 @@ impl World {
 
     /// The live default workload of each component that the resource owns or may adopt.
     pub fn workloads_of<'a>(&'a self, resource: &Resource) -> BTreeMap<Component, (&'a Key, &'a LiveObject)> {
-        let own = self.workloads().filter(|(key, live, component)| {
-            key.namespace == resource.key.namespace
-                && key.kind == component.kind()
-                && self.may_manage(resource, key, live)
-        });
         let mut found = BTreeMap::new();
-        for (key, live, component) in own {
+        for (key, live, component) in
+            self.own_workloads(resource).filter(|(_, live, _)| live.pool().is_none())
+        {
             let first = found.entry(component).or_insert((key, live));
             if live.is_marked && !first.1.is_marked {
                 *first = (key, live);
             }
         }
         found
+    }
+
+    /// The live DaemonSet of each of the resource's worker pools.
+    pub(crate) fn pools_of(
+        &self,
+        resource: &Resource,
+    ) -> impl Iterator<Item = (WorkloadId, (&Key, &LiveObject))> {
+        self.own_workloads(resource)
+            .filter_map(|(key, live, _)| Some((WorkloadId::workers(Some(live.pool()?.into())), (key, live))))
+    }
+
+    /// Every live workload that the resource owns or may adopt.
+    pub(crate) fn own_workloads(
+        &self,
+        resource: &Resource,
+    ) -> impl Iterator<Item = (&Key, &LiveObject, Component)> {
+        self.workloads().filter(|(key, live, component)| {
+            key.namespace == resource.key.namespace
+                && key.kind == component.kind()
+                && self.may_manage(resource, key, live)
+        })
     }
 
     /// The names and selectors that a resource's workloads keep for good, where they are not the usual.

@@ -159,6 +159,7 @@ fn without_configs(spec: &Spec) -> Spec {
     spec.worker_config = Default::default();
     spec.components.master.config = Default::default();
     spec.components.worker.config = Default::default();
+    spec.worker_pools.clear();
     spec.components.topology_updater.config = Default::default();
     spec
 }

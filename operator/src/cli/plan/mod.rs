@@ -16,7 +16,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::{Args, ValueEnum};
 use nfd_labels::NodeFeatureRule;
-use nfd_operands::rule_environment;
+use nfd_operands::rule_environments;
 use nfd_planner::forecast::{Effect, Forecast, Item, ONLY_HELD};
 
 use self::report::{Report, RuleChanges, Verdict};
@@ -175,7 +175,7 @@ fn rules_afterwards(
 fn surroundings<'a>(input: &Input, fleet: &Fleet, rules: &'a [NodeFeatureRule]) -> Surroundings<'a> {
     let given = BTreeSet::from_iter(input.rules().map(|rule| &rule.name));
     let environments = nfd::served(&fleet.world).filter_map(|(_, resource)| {
-        Some(rule_environment(resource.spec.as_ref().ok()?, &fleet.world.context(resource)))
+        Some(rule_environments(resource.spec.as_ref().ok()?, &fleet.world.context(resource)))
     });
     Surroundings {
         environments: environments.collect(),

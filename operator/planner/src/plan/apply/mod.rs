@@ -6,6 +6,7 @@ pub mod drift;
 pub mod early;
 pub mod finalizers;
 pub mod history;
+mod pools;
 pub mod sweep;
 
 use std::sync::Arc;
@@ -58,10 +59,21 @@ pub fn all(ctx: PlanContext, state: &State, plan: &mut ResourcePlan) {
 
     let held_back =
         master_to_hold_back(ctx, state, plan).or_else(|| first_master::held_back(ctx, state, plan));
-    for wanted in wanted.iter().filter(|wanted| Some(&wanted.object.key) != held_back) {
-        apply(ctx, wanted, plan);
+    let removed = pools::removed(ctx, state, plan);
+    let emptied = removed.iter().filter_map(|removed| removed.emptied.as_ref());
+    wanted.extend(emptied.clone().map(want));
+    let workers = state.workloads_of(Component::Worker).map(|(_, workers)| &workers.workload);
+    let mut waiting = pools::waiting(ctx, workers.chain(emptied));
+    waiting.extend(held_back.map(|master| (master, None)));
+    for wanted in &wanted {
+        match waiting.get(&wanted.object.key) {
+            None => apply(ctx, wanted, plan),
+            Some(first) => first.iter().for_each(|first| apply(ctx, &want(first), plan)),
+        }
     }
-    remove_others(ctx, &wanted, plan);
+    let kept =
+        wanted.iter().map(|wanted| &wanted.object.key).chain(removed.iter().map(|removed| removed.key));
+    remove_others(ctx, &Vec::from_iter(kept), plan);
 }
 
 /// A master strips a node that has no NodeFeature. If it was deleted along with the workers, whose
@@ -159,7 +171,7 @@ fn with_text(ctx: PlanContext, object: &Object, exists: bool) -> Option<Object> 
 }
 
 /// Deletes the resource's objects that are no longer wanted.
-fn remove_others(ctx: PlanContext, wanted: &[DesiredObject], plan: &mut ResourcePlan) {
+fn remove_others(ctx: PlanContext, wanted: &[&Key], plan: &mut ResourcePlan) {
     let is_the_resources = |key: &Key, live: &LiveObject| match &*key.namespace {
         "" => live.is_marked && live.label(marks::NAMESPACE) == Some(ctx.namespace()),
         _ => {
@@ -169,7 +181,7 @@ fn remove_others(ctx: PlanContext, wanted: &[DesiredObject], plan: &mut Resource
         }
     };
     for (key, live) in ctx.world.objects.iter().rev() {
-        let is_unwanted = !live.is_deleted && !wanted.iter().any(|wanted| wanted.object.key == *key);
+        let is_unwanted = !live.is_deleted && !wanted.contains(&key);
         if is_unwanted
             && is_the_resources(key, live)
             && live.label(marks::COMPONENT) != Some(marks::PRUNE)

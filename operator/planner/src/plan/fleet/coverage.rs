@@ -9,6 +9,7 @@ use nfd_operands::{Component, Name, Operand};
 use crate::plan::{PlanContext, ResourcePlan, count};
 use crate::state::State;
 use crate::text::some_of;
+use crate::usage::NodeView;
 use crate::world::{Node, Taint};
 
 /// A node this young may not have been seen by the DaemonSet controller yet.
@@ -54,22 +55,18 @@ impl<'a> Coverage<'a> {
         !self.covered.contains(node)
     }
 
-    /// A taint of the node that the pods do not tolerate.
-    pub fn repelling(&self, node: &'a Node) -> Option<&'a Taint> {
-        node.taints.iter().find(|taint| self.workloads.iter().all(|operand| !tolerates(operand, taint)))
+    /// A taint of the node that the pods which are meant for it do not tolerate.
+    pub fn repelling(&self, name: &Name, node: &'a Node) -> Option<&'a Taint> {
+        let meant = self.workloads.iter().find(|it| NodeView::of(name, node).is_in(it.workload.placement()));
+        let operand = meant.or(self.workloads.first())?;
+        node.taints.iter().find(|taint| !tolerates(operand, taint))
     }
 
     /// Whether a taint or label of NFD's own may be what keeps the pod away. Removing it would bring
     /// the pod back, which would bring it back, for ever.
     pub fn is_kept_away_by_nfd(&self, node: &'a Node) -> bool {
         self.workloads.iter().any(|operand| {
-            let affinity = operand.pod().affinity.iter().flat_map(|affinity| &affinity.node_affinity);
-            let required =
-                affinity.flat_map(|node| &node.required_during_scheduling_ignored_during_execution);
-            let terms = required.flat_map(|selector| &selector.node_selector_terms);
-            let tested = terms.flat_map(|term| term.match_expressions.iter().flatten()).map(|test| &test.key);
-            let selected = operand.pod().node_selector.iter().flat_map(|selector| selector.keys());
-            tested.chain(selected).any(|key| node.labels.get(key).is_some())
+            operand.workload.placement().keys().any(|key| node.labels.get(key).is_some())
                 || node.taints.iter().any(|taint| taint.is_nfds && !tolerates(operand, taint))
         })
     }
@@ -88,7 +85,7 @@ pub(in crate::plan) fn without_worker(
     };
     let bare = ctx.world.nodes.iter().filter(|(name, node)| node.is_linux && workers.lacks(name));
     let bare: Vec<_> = bare.filter(|(_, node)| plan.has_passed(ctx, node.created, NEW_NODE)).collect();
-    let why = |(name, node): &(&Name, &Node)| match workers.repelling(node) {
+    let why = |(name, node): &(&Name, &Node)| match workers.repelling(name, node) {
         _ if workers.is_switched_off() => format!("{name} (the workers are switched off)"),
         Some(taint) => format!("{name} (taint {}:{} is not tolerated)", taint.key, taint.effect),
         None => format!("{name} (excluded by nodeSelector or affinity)"),

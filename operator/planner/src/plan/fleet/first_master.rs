@@ -27,7 +27,7 @@ pub fn held_back<'a>(ctx: PlanContext, state: &'a State, plan: &mut ResourcePlan
 /// Names the nodes that this master would strip if it were started.
 pub fn obstacle(ctx: PlanContext, good: Option<&Revision>, master: &Operand) -> Option<Verdict> {
     let has_run = |component| {
-        good.and_then(|good| good.operands.get(&component)).is_some_and(|it| !it.is_predecessors())
+        good.and_then(|good| good.workloads_of(component).next()).is_some_and(|(_, it)| !it.is_predecessors())
     };
     let is_running = ctx.world.objects.get(&master.workload.key).is_some_and(|live| {
         let annotations = &live.body["spec"]["template"]["metadata"]["annotations"];

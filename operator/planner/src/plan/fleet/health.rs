@@ -28,6 +28,8 @@ pub struct Health<'a> {
     pub old: Vec<(&'a Key, &'a Pod)>,
     /// The nodes whose pod is not waited for.
     pub excused: BTreeMap<&'a Name, Excuse<'a>>,
+    /// Whether the workload selects one of those. A dead node keeps its pod after it has left a worker pool.
+    is_meant_for_excused: bool,
     /// The excused pods whose trouble could come from their template, old ones too.
     pub failing: Vec<(&'a Key, &'a Pod)>,
     /// The excused pods that will not be Ready soon, which Kubernetes counts against the budget.
@@ -52,6 +54,7 @@ impl<'a> Health<'a> {
             new: Vec::new(),
             old: Vec::new(),
             excused: BTreeMap::new(),
+            is_meant_for_excused: false,
             failing: Vec::new(),
             stuck: 0,
         };
@@ -66,6 +69,7 @@ impl<'a> Health<'a> {
             if let Some(excuse) = Excuse::of(entry, excuses).filter(|_| workload_is_per_node || is_stranded) {
                 let name = pod.node.as_ref().filter(|_| node.is_some());
                 let is_first = name.is_some_and(|name| health.excused.insert(name, excuse).is_none());
+                health.is_meant_for_excused |= entry.is_placed_by(operand);
                 // On a node that is up, a pod that is being replaced will be back.
                 let is_lasting = pod.fault.is_some() || is_stranded || is_stuck;
                 health.stuck += usize::from(is_first && is_lasting && (!pod.is_ready || pod.is_deleted));
@@ -103,7 +107,7 @@ impl<'a> Health<'a> {
 
     /// Whether the template is still untried, since every node that it is meant for is excused.
     pub fn is_untried(&self) -> bool {
-        self.ready_new() == 0 && !self.excused.is_empty()
+        self.ready_new() == 0 && self.is_meant_for_excused
     }
 
     /// Whether too many pods are stuck in ContainerCreating for a few sick nodes to explain it.

@@ -76,6 +76,7 @@ fn others<'a>(
 ) -> impl Iterator<Item = (&'a Key, &'a LiveObject, Component)> {
     ctx.world.workloads().filter(move |(key, live, component)| {
         let is_listed = !ours.revision.runs(*component)
+            || live.is_marked && (live.pool().is_some() || !ours.revision.operands.contains_key(component))
             || ours.revision.workloads_of(*component).any(|(_, operand)| operand.workload.key == **key);
         let is_ours =
             key.namespace == *ctx.namespace() && is_listed && ctx.world.may_manage(ctx.resource, key, live);

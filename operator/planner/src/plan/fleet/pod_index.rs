@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nfd_operands::{Key, Policy};
+use nfd_operands::{Key, Operand, Policy};
 
 use crate::plan::after;
+use crate::usage::NodeView;
 use crate::world::{Node, Pod, Resource, World};
 
 pub struct PodIndex<'a> {
@@ -24,6 +25,14 @@ pub struct Entry<'a> {
     pub is_stranded: bool,
     /// Whether its kubelet has taken too long to create or to end it.
     pub is_stuck: bool,
+}
+
+impl Entry<'_> {
+    /// Whether a workload selects its node.
+    pub fn is_placed_by(&self, operand: &Operand) -> bool {
+        let node = self.pod.node.as_ref().zip(self.node);
+        node.is_some_and(|(name, node)| NodeView::of(name, node).is_in(operand.workload.placement()))
+    }
 }
 
 /// Long enough for a slow image pull, and short enough to try another node within the deadline.

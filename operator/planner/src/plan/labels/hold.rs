@@ -10,7 +10,7 @@ use super::{BATCH, Labels, PAUSE, Watched};
 use crate::evaluation::{Evaluation, Finding};
 use crate::plan::{Action, PlanContext, ResourcePlan, after};
 use crate::state::State;
-use crate::world::{HeldLabels, Hold};
+use crate::world::{HeldLabel, HeldLabels, Hold};
 
 /// Whether a node has a label only because it is held, although the rule that made it is not the cause.
 pub fn is_only_held(ctx: PlanContext, node: &Name, key: &str) -> bool {
@@ -112,14 +112,15 @@ fn wanted(
             && on_node == Some(&label.value)
             && node.in_use.contains_key(key)
         {
-            wanted.insert(key.clone(), label.clone());
+            wanted.insert(key.clone(), HeldLabel { pool: node.pool.map(Into::into), ..label.clone() });
         }
         let since = evaluation
             .unreported_since
             .get(key)
             .zip(trusted_since)
             .map(|(since, trusted)| trusted.max(*since));
-        if let Some((since, grace)) = since.zip(policy.label_hold).filter(|_| wanted.contains_key(key))
+        let is_same_worker = wanted.get(key).is_some_and(|held| held.pool.as_deref() == node.pool);
+        if let Some((since, grace)) = since.zip(policy.label_hold).filter(|_| is_same_worker)
             && plan.has_passed(ctx, since, grace)
         {
             // The cache may lag, so only a read from after the grace period lets a label go.

@@ -10,11 +10,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
-use nfd_operands::{Component, Key, Kind, Name, Revision};
+use nfd_operands::{Component, Key, Kind, Name, Revision, WorkloadId};
 
 pub use self::hold::is_only_held;
 use super::{Action, PlanContext, ResourcePlan};
 use crate::evaluation::{Evaluation, NodeRequest, Request};
+use crate::forecast::POOLS;
 use crate::state::State;
 use crate::usage::{InUse, NodeView};
 use crate::world::{Hold, Node, Rule};
@@ -42,6 +43,8 @@ struct Watched<'a> {
     /// Those in use that it has lost.
     lost: BTreeMap<Name, &'a str>,
     hold: Option<&'a Hold>,
+    /// The worker pool whose DaemonSet owns its NodeFeature.
+    pool: Option<&'a str>,
     is_sample: bool,
     features: Vec<Key>,
     inputs: u64,
@@ -65,7 +68,7 @@ impl<'a> Labels<'a> {
         let revision = Revision { operands: master.into_iter().collect(), ..Revision::default() };
         let mut labels = Self { ctx, revision, nodes: BTreeMap::new() };
         if labels.revision.runs(Component::Master) {
-            labels.add_labels_in_use();
+            labels.add_labels_in_use(state);
             labels.add_losses();
             labels.add_samples();
             labels.hash_inputs();
@@ -73,7 +76,7 @@ impl<'a> Labels<'a> {
         labels
     }
 
-    fn add_labels_in_use(&mut self) {
+    fn add_labels_in_use(&mut self, state: &State) {
         let (ctx, policy) = (self.ctx, self.ctx.policy());
         if policy.label_hold.is_none() {
             return;
@@ -101,6 +104,11 @@ impl<'a> Labels<'a> {
             for found in in_use.on(NodeView::of(name, node).with(&absent)).filter(|it| it.values.is_some()) {
                 wanted.entry(Name::from(found.key)).or_insert(&*found.user.name);
             }
+            let current = state.current().into_iter();
+            for key in current.flat_map(|it| NodeView::of(name, node).with(&absent).pool_labels(&it.revision))
+            {
+                wanted.entry(key.into()).or_insert(POOLS);
+            }
             let ours = node.labels_of(&ctx.resource.desired.instance);
             let is_ours = |key: &str| {
                 ours.is_some_and(|it| it.get(key).is_some())
@@ -108,7 +116,13 @@ impl<'a> Labels<'a> {
             };
             wanted.retain(|key, _| is_ours(key) && !policy.allow_label_loss.matches(key));
             if !wanted.is_empty() || hold.is_some() {
-                self.nodes.insert(name, Watched { in_use: wanted, hold, ..Watched::default() });
+                let report = ctx.world.features.get(&Key::new(
+                    Kind::NodeFeature,
+                    ctx.namespace().clone(),
+                    name.clone(),
+                ));
+                let pool = report.and_then(|report| WorkloadId::pool_named(report.workload.as_ref()?));
+                self.nodes.insert(name, Watched { in_use: wanted, hold, pool, ..Watched::default() });
             }
         }
     }

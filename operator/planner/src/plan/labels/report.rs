@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use nfd_crds::LabelStatus;
-use nfd_operands::{Component, Kind, Name, changes};
+use nfd_operands::{Component, Kind, Name, WorkloadId, changes};
 use strum::Display;
 
 use super::{Labels, Watched};
@@ -128,6 +128,10 @@ fn trouble(
         return Some((LabelState::Gone, format!("{edit}{cause}")));
     }
     let cause = match (finding?, held) {
+        (Finding::Unreported(cause), Some(held)) if held.pool.as_deref() != node.pool => {
+            let [from, to] = [held.pool.clone(), node.pool.map(Into::into)].map(WorkloadId::workers);
+            return Some((LabelState::Held, format!("the node has moved from {from} to {to}, and {cause}")));
+        }
         (Finding::Missing(cause) | Finding::Unreported(cause), Some(held)) => {
             return Some((LabelState::Held, format!("{} used to make it, but {cause}", held.made_by)));
         }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use nfd_crds::Warning;
-use nfd_operands::{Component, Name};
+use nfd_operands::{Component, Name, Revision};
 
 use super::blame::RuleEdits;
 use super::exposure::Exposure;
@@ -16,7 +16,7 @@ use crate::state::{Baseline, Group, Guarded, Mode, State, StoredRevision, Wanted
 use crate::text::{fitting, some_of};
 use crate::world::{Labels, Rule, Survey};
 
-/// For the groups, less what the state holds about topology updaters. Labels may take half of it.
+/// For the groups, less what the state holds about topology updaters and worker pools. Labels may take half of it.
 const MAX_GROUP_BYTES: usize = 600_000;
 const MAX_LISTED_BYTES: usize = 50_000;
 const MAX_NAMED_NODES: usize = 300;
@@ -59,7 +59,8 @@ pub fn take(
     let wants = Wants { ctx, survey, baseline: &baseline, edits, owed };
 
     let updaters = state.updaters.resources.keys().chain(state.updaters.restarts.keys());
-    let bytes = MAX_GROUP_BYTES.saturating_sub(updaters.map(|node| node.len() + 20).sum()) / 2;
+    let pools = ctx.resource.desired.revision.iter().chain([good]).map(size_of_pools);
+    let bytes = MAX_GROUP_BYTES.saturating_sub(updaters.map(|node| node.len() + 20).chain(pools).sum()) / 2;
     let mut room = Room { names: bytes, labels: bytes };
     let (mut groups, unguarded) = group_nodes(&wants, &mut room);
     name_pods(&wants, &mut groups, room.labels);
@@ -164,6 +165,14 @@ struct Room {
 
 fn spend(room: &mut usize, bytes: usize) -> bool {
     room.checked_sub(bytes).map(|left| *room = left).is_some()
+}
+
+/// A change holds most of a pool's objects a second time.
+fn size_of_pools(stored: &StoredRevision) -> usize {
+    let Revision { operands, pools, .. } = &*stored.revision;
+    // The default workers' affinity grows with the pools.
+    let default = operands.get(&Component::Worker).filter(|_| !pools.is_empty());
+    pools.values().chain(default).map(|it| 2 * serde_json::to_string(it).map_or(0, |json| json.len())).sum()
 }
 
 /// At least the size of a group's JSON without its nodes, and of its labels' entries in `rules`.

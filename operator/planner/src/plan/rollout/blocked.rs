@@ -1,6 +1,6 @@
 //! When unhealthy nodes keep a rollout from going on. It then neither passes nor fails, but waits for them.
 
-use nfd_operands::{Component, Kind, Name, Operand};
+use nfd_operands::{Component, Kind, Name, Operand, WorkloadId};
 
 use super::{Rollout, is_proven};
 use crate::plan::PlanContext;
@@ -30,7 +30,7 @@ pub fn find(rollout: Rollout) -> Option<Verdict> {
                 Some(verdict)
             }
             Kind::DaemonSet if is_proven(rollout.good, &id, set) => None,
-            Kind::DaemonSet => waiting_for(&untried, unable_to_try(rollout, set)),
+            Kind::DaemonSet => waiting_for(&untried, unable_to_try(rollout, &id, set)),
             _ if health.is_complete() => None,
             _ => {
                 waiting_for(&format!("an old pod of {id} is stuck terminating"), unable_to_end(rollout, set))
@@ -66,8 +66,14 @@ fn takes(node: &Node, set: &Operand) -> bool {
 }
 
 /// A DaemonSet's unhealthy nodes, unless some node can try its template.
-fn unable_to_try<'a>(Rollout { ctx, change, .. }: Rollout<'a>, set: &Operand) -> Vec<&'a Name> {
-    let pods = ctx.pods.pods_of(&set.workload.key.name);
+fn unable_to_try<'a>(
+    Rollout { ctx, change, .. }: Rollout<'a>,
+    id: &WorkloadId,
+    set: &Operand,
+) -> Vec<&'a Name> {
+    let pods = Vec::from_iter(
+        ctx.pods.pods_of(&set.workload.key.name).iter().copied().filter(|it| it.is_placed_by(set)),
+    );
     let is_blocked = |Entry { pod, node, is_stuck, .. }: &Entry| {
         let is_evicted = pod.fault.as_ref().is_some_and(|fault| fault.is_the_nodes());
         is_evicted || *is_stuck && pod.is_deleted || !node.is_some_and(Node::admits_pods)
@@ -81,7 +87,7 @@ fn unable_to_try<'a>(Rollout { ctx, change, .. }: Rollout<'a>, set: &Operand) ->
             && !pods.iter().any(|it| it.pod.node.as_ref() == Some(name))
     };
     let has_canary_to_come = change.stage() == Some(Stage::Canary)
-        && change.canaries.iter().any(|canary| is_between_pods(&canary.node));
+        && change.canaries.iter().any(|canary| canary.pool == id.pool && is_between_pods(&canary.node));
     if has_canary_to_come || pods.iter().any(can_try) {
         return Vec::new();
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use nfd_operands::{Key, Kind, Name, UpdateStrategy, WorkloadId};
 
-use super::Rollout;
+use super::{Rollout, moves};
 use crate::plan::fleet::coverage::tolerates;
 use crate::plan::fleet::excuse::Excuse;
 use crate::plan::fleet::health::Health;
@@ -44,6 +44,9 @@ pub fn advance<'a>(
     for (id, workers) in workloads {
         let inconclusive = inconclusive(rollout, workers, plan);
         let canaries = choose(rollout, id, workers, &inconclusive);
+        if canaries.is_empty() && rollout.change.moving.is_some() {
+            continue;
+        }
         let is_canary =
             |(_, pod): &&(&Key, &Pod)| canaries.iter().any(|it| pod.node.as_ref() == Some(&it.node));
         let ready: Vec<_> =
@@ -145,7 +148,7 @@ fn choose(
         return canaries;
     }
     for Candidate { is_unwell, stake: Reverse((_, guarded)), node, labels, is_new, .. } in
-        candidates(rollout, workers)
+        candidates(rollout, id, workers)
     {
         if kinds.len() >= rollout.ctx.policy().max_canaries {
             break;
@@ -188,7 +191,8 @@ struct Candidate<'a> {
 }
 
 /// The best come first.
-fn candidates<'a>(Rollout { ctx, change, .. }: Rollout<'a>, workers: &Health) -> Vec<Candidate<'a>> {
+fn candidates<'a>(rollout: Rollout<'a>, id: &WorkloadId, workers: &Health) -> Vec<Candidate<'a>> {
+    let Rollout { ctx, change, .. } = rollout;
     let groups = change.baseline.groups.iter().filter(|group| group.is_owed || !group.guarded.is_empty());
     let stakes: BTreeMap<_, _> = groups
         .flat_map(|group| group.nodes.iter().map(|node| (node, (group.is_owed, group.guarded.len()))))
@@ -207,6 +211,11 @@ fn candidates<'a>(Rollout { ctx, change, .. }: Rollout<'a>, workers: &Health) ->
             is_new,
         })
     };
+    if change.moving.is_some() {
+        let mut candidates: Vec<_> = moves::arriving(rollout, id).filter_map(|pod| candidate(&pod)).collect();
+        candidates.sort_unstable();
+        return candidates;
+    }
     let old = workers.old.iter().chain(workers.failing.iter().filter(|(_, pod)| !workers.is_new(pod)));
     let mut candidates: Vec<_> = old.filter_map(candidate).collect();
     // A node that already has a new pod, as after a pre-emption, serves without another restart.

@@ -42,7 +42,10 @@ fn drops_all_labels(Rollout { change, .. }: Rollout) -> bool {
 
 /// A pod's status does not say since when it has had a fault, so the change remembers that.
 pub fn failing_since(rollout: Rollout) -> Option<Timestamp> {
-    let untried: Vec<_> = rollout.current().filter(|health| health.ready_new() == 0).collect();
+    // A pool without nodes never has a Ready pod, and must not keep the clock running for the others.
+    let is_untried =
+        |health: &Health| health.ready_new() == 0 && health.expected() + health.failing.len() > 0;
+    let untried: Vec<_> = rollout.current().filter(is_untried).collect();
     let is_failing = |health: &Health| {
         let mut pods = health.new.iter().chain(&health.failing).filter(|(_, pod)| health.is_new(pod));
         pods.any(|(_, pod)| {

@@ -69,8 +69,13 @@ pub fn check(rollout: Rollout, stage: Stage, plan: &mut ResourcePlan) -> Gate {
 }
 
 fn is_complete(rollout: Rollout, component: Component) -> bool {
+    // A first install has nothing to go back to, so it does not wait for a pool whose nodes are all down.
+    let is_installed = || {
+        rollout.change.mode == Mode::Install && rollout.workloads(component).any(|(_, it)| it.ready_new() > 0)
+    };
     let is_done = |(id, health): (_, Health)| {
         if health.is_untried()
+            && !is_installed()
             && rollout.change.mode != Mode::Rollback
             && !is_proven(rollout.good, &id, health.operand)
         {
@@ -85,9 +90,11 @@ fn is_complete(rollout: Rollout, component: Component) -> bool {
     // A workload that is switched off keeps its rights until its pods are gone.
     let was = rollout.good.into_iter().flat_map(|good| good.workloads_of(component));
     let mut removed = was.filter(|(id, _)| rollout.change.goal.revision.workload(id).is_none());
+    // The DaemonSet of a pool that is removed stays for as long as it owns a NodeFeature.
+    let may_stay = rollout.change.goal.revision.runs(component);
     rollout.workloads(component).all(is_done)
         && removed.all(|(_, was)| {
-            !rollout.ctx.world.objects.contains_key(&was.workload.key)
+            (may_stay || !rollout.ctx.world.objects.contains_key(&was.workload.key))
                 && Health::of(rollout.ctx, was).has_no_pods()
         })
 }

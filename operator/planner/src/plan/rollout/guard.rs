@@ -7,10 +7,12 @@ use jiff::Timestamp;
 use nfd_operands::{Component, DEFAULT_PREFIX, Key, Kind, Name};
 
 use super::{Rollout, blame, timing};
+use crate::forecast::POOLS;
 use crate::plan::status::verdict::{Reason, Verdict};
 use crate::plan::{PlanContext, ResourcePlan, after, labels};
 use crate::state::{Baseline, Change, Group, Guarded, Stage, WantedBy};
 use crate::text::some_of;
+use crate::usage::NodeView;
 use crate::world::{Hold, Node, Survey, World};
 
 const MAX_SAMPLES: usize = 10;
@@ -32,7 +34,7 @@ pub fn survey<'a>(ctx: PlanContext<'a>, plan: &mut ResourcePlan) -> Option<&'a S
     None
 }
 
-/// The labels of a node that a pod selects on or the spec protects.
+/// The labels of a node that a pod or its worker pool selects on, or that the spec protects.
 pub fn wanted(ctx: PlanContext, survey: &Survey, name: &Name, node: &Node) -> Vec<Guarded> {
     let protected = node.labels.iter().filter(|(key, _)| ctx.policy().protected_labels.matches(key));
     let protected = protected.map(|(key, value)| Guarded {
@@ -40,7 +42,11 @@ pub fn wanted(ctx: PlanContext, survey: &Survey, name: &Name, node: &Node) -> Ve
         values: vec![value.into()],
         by: WantedBy::Spec,
     });
-    survey.get(name).into_iter().flatten().cloned().chain(protected).collect()
+    let desired = ctx.resource.desired.revision.iter();
+    let of_pool = desired.flat_map(|it| NodeView::of(name, node).pool_labels(&it.revision));
+    let of_pool =
+        of_pool.map(|key| Guarded { key: key.into(), values: Vec::new(), by: WantedBy::User(POOLS.into()) });
+    survey.get(name).into_iter().flatten().cloned().chain(protected).chain(of_pool).collect()
 }
 
 /// Whether the spec, as it is now, forbids the loss of a label. An invalid spec lifts no protection.

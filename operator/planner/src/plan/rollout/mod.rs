@@ -15,10 +15,13 @@ mod exposure;
 mod failure;
 mod gate;
 pub mod guard;
+mod moves;
 mod progress;
 mod start;
 mod timing;
 mod update_strategy;
+
+use std::sync::Arc;
 
 use nfd_crds::PastRollout;
 use nfd_operands::{Component, Operand, Revision, WorkloadId};
@@ -146,12 +149,16 @@ fn pass_gates(ctx: PlanContext, state: &mut State, deletions: &mut Vec<Action>, 
         {
             return;
         }
+        if stage == Stage::Canary && change.waiting.contains_key(&Component::Worker) {
+            change.moving = moves::begin(Rollout { ctx, good, change });
+        }
         if let Some(component) = stage.component() {
             change.release(component);
         }
         let gate = gate::check(Rollout { ctx, good, change }, stage, plan);
         (change.soak, change.old_leader, change.canaries) = (gate.soak, gate.old_leader, gate.canaries);
         deletions.extend(gate.deletions);
+        moves::move_canaries(ctx, change);
         if !gate.is_open || plan.awaits_evaluations && change.mode == Mode::Rollout {
             return;
         }
@@ -159,6 +166,11 @@ fn pass_gates(ctx: PlanContext, state: &mut State, deletions: &mut Vec<Action>, 
         plan.basis.extend(guard::samples(ctx.world, &change.baseline));
         if good.is_some_and(|good| may_change_labels(good, &change.goal.revision)) {
             plan.basis.extend(guard::features_behind_holds(ctx, change));
+        }
+        // After the canaries that have moved, the stage goes on with those that stay in their pools.
+        if change.moving.take().is_some() {
+            change.since = ctx.now;
+            continue;
         }
         change.stages.remove(0);
         (change.since, change.soak, change.old_leader, change.failing_since) = (ctx.now, None, None, None);
@@ -231,7 +243,13 @@ impl<'a> Rollout<'a> {
     /// The pods of each workload of a component as it is set now, less those that are excused.
     fn workloads(self, component: Component) -> impl Iterator<Item = (WorkloadId, Health<'a>)> {
         let Self { ctx, change, .. } = self;
-        change.workloads_of(component).map(move |(id, set)| {
+        // While canaries move, a DaemonSet that gains no node still awaits its turn.
+        let has_turn = move |(id, set): &(WorkloadId, &Arc<Operand>)| {
+            change.moving.is_none()
+                || component != Component::Worker
+                || is_proven(Some(&change.goal.revision), id, set)
+        };
+        change.workloads_of(component).filter(has_turn).map(move |(id, set)| {
             let is_ready = |entry: &Entry| entry.pod.is_ready && *entry.pod.template == *set.template_hash();
             let excuses = ChangeExcuses {
                 nodes: change.excused.get(&component),

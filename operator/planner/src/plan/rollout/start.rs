@@ -200,6 +200,7 @@ fn new(ctx: PlanContext, state: &State, goal: &StoredRevision, mode: Mode) -> Ch
         stages: vec![Stage::Master, Stage::Workers, Stage::TopologyUpdater, Stage::Gc, Stage::Settle],
         waiting: BTreeMap::new(),
         waiting_pools: BTreeMap::new(),
+        moving: None,
         needs: changes::needs_of_both(still_needed, &goal.revision),
         since: ctx.now,
         stop: None,
