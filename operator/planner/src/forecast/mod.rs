@@ -1,11 +1,14 @@
 //! What a change of the spec or of the rules would do to each node's labels, and to those who use them.
 //! The operator and `nfd-operator plan` both take their verdict from here.
 
-mod changes;
+mod change;
+mod compare;
 mod install;
+mod node;
 mod pools;
 mod refusal;
 mod settings;
+mod users;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -13,10 +16,12 @@ use std::sync::Arc;
 use nfd_labels::{NodeFeature, RuleFailure};
 use nfd_operands::{Name, Policy};
 
-pub use self::changes::{Change, Effect, Item, ONLY_HELD, PROTECTED, node_with};
+pub use self::change::{Change, Effect, Item, ONLY_HELD};
+pub use self::compare::node_with;
 pub use self::install::{HOLD_PREFIX, Install, NamespaceLabels, is_hold};
 pub use self::pools::POOLS;
 pub use self::settings::may_change_labels;
+pub use self::users::PROTECTED;
 use crate::usage::Usage;
 use crate::world::Node;
 
@@ -55,7 +60,7 @@ impl Forecast {
     /// the running install makes of them.
     pub fn add_node(&mut self, name: &str, node: Option<&Node>, features: &[NodeFeature], usage: &Usage) {
         let mut failures = Vec::new();
-        let mut changes = changes::of_node(self, name, node, features, usage, &mut failures);
+        let mut changes = node::changes(self, name, node, features, usage, &mut failures);
         for failure in failures.into_iter().filter(|_| !self.is_only_in_use) {
             self.failures.entry(failure).or_default().push(name.into());
         }
