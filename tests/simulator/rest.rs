@@ -81,7 +81,7 @@ impl Simulation {
 /// The cluster holds what a fresh install of the revision would, and nothing else of ours.
 pub fn has_objects_of(cluster: &Cluster, revision: &Revision) -> Check {
     let mut found: BTreeMap<_, _> = cluster.facts.objects.iter().filter(|(_, live)| live.is_marked).collect();
-    let budget = cluster.resource().map(|resource| resource.desired.policy.max_unavailable.pace());
+    let budget = cluster.resource().map(|resource| resource.desired.policy.max_unavailable.rolling_update());
     for object in revision.objects() {
         let Some(live) = found.remove(&object.key) else {
             return Err(format!("rest: {} is missing", object.key));

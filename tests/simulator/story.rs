@@ -183,7 +183,7 @@ impl Story {
             self.sim.referee.witnesses.clear();
             self.sim.referee.slack += 1;
             let workers = workload_key(Component::Worker);
-            self.sim.cluster.edit_object(&workers, |live| live.pace = Some(Budget::Pods(1).pace()));
+            self.sim.cluster.edit_object(&workers, |live| live.pace = Some(Budget::Pods(1).rolling_update()));
             self.sim.settle()?;
         }
         let needs_all_nodes = self.has_old_predecessor || self.has_unreported_driver();

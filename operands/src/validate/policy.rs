@@ -87,11 +87,17 @@ impl Budget {
     }
 
     /// A rolling update within this budget.
-    pub fn pace(self) -> UpdateStrategy {
+    pub fn rolling_update(self) -> UpdateStrategy {
         UpdateStrategy::Rolling(match self {
             Self::Pods(pods) => IntOrString::Int(pods),
             Self::Percent(percent) => IntOrString::String(format!("{percent}%")),
         })
+    }
+
+    /// The name that `rolling_update` was released with.
+    #[doc(hidden)]
+    pub fn pace(self) -> UpdateStrategy {
+        self.rolling_update()
     }
 }
 

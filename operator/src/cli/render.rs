@@ -25,7 +25,7 @@ pub fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
         let examined = examine(&input, resource, cluster.offline_namespace(), |_| {});
         findings.extend(examined.findings);
         if let Some(rendered) = &examined.desired.revision {
-            let strategy = examined.desired.policy.max_unavailable.pace();
+            let strategy = examined.desired.policy.max_unavailable.rolling_update();
             crds.extend(rendered.revision.crds.iter().copied());
             manifests.extend(rendered.revision.objects().iter().map(|object| object.manifest(&strategy)));
         }

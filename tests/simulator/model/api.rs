@@ -68,7 +68,7 @@ impl Cluster {
 
     fn apply(&mut self, object: &Object, pace: &Pace, owner: Option<&Owner>) {
         let is_rewritten = self.forbids_on_delete && *pace == Pace::OnDelete;
-        let pace = if is_rewritten { Budget::Pods(1).pace() } else { pace.clone() };
+        let pace = if is_rewritten { Budget::Pods(1).rolling_update() } else { pace.clone() };
         self.edit_object(&object.key, |live| {
             live.controller = owner.map(|owner| Controller { uid: owner.uid.clone(), is_resource: true });
             live.digest = Some(object.digest.clone());

@@ -11,7 +11,7 @@ use super::{Subject, Survey, World};
 /// What the gates and the label guard look at.
 const GATED_ON: [Kind; 4] = [Kind::Node, Kind::Pod, Kind::Deployment, Kind::DaemonSet];
 
-const MAX_BLIND_PERIODS: usize = 1000;
+const MAX_WATCH_OUTAGES: usize = 1000;
 
 /// Events are debounced for this long after a reconcile, so that a burst causes only one more.
 const DEBOUNCE: Duration = Duration::from_millis(200);
@@ -25,21 +25,21 @@ impl World {
         self.note_prunes(is_leading, now);
         self.expire_losses(now);
         self.former_rules.iter_mut().for_each(|former| former.seen = former.seen.or(Some(now)));
-        let was_blind = std::mem::replace(&mut self.is_blind, GATED_ON.into_iter().any(&is_failing));
-        match self.blind_periods.last_mut() {
-            Some(period) if was_blind => period.end = now,
-            _ if self.is_blind => self.blind_periods.push(now..now),
+        let was_failing = std::mem::replace(&mut self.is_blind, GATED_ON.into_iter().any(&is_failing));
+        match self.watch_outages.last_mut() {
+            Some(period) if was_failing => period.end = now,
+            _ if self.is_blind => self.watch_outages.push(now..now),
             _ => {}
         }
-        self.blind_periods.drain(..self.blind_periods.len().saturating_sub(MAX_BLIND_PERIODS));
+        self.watch_outages.drain(..self.watch_outages.len().saturating_sub(MAX_WATCH_OUTAGES));
         self.is_blind_to_topologies = is_failing(Kind::NodeResourceTopology);
         self.watching_since = self.watching_since.or(Some(now)).filter(|_| is_leading);
     }
 
     /// For how long, since `start`, a watch that the gates rely on has been failing.
-    pub fn time_blind_since(&self, start: Timestamp) -> Duration {
+    pub fn watch_outage_since(&self, start: Timestamp) -> Duration {
         let lengths =
-            self.blind_periods.iter().map(|period| period.end.duration_since(period.start.max(start)));
+            self.watch_outages.iter().map(|period| period.end.duration_since(period.start.max(start)));
         lengths.filter_map(|length| Duration::try_from(length).ok()).sum()
     }
 

@@ -150,7 +150,7 @@ pub struct World {
     /// Since when this process has been leading. A stage is not to blame for the time before.
     pub watching_since: Option<jiff::Timestamp>,
     /// The recent periods in which `is_blind` held.
-    blind_periods: Vec<std::ops::Range<jiff::Timestamp>>,
+    watch_outages: Vec<std::ops::Range<jiff::Timestamp>>,
     /// When the survey that is under way began.
     pub(crate) survey_started: Option<jiff::Timestamp>,
     /// By the uid of the deleted resource.

@@ -76,48 +76,49 @@ pub async fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
     );
 
     // Why there is no forecast. A viewer of one namespace still learns what would restart.
-    let mut blind = Vec::new();
-    let fleet = unless_forbidden(source.read(None).await, &mut blind)?.unwrap_or_default();
+    let mut unknowns = Vec::new();
+    let fleet = unless_forbidden(source.read(None).await, &mut unknowns)?.unwrap_or_default();
     let mut report = Report { notes: fleet.notes.clone(), ..Report::default() };
     let prunes_resources = flags.prune && (has_resource || given.is_empty());
     let rules = rules_afterwards(flags, &fleet.rules, given);
-    if blind.is_empty() {
+    if unknowns.is_empty() {
         report.rules = rule_changes(&fleet.rules, &rules);
     }
     let comparisons = resources::compare(flags, &input, &mut source, &fleet, prunes_resources).await?;
     let transitions = transitions(&comparisons, &fleet, !report.rules.is_empty())?;
 
     let mut surroundings = surroundings(&input, &fleet, &rules);
-    if blind.is_empty() && !transitions.is_empty() {
+    if unknowns.is_empty() && !transitions.is_empty() {
         let features = &mut surroundings.third_party_features;
         let forecasts = transition::forecast(&transitions, &mut source, &fleet, &rules, features).await;
-        match unless_forbidden(forecasts, &mut blind)? {
+        match unless_forbidden(forecasts, &mut unknowns)? {
             Some((_, false)) if source.api().is_none() => {
-                blind.push("the files given with --from have no NodeFeature".into());
+                unknowns.push("the files given with --from have no NodeFeature".into());
             }
             Some((forecasts, _)) => add_forecasts(&mut report, &forecasts),
             None => {}
         }
-        if transitions.iter().any(|transition| transition.before.is_none()) && blind.is_empty() {
+        if transitions.iter().any(|transition| transition.before.is_none()) && unknowns.is_empty() {
             report.notes.push(
                 "no NodeFeatureDiscovery runs yet, so this assumes that NFD has its default config".into(),
             );
         }
     }
-    blind.extend(transitions.iter().find_map(|transition| transition.misses(&source.workers_namespaces())));
+    unknowns
+        .extend(transitions.iter().find_map(|transition| transition.misses(&source.workers_namespaces())));
     if !flags.delete {
         report.findings = findings(&input, &source.namespace, surroundings);
     }
     // Where there is no forecast, the diffs are all that a reader has to go by.
-    let with_diffs = flags.diff || !blind.is_empty();
+    let with_diffs = flags.diff || !unknowns.is_empty();
     let mut changes = report.groups.iter().flat_map(|group| &group.changes);
     if fleet.is_partial && changes.any(|change| change.effect != Effect::Gained || change.item == Item::Taint)
     {
-        blind.push("not all who may use the labels can be seen".into());
+        unknowns.push("not all who may use the labels can be seen".into());
     }
     report.reasons.extend(comparisons.iter().filter_map(|comparison| comparison.obstacle.clone()));
     report.resources = comparisons.iter().map(|comparison| comparison.report(with_diffs)).collect();
-    report.judge(blind);
+    report.judge(unknowns);
 
     let text = match flags.output {
         Output::Text => print::text(&report),
@@ -132,9 +133,9 @@ pub async fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
     }
 }
 
-fn unless_forbidden<T>(read: anyhow::Result<T>, blind: &mut Vec<String>) -> anyhow::Result<Option<T>> {
+fn unless_forbidden<T>(read: anyhow::Result<T>, unknowns: &mut Vec<String>) -> anyhow::Result<Option<T>> {
     read.map(Some).or_else(|error| {
-        blind.push(error.downcast::<Forbidden>()?.to_string());
+        unknowns.push(error.downcast::<Forbidden>()?.to_string());
         Ok(None)
     })
 }

@@ -113,8 +113,8 @@ pub fn groups<'a>(forecasts: impl Iterator<Item = &'a Forecast>) -> Vec<Group> {
 }
 
 impl Report {
-    /// Sets the verdict. `blind` says why there is no forecast, or none to rely on.
-    pub fn judge(&mut self, blind: Vec<String>) {
+    /// Sets the verdict. `unknowns` says why there is no forecast, or none to rely on.
+    pub fn judge(&mut self, unknowns: Vec<String>) {
         let stalled = self.resources.iter().find(|resource| resource.stalled.is_some());
         let is_in_doubt =
             |it: &Change| !it.used_by.is_empty() && matches!(it.effect, Effect::Stale | Effect::Unknown);
@@ -132,7 +132,7 @@ impl Report {
             (Verdict::Unsafe, format!("{nodes} would get a taint that evicts pods: {keys}"))
         } else if let Some(ResourceReport { namespace, name, .. }) = stalled {
             (Verdict::Stalled, format!("the operator would not act on {namespace}/{name}"))
-        } else if !blind.is_empty() {
+        } else if !unknowns.is_empty() {
             (Verdict::NoForecast, "it is not known whether a label in use would be lost".into())
         } else if let Some((keys, nodes)) = self.find(is_in_doubt) {
             (
@@ -151,7 +151,7 @@ impl Report {
         } else {
             (Verdict::Safe, "no label, taint or extended resource would change".into())
         };
-        self.reasons.extend(blind);
+        self.reasons.extend(unknowns);
     }
 
     /// Some of the keys that change in this way, and the number of nodes.

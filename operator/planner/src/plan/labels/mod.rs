@@ -20,7 +20,7 @@ use crate::state::State;
 use crate::usage::{InUse, NodeView};
 use crate::world::{Hold, Node, Rule};
 
-/// Nodes are evaluated, and holds written, so many at a time with a pause between. That is the master's own pace.
+/// Nodes are evaluated, and holds written, this many at a time with a pause between, at the master's own rate.
 const BATCH: usize = 25;
 const PAUSE: Duration = Duration::from_millis(500);
 const RETRY: Duration = Duration::from_secs(10);

@@ -102,7 +102,7 @@ pub fn is_overdue(rollout: Rollout, plan: &mut ResourcePlan) -> bool {
     let is_soaking = change.soak.is_some() || change.stage() == Some(Stage::TopologyUpdater);
     let soak =
         if change.mode == Mode::Rollout && is_soaking { timing::soak(rollout) } else { Duration::ZERO };
-    let allowed = ctx.policy().progress_deadline + soak + ctx.world.time_blind_since(progress);
+    let allowed = ctx.policy().progress_deadline + soak + ctx.world.watch_outage_since(progress);
     change.stage() != Some(Stage::Settle) && !ctx.world.is_blind && plan.has_passed(ctx, progress, allowed)
 }
 

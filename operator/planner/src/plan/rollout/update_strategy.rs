@@ -10,7 +10,7 @@ use crate::state::{Stage, State};
 pub fn update_strategy_of(ctx: PlanContext, state: &State, id: &WorkloadId) -> UpdateStrategy {
     let (budget, component) = (ctx.policy().max_unavailable, id.component);
     let Some(rollout) = Rollout::of(ctx, state).filter(|_| component.kind() == Kind::DaemonSet) else {
-        return budget.pace();
+        return budget.rolling_update();
     };
     let change = rollout.change;
     let is_waiting = change.waiting.contains_key(&component);
@@ -30,8 +30,8 @@ pub fn update_strategy_of(ctx: PlanContext, state: &State, id: &WorkloadId) -> U
     // A percentage of no nodes is none, as in a pool that has only pods which a new taint has left in place.
     match rollout.workloads(component).find(|(found, _)| found == id) {
         Some((_, health)) if !health.old.is_empty() && health.stuck >= budget.of(health.desired) => {
-            Budget::Pods(count(health.stuck + 1)).pace()
+            Budget::Pods(count(health.stuck + 1)).rolling_update()
         }
-        _ => budget.pace(),
+        _ => budget.rolling_update(),
     }
 }
