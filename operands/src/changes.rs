@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::DiagnosticReason::{self, Downgrade, LabelsAbandoned, LabelsAtRisk, LabelsRenamed};
 use crate::release::{NEWEST, OLDEST, PREFIX_GATE, RELEASES};
-use crate::validate::CUSTOM_RULES;
+pub use crate::validate::CUSTOM_RULES;
 use crate::{Args, Component, Kind, Object, Operand, Revision, Version, yaml};
 
 /// Flags that decide which labels reach a node.

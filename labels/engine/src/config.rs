@@ -1,5 +1,6 @@
 //! The settings that the worker or the master runs with: its file, then `-options`, then its other flags.
 
+use nfd_config::flags::{OVERRIDES, pointer};
 use nfd_config::regexp::Regexp;
 use nfd_config::{File, Meaning, parse_bool};
 use serde::de::DeserializeOwned;
@@ -8,8 +9,8 @@ use serde_json::Value;
 /// Command-line flags in order, without dashes. A bare flag has the value `true`.
 pub type Flags<'a> = &'a [(&'a str, &'a str)];
 
-/// A flag, the JSON pointer of the setting that it replaces, and how its value is read.
-pub(crate) type Override = (&'static str, &'static str, fn(&str) -> Option<Value>);
+/// A flag that replaces a setting, and how its value is read.
+pub(crate) type Override = (&'static str, fn(&str) -> Option<Value>);
 
 pub(crate) fn boolean(text: &str) -> Option<Value> {
     parse_bool(text).map(Value::from)
@@ -38,8 +39,10 @@ pub(crate) fn settings<T: DeserializeOwned>(
         }
         overlay(&mut config, &options, &options.effective, &read("")?.effective, "");
     }
-    for (flag, pointer, parse) in overrides {
-        if let (Some(value), Some(setting)) = (last(flags, flag), config.pointer_mut(pointer)) {
+    for (flag, key) in OVERRIDES {
+        if let Some((_, parse)) = overrides.iter().find(|(name, _)| name == flag)
+            && let (Some(value), Some(setting)) = (last(flags, flag), config.pointer_mut(&pointer(key)))
+        {
             *setting = parse(value)?;
         }
     }

@@ -17,6 +17,7 @@ mod decode;
 pub mod duration;
 mod expression;
 mod finding;
+pub mod flags;
 mod klog;
 mod lint;
 mod locator;

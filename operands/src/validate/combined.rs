@@ -1,6 +1,7 @@
 //! Checks what flags and config mean together, wherever each setting came from.
 
 use nfd_config::duration;
+use nfd_config::flags::OVERRIDES;
 use serde_json::json;
 
 use super::{Config, Report, ValidComponent, field_of};
@@ -8,21 +9,6 @@ use crate::Component;
 use crate::DiagnosticReason::{
     InvalidLeaderElection, LabelsAtRisk, OverriddenKey, SuspiciousValue, TimerOff,
 };
-
-/// Flags that override a key of the config file.
-pub const OVERRIDES: &[(&str, &str)] = &[
-    ("extra-label-ns", "extraLabelNs"),
-    ("deny-label-ns", "denyLabelNs"),
-    ("label-whitelist", "labelWhiteList"),
-    ("enable-taints", "enableTaints"),
-    ("resource-labels", "resourceLabels"),
-    ("resync-period", "resyncPeriod"),
-    ("nfd-api-parallelism", "nfdApiParallelism"),
-    ("feature-sources", "core.featureSources"),
-    ("label-sources", "core.labelSources"),
-    ("no-publish-features", "core.noPublishFeatures"),
-    ("owner-refs", "core.ownerRefs"),
-];
 
 pub fn check(valid: &ValidComponent, report: &mut Report) {
     if let Some(config) = valid.configs.first() {

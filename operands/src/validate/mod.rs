@@ -22,7 +22,7 @@ use std::collections::BTreeMap;
 use nfd_config::names::is_subdomain;
 use nfd_crds::Spec;
 
-pub(crate) use self::config::CUSTOM_RULES;
+pub use self::config::CUSTOM_RULES;
 pub use self::config::Config;
 pub(crate) use self::host_paths::HostMount;
 pub(crate) use self::image::Image;

@@ -1,11 +1,11 @@
 //! Judges the inline rules, and the settings that decide what rules can do, by the master and worker together.
 
+use nfd_config::flags::{self, OVERRIDES};
 use nfd_config::{Locator, parse_bool};
 use nfd_crds::Spec;
 use nfd_labels::lint::{self, Program, Rules, Settings, Warning};
 use serde_json::{Value, json};
 
-use super::combined::OVERRIDES;
 use super::{Config, Report, ValidComponent, config, field_of};
 use crate::{Component, Field};
 
@@ -81,9 +81,8 @@ fn path_to_rules(config: &Config) -> &'static [&'static str] {
 fn effective(valid: &ValidComponent) -> Value {
     let config = main_config(valid).filter(|_| valid.args.get("options").is_none());
     let mut effective = config.map(|config| config.meaning.effective.clone()).unwrap_or_default();
-    let no_publish = [("no-publish", "noPublish"), ("no-publish", "core.noPublish")];
-    for (flag, key) in OVERRIDES.iter().chain(&no_publish) {
-        let setting = effective.pointer_mut(&format!("/{}", key.replace('.', "/")));
+    for (flag, key) in OVERRIDES {
+        let setting = effective.pointer_mut(&flags::pointer(key));
         let Some((setting, text)) = setting.zip(valid.args.get(flag)) else { continue };
         *setting = match setting {
             _ if text.contains("$(") => Value::Null,

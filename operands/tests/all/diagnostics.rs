@@ -71,6 +71,7 @@ extraLabelNs: ["a.io,b.io"] => SuspiciousValue extraLabelNs[0]
 podMonitor: {interval: 5s} => NoEffect podMonitor
 {prunerOnDelete: true, components: {master: {enabled: false}}} => NoEffect prunerOnDelete
 {enableTaints: true, components: {master: {config: {enableTaints: false}}}} => OverriddenKey components.master.config
+components: {master: {extraArgs: [-no-publish=false], config: {noPublish: false}}} => OverriddenKey components.master.config
 components: {topologyUpdater: {port: 1}} => NoEffect components.topologyUpdater
 components: {topologyUpdater: {enabled: true, updateInterval: 0s}} => TimerOff components.topologyUpdater.updateInterval
 components: {worker: {config: {core: {ownerRefs: [pod]}}}} => LabelsAtRisk components.worker.config

@@ -9,12 +9,12 @@ use serde_json::Value;
 use crate::config::{self, Flags, Override, WhiteList};
 
 const OVERRIDES: &[Override] = &[
-    ("deny-label-ns", "/denyLabelNs", set),
-    ("enable-taints", "/enableTaints", config::boolean),
-    ("extra-label-ns", "/extraLabelNs", set),
-    ("label-whitelist", "/labelWhiteList", |text| Some(text.into())),
-    ("no-publish", "/noPublish", config::boolean),
-    ("resource-labels", "/resourceLabels", set),
+    ("deny-label-ns", set),
+    ("enable-taints", config::boolean),
+    ("extra-label-ns", set),
+    ("label-whitelist", |text| Some(text.into())),
+    ("no-publish", config::boolean),
+    ("resource-labels", set),
 ];
 
 fn set(text: &str) -> Option<Value> {

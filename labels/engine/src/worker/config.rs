@@ -12,10 +12,10 @@ use crate::rule::Rule;
 use crate::{Elements, Keys};
 
 const OVERRIDES: &[Override] = &[
-    ("no-publish", "/core/noPublish", config::boolean),
-    ("feature-sources", "/core/featureSources", list),
-    ("label-sources", "/core/labelSources", list),
-    ("no-publish-features", "/core/noPublishFeatures", list),
+    ("no-publish", config::boolean),
+    ("feature-sources", list),
+    ("label-sources", list),
+    ("no-publish-features", list),
 ];
 
 fn list(text: &str) -> Option<Value> {

@@ -65,7 +65,7 @@ impl Install {
             (operand.clone(), master)
         });
         let workers = revision.workloads_of(Component::Worker).map(|(id, operand)| {
-            let custom_rules = changes::config_text(operand, "custom.conf").unwrap_or_default();
+            let custom_rules = changes::config_text(operand, changes::CUSTOM_RULES).unwrap_or_default();
             let config = changes::config_text(operand, &Component::Worker.config_name());
             let program = config.map(|config| {
                 with_flags(operand, |flags| Worker::new(minor(operand), config, custom_rules, flags))

@@ -100,7 +100,8 @@ pub fn settings(component: Component, operand: &Operand) -> BTreeMap<String, Val
     }
     let mut all: BTreeMap<_, Value> = flags.into_iter().map(|(flag, values)| (flag, values.into())).collect();
     all.extend(
-        changes::config_text(operand, "custom.conf").map(|rules| ("spec.customConfig".into(), rules.into())),
+        changes::config_text(operand, changes::CUSTOM_RULES)
+            .map(|rules| ("spec.customConfig".into(), rules.into())),
     );
     if let Some(meaning) = changes::meaning(component, operand).filter(|meaning| !meaning.effective.is_null())
     {
