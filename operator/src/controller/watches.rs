@@ -49,7 +49,9 @@ impl Watches {
             known.iter().for_each(|key| self.cache.gone(watch.subject, key, None));
         }
         let mut health = self.cache.health.borrow_mut();
-        wanted.iter().for_each(|watch| drop(health.entry(watch.clone()).or_default()));
+        for watch in &wanted {
+            health.entry(watch.clone()).or_default();
+        }
         // The long lists would slow the short ones down, so they go second.
         let is_first_turn = health
             .iter()
