@@ -112,7 +112,7 @@ fn no_master_starts_while_labelled_nodes_have_no_node_feature() -> Result<()> {
         cluster.apply(&gpu_rule(json!({"labelsTemplate": format!("{RED_HATS}=true")}))).await?;
 
         let message = env.nfd.reason("NodeFeatureMissing").await?;
-        assert_mentions(&message, &["NodeFeature: node-1."]);
+        assert_mentions(&message, &["NodeFeature from a worker: node-1."]);
         env.follow_advice(&message).await?;
         env.nfd.ready().await?;
         cluster.await_label("node-0", AVX2).await?;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use jiff::SignedDuration;
 use nfd_operands::Kind;
-use nfd_planner::world::FeatureVersion;
+use nfd_planner::world::{FeatureVersion, Labels, NodeFeature};
 use serde_json::{Value, json};
 
 use crate::fleet::{Fleet, NODES, WORKER, key};
@@ -18,6 +18,7 @@ fn awaiting_its_master(spec: Value) -> Result<Fleet> {
     fleet.deleted_within(1);
     fleet.world.objects.extend(workers.map(|live| (key(Kind::DaemonSet, WORKER), live)));
     fleet.exclude("n0");
+    fleet.world.features.remove(&key(Kind::NodeFeature, "n0"));
     fleet.world.objects.entry(key(Kind::DaemonSet, WORKER)).or_default().progress.updated = NODES - 1;
     (1..NODES).for_each(|index| publish(&mut fleet, &format!("n{index}")));
     fleet.deleted_within(1);
@@ -28,6 +29,7 @@ fn awaiting_its_master(spec: Value) -> Result<Fleet> {
 fn publish(fleet: &mut Fleet, node: &str) {
     let version = FeatureVersion { node: node.into(), uid: node.into(), generation: 1 };
     fleet.world.feature_versions.insert(key(Kind::NodeFeature, node), version);
+    fleet.world.features.insert(key(Kind::NodeFeature, node), NodeFeature::default());
 }
 
 fn starts_master(fleet: &Fleet) -> bool {
@@ -41,6 +43,18 @@ fn a_first_master_waits_until_every_labelled_node_has_a_node_feature() -> Result
     assert_eq!(fleet.verdict()?, ("NodeFeatureMissing".into(), true));
     publish(&mut fleet, "n0");
     assert!(starts_master(&fleet));
+    Ok(())
+}
+
+#[test]
+fn a_third_partys_node_feature_does_not_stand_in_for_the_workers() -> Result<()> {
+    for (os, has_worker) in [("linux", true), ("windows", false)] {
+        let mut fleet = awaiting_its_master(json!({}))?;
+        fleet.node("n0").other_labels = Labels([format!("kubernetes.io/os={os}").into()].into());
+        let version = FeatureVersion { node: "n0".into(), uid: "vendor".into(), generation: 1 };
+        fleet.world.feature_versions.insert(key(Kind::NodeFeature, "vendor-n0"), version);
+        assert_eq!(starts_master(&fleet), !has_worker, "{os}");
+    }
     Ok(())
 }
 

@@ -17,6 +17,7 @@ use crate::world::Node;
 pub fn find(rollout: Rollout) -> Option<Verdict> {
     let stage = rollout.change.stage()?;
     let component = if stage == Stage::StopMaster { Component::Master } else { stage.component()? };
+    let goal = &rollout.change.goal.revision;
     // Canaries are judged only while a master runs.
     let master = rollout.workloads(Component::Master);
     let master = master.filter(|(_, master)| stage == Stage::Canary && master.ready() == 0);
@@ -25,7 +26,7 @@ pub fn find(rollout: Rollout) -> Option<Verdict> {
         let untried = format!("the new {id} cannot be tried, since its nodes are all down or reject pods");
         match id.component.kind() {
             _ if stage == Stage::Master
-                && let Some(verdict) = first_master::obstacle(rollout.ctx, rollout.good, set) =>
+                && let Some(verdict) = first_master::obstacle(rollout.ctx, rollout.good, goal, set) =>
             {
                 Some(verdict)
             }
