@@ -3,6 +3,9 @@
 /// The operator's name, as a field manager and as the value of [`MANAGED_BY`].
 pub const OPERATOR: &str = "nfd-operator";
 
+/// The name of the operator's Deployment, however it is installed.
+pub const DEPLOYMENT: &str = "nfd-controller-manager";
+
 /// The command of the operator's container, by which its installs know each other.
 pub const COMMAND: &str = "/nfd-operator";
 

@@ -2,14 +2,13 @@
 
 use nfd_crds::definitions;
 use nfd_operands::Kind;
-use nfd_operands::marks::OPERATOR;
+use nfd_operands::marks::{DEPLOYMENT, OPERATOR};
 use serde_json::{Value, json};
 
 use crate::release::{Images, VERSION};
 use crate::{image, permissions};
 
 pub const NAMESPACE: &str = "node-feature-discovery-operator";
-pub const DEPLOYMENT: &str = "nfd-controller-manager";
 pub const ACCOUNT: &str = "nfd-manager";
 const RBAC: &str = "rbac.authorization.k8s.io";
 

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::{PACKAGE, REPLACES, descriptors, icon};
-use crate::install::{self, ACCOUNT, DEPLOYMENT, NAMESPACE};
+use crate::install::{self, ACCOUNT, NAMESPACE};
 use crate::release::{Images, KEYWORDS, OLDEST_KUBERNETES, SUMMARY, VERSION};
 use crate::{files, permissions};
 
@@ -74,5 +74,7 @@ fn deployment(images: &Images) -> Result<Value> {
     let targets = json!({"fieldRef": {"fieldPath": "metadata.annotations['olm.targetNamespaces']"}});
     let env = spec["template"]["spec"]["containers"][0]["env"].as_array_mut().context("no env")?;
     env.push(json!({"name": "WATCH_NAMESPACE", "valueFrom": targets}));
-    Ok(json!({"name": DEPLOYMENT, "label": deployment["metadata"]["labels"], "spec": spec}))
+    Ok(
+        json!({"name": deployment["metadata"]["name"], "label": deployment["metadata"]["labels"], "spec": spec}),
+    )
 }

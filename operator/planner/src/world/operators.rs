@@ -124,6 +124,8 @@ impl World {
     /// Deployments in one namespace share a Lease, and so are one install.
     fn other_operators(&self, namespace: &str) -> impl Iterator<Item = (&Key, Claim, Timestamp)> {
         let others = self.operators.iter().filter(|(key, _)| *key.namespace != *self.settings.namespace);
+        // Anyone can give an old Deployment our command, but not our name. Kustomize may add a prefix or suffix.
+        let others = others.filter(|(key, _)| key.name.contains(marks::DEPLOYMENT));
         others.map(move |(key, other)| {
             (key, self.claim(&key.namespace, other.watch_namespaces.as_deref(), namespace), other.created)
         })

@@ -82,6 +82,18 @@ fn an_install_touches_nothing_of_another_unless_that_is_no_live_operator() -> Re
 }
 
 #[test]
+fn a_tenant_cannot_edit_an_old_deployment_into_an_install() -> Result<()> {
+    for (name, is_install) in [("web", false), ("prefix-nfd-controller-manager", true)] {
+        let mut world = World::new(settings("operators", "nfd"));
+        install(&mut world, "operators", &deployment(2021, "nfd"))?;
+        let key = Key::new(Kind::Deployment, "tenant", name);
+        world.observe(Subject::Kind, &key, Some(&deployment(2020, "nfd").to_string()))?;
+        assert_eq!(world.is_responsible_for("nfd"), !is_install, "{name}");
+    }
+    Ok(())
+}
+
+#[test]
 fn the_install_that_serves_a_resource_names_another_that_would() -> Result<()> {
     let mut fleet = Fleet::new(json!({}))?;
     install(&mut fleet.world, "theirs", &deployment(2020, "elsewhere"))?;

@@ -4,16 +4,13 @@
 use std::collections::BTreeMap;
 
 use kube::core::{DynamicObject, ObjectList, PartialObjectMeta};
-use nfd_operands::{Key, Kind};
+use nfd_operands::{Key, Kind, marks};
 
 use crate::cli::DEFAULT_NAMESPACE;
 use crate::cli::input::Input;
 use crate::controller::api::{Api, Failure};
 use crate::plan::{Reason, namespace_refusal};
 use crate::world::{ALLOW_LABEL, Namespace, Resource, Settings, Subject, World};
-
-/// The operator has this name however it is installed.
-const OPERATORS: &str = "/apis/apps/v1/deployments?fieldSelector=metadata.name%3Dnfd-controller-manager";
 
 /// Why the resource would be Stalled, and a note if that cannot be told.
 type Answer = (Option<String>, Option<String>);
@@ -32,14 +29,15 @@ pub async fn in_cluster(
         json => json?.map(|json| serde_json::from_str::<PartialObjectMeta>(&json)).transpose()?,
     };
     let labels = labels.and_then(|namespace| namespace.metadata.labels).unwrap_or_default();
-    let operators = match api.get_path(OPERATORS).await {
+    let path = format!("/apis/apps/v1/deployments?fieldSelector=metadata.name%3D{}", marks::DEPLOYMENT);
+    let operators = match api.get_path(&path).await {
         Err(Failure { code: 403, .. }) => None,
         json => json?.map(|json| serde_json::from_str::<ObjectList<DynamicObject>>(&json)).transpose()?,
     };
     let mut world = World::default();
     for operator in operators.into_iter().flatten() {
         let namespace = operator.metadata.namespace.as_deref().unwrap_or_default();
-        let key = Key::new(Kind::Deployment, namespace, "nfd-controller-manager");
+        let key = Key::new(Kind::Deployment, namespace, marks::DEPLOYMENT);
         world.observe(Subject::Kind, &key, Some(&serde_json::to_string(&operator)?))?;
     }
     let is_allowed = is_labelled(input, key, Some(&labels));
