@@ -43,6 +43,7 @@ fn probes_and_metrics_answer() -> Result<()> {
         let operator = &env.operator;
         assert_eq!(operator.probe("/healthz").await?.0, 200);
         assert_eq!(operator.probe("/readyz").await?.0, 200);
+        assert_eq!(operator.probe("/metrics").await?.0, 200, "the probes' port serves open metrics too");
         assert_eq!(operator.metric("nfd_operator_build_info").await?, 1.0);
         assert_eq!(
             operator.metric("nfd_operator_api_writes_total").await?,

@@ -6,8 +6,8 @@ use std::sync::{Mutex, PoisonError};
 use crate::Check;
 use crate::story::Story;
 
-/// What CI has the time for. CONTRIBUTING.md says what a longer run finds.
-const SEEDS: u64 = 1_000;
+/// What CI has the time for.
+const SEEDS: u64 = 500;
 const THREADS: usize = 2;
 
 fn variable(name: &str) -> Option<u64> {

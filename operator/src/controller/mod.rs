@@ -97,7 +97,9 @@ pub async fn run_with(
         None => MetricsAccess::Anyone,
     };
     let probes = Some(&options.health_address).filter(|address| **address != options.metrics_address);
-    let probes = probes.map(|address| (address, MetricsAccess::Nobody));
+    let is_open = matches!(access, MetricsAccess::Anyone);
+    let probes =
+        probes.map(|address| (address, if is_open { MetricsAccess::Anyone } else { MetricsAccess::Nobody }));
     for (address, access) in probes.into_iter().chain([(&options.metrics_address, access)]) {
         if let Some(listener) = server::bind(address).await? {
             spawn_local(server::serve(listener, access, shared.clone()));

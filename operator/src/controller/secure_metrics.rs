@@ -7,12 +7,16 @@ use anyhow::Context;
 use http::{HeaderMap, StatusCode};
 use kube::core::Request;
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use super::api::{Api, post_params};
+
+/// Anyone who reaches the port can cause a review, and reviews share the controller's connection.
+static REVIEWS: Semaphore = Semaphore::const_new(4);
 
 /// The certificate with which `/metrics` is served.
 pub enum Certificate {
@@ -67,6 +71,7 @@ pub(super) async fn authorize(api: &Api, headers: &HeaderMap) -> anyhow::Result<
     let Some((_, token)) = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
         return Ok(StatusCode::UNAUTHORIZED);
     };
+    let Ok(_permit) = REVIEWS.try_acquire() else { return Ok(StatusCode::TOO_MANY_REQUESTS) };
     let caller = review(api, "authentication.k8s.io/v1/tokenreviews", json!({"token": token.trim()})).await?;
     if caller["authenticated"] != true {
         return Ok(StatusCode::UNAUTHORIZED);

@@ -80,7 +80,12 @@ impl Server {
         // Go's collector would otherwise take much of the CPU time of a start.
         command.args(args).current_dir(dir).env("GOGC", "200");
         // That would take the benchmark's largest fleet past the memory of a small machine.
-        command.env("GOMEMLIMIT", if name == "kube-apiserver" { "8GiB" } else { "2560MiB" });
+        let limit = match name {
+            "kube-apiserver" => "8GiB",
+            "kube-controller-manager" => "2304MiB",
+            _ => "1280MiB",
+        };
+        command.env("GOMEMLIMIT", limit);
         let process = Process::spawn(dir, name, &mut command)?;
         Ok(Self { name, dir: dir.to_owned(), command, process })
     }
@@ -122,6 +127,7 @@ impl ControlPlane {
         let etcd_flags = [
             "--data-dir=etcd",
             "--unsafe-no-fsync",
+            "--snapshot-count=2000",
             "--quota-backend-bytes=8000000000",
             "--heartbeat-interval=20",
             "--election-timeout=100",

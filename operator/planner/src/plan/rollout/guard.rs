@@ -81,7 +81,7 @@ pub(super) fn members<'a>(
 fn is_forgotten(world: &World, baseline: &Baseline, name: &Name, node: &Node) -> bool {
     node.labels.is_empty()
         && baseline.labels.iter().any(|(key, _)| node.other_labels.get(key).is_some())
-        && !world.feature_versions.values().any(|feature| feature.node == *name)
+        && !world.features.keys().any(|report| report.name == *name)
 }
 
 /// Whether a node lacks a label that must stay, or has none left.
