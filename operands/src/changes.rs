@@ -54,7 +54,7 @@ fn with_rules_of(old: &Object, new: &Object) -> Option<Object> {
     Object::try_from(body).ok()
 }
 
-/// What the change does to labels, or lets lapse, that its author may not expect.
+/// What the change does to labels, or takes out of NFD, that its author may not expect.
 pub fn warnings(old: &Revision, new: &Revision) -> Vec<Warning> {
     let changed = |component| {
         let pairs = new.workloads_of(component).filter_map(|(id, new)| Some((old.workload(&id)?, new, id)));
@@ -128,7 +128,7 @@ fn downgrades(old: &Revision, new: &Revision) -> Vec<Warning> {
     RELEASES
         .iter()
         .filter(|release| is.minor < release.latest.minor && release.latest.minor <= was.minor)
-        .map(|release| format!("going from {was} to {is}, these lapse: {}", release.brought))
+        .map(|release| format!("going from {was} to {is}, NFD no longer supports {}", release.brought))
         .map(|message| warning(Downgrade, message))
         .collect()
 }

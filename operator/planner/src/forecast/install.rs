@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use nfd_labels::{Master, NodeFeature, NodeFeatureRule, Published, Worker};
 use nfd_operands::release::{NEWEST, OLDEST};
-use nfd_operands::{Component, Operand, Placement, Revision, Version, WorkloadId, changes};
+use nfd_operands::{Component, DEFAULT_PREFIX, Operand, Placement, Revision, Version, WorkloadId, changes};
 
 use super::Change;
 use super::settings::{HAS_CONFIG, as_cause, settings};
@@ -231,8 +231,15 @@ impl Install {
         };
         let mut found = Vec::new();
         let [was, is] = [&old, &new].map(|operand| settings(component, operand));
-        let keys: BTreeSet<_> =
+        let mut keys: BTreeSet<_> =
             was.keys().chain(is.keys()).filter(|key| was.get(*key) != is.get(*key)).collect();
+        // A label such as pci-10de.present is named after its source, whose settings are the likely cause.
+        let source = change.key.strip_prefix(DEFAULT_PREFIX).and_then(|name| name.split_once('-'));
+        if let Some(own) = source.map(|(source, _)| format!("sources.{source}."))
+            && keys.iter().any(|key| key.starts_with(&own))
+        {
+            keys.retain(|key| key.starts_with(&own) || !key.starts_with("sources."));
+        }
         if old.is_predecessors() || !was.contains_key(HAS_CONFIG) {
             found.push(format!("the config of {id}"));
         } else if minor(&old) == minor(&new) || old.config_hash() != new.config_hash() {

@@ -124,7 +124,8 @@ fn each_way_to_need_a_label_counts_and_no_other_does() -> Result<()> {
 #[test]
 fn a_refusal_names_the_label_the_nodes_the_user_the_setting_and_the_way_out() -> Result<()> {
     let (world, driver) = (world(json!({}))?, [daemon_set(json!({"nodeSelector": {CARD: "true"}}))]);
-    let mut spec = worker_config("sources: {pci: {deviceLabelFields: [vendor]}}");
+    let mut spec =
+        worker_config("sources: {pci: {deviceLabelFields: [vendor]}, usb: {deviceLabelFields: [vendor]}}");
     let refusal = forecast(spec.clone(), &world, &driver)?.refusal().context("it is not refused")?;
     for part in [
         CARD,

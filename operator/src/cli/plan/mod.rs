@@ -244,7 +244,7 @@ fn add_forecasts(report: &mut Report, forecasts: &[(&Transition, Forecast)]) {
                 "Nothing would stop it. Restore what made the label before you turn the hold off".into()
             }
             After::Same if can_be_held => {
-                "spec.labelHold would keep it where it is held, but no other node would get it".into()
+                "With spec.labelHold, the nodes that use the label now would keep it, but no other node would get it".into()
             }
             After::Runs(_) if report.rules.is_empty() => format!("The operator would refuse it: {refusal}"),
             After::Runs(_) => {

@@ -49,9 +49,9 @@ fn restart_causes(old: &Operand, new: &Operand) -> Vec<String> {
     }
     let fields = changed_fields(old.template(), new.template());
     if !fields.is_empty() {
-        causes.push(format!("its pods get other {}", Vec::from_iter(fields).join(", ")));
+        causes.push(format!("its pod template changes in {}", Vec::from_iter(fields).join(", ")));
     } else if causes.is_empty() {
-        causes.push("its pods get other settings".into());
+        causes.push("its pod template changes".into());
     }
     causes
 }
