@@ -12,6 +12,9 @@ use serde::{Deserialize, Serialize};
 pub struct Status {
     /// The generation that this status describes; -1 until the operator has seen the resource.
     pub observed_generation: i64,
+    /// The value of the annotation nfd.kubernetes.io/retry that this status describes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_handled_retry: Option<String>,
     /// Ready, with Reconciling or Stalled while they hold; and Available, Progressing, Degraded and
     /// Upgradeable, which follow from the same verdict. Available also holds while an NFD runs that the
     /// operator has yet to take over, or may not serve.

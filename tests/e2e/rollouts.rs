@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use nfd_test_cluster::{DROP_LABEL, Hardware, Operator, releases};
 use serde_json::{Value, json};
 
+use crate::bash::Bash;
 use crate::driver::Driver;
 use crate::setup::with_operator;
 use crate::test_env::{GPU, NOTHING, TestEnv, assert_mentions, path};
@@ -96,6 +97,7 @@ fn a_bad_master_stops_no_worker() -> Result<()> {
         {
             let (message, replaced) = rolled_back(env, gated(json!({"operand": {"image": image}}))).await?;
             assert_mentions(&message, &["stage Master", "pod nfd-master-", cause, "nfd.kubernetes.io/retry"]);
+            assert_eq!(message.contains("has deleted that pod"), message.contains("logs --previous"));
             assert_eq!(replaced, 0);
         }
         assert_eq!(env.restarted_by(env.nfd.apply(gated(json!({})))).await?, NOTHING);
@@ -208,7 +210,8 @@ fn an_allowed_loss_is_reported_after_a_retry() -> Result<()> {
         env.nfd.stalled("RolledBack").await?;
 
         env.nfd.annotate("nfd.kubernetes.io/retry", "1").await?;
-        env.nfd.ready().await?;
+        Bash::on(env.cluster, &[])?.run("nfd-operator status -A --wait").await?;
+        assert_eq!(env.nfd.get().await?["status"]["lastHandledRetry"], "1");
         assert_mentions(&env.nfd.warnings().await?.join("\n"), &["LabelsChanged", GPU]);
         let history = &env.nfd.get().await?["status"]["rollout"]["history"];
         assert_eq!([&history[0]["result"], &history[1]["reason"]], ["Succeeded", "LabelLost"]);

@@ -6789,6 +6789,9 @@ spec:
                         type: string
                     type: object
                   type: array
+                lastHandledRetry:
+                  description: "The value of the annotation nfd.kubernetes.io/retry that this status describes."
+                  type: string
                 nodes:
                   description: "The nodes that NFD does not cover."
                   properties:

@@ -86,7 +86,7 @@ impl Reconciler {
         let mut status_failure = None;
         for report in &plan.reports {
             match client.write_status(report).await {
-                WriteResult::Done => self.history.record_report(&report.key, client.now()),
+                WriteResult::Done => self.history.record_status(report, client.now()),
                 failure => status_failure = status_failure.or(Some(failure)),
             }
         }

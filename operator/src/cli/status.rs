@@ -112,7 +112,8 @@ fn is_ready(world: &World) -> anyhow::Result<bool> {
             && resource.status.condition(type_).is_some_and(|condition| condition.status == "True")
     };
     anyhow::ensure!(!world.resources.is_empty(), "the resource was deleted");
-    if let Some(stalled) = world.resources.values().find(|resource| is(resource, "Stalled")) {
+    let is_stalled = |resource: &&Resource| is(resource, "Stalled") && !resource.awaits_retry();
+    if let Some(stalled) = world.resources.values().find(is_stalled) {
         anyhow::bail!("{} is Stalled", stalled.key);
     }
     Ok(world.resources.values().all(|resource| is(resource, "Ready")))

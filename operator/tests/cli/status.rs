@@ -62,7 +62,13 @@ fn waiting_ends_with_the_verdict_on_the_latest_spec() {
     let event = |type_, condition| format!(r#"{{"type": "{type_}", "object": {}}}"#, resource(condition, 2));
     let (working, ready, stalled) =
         (event("MODIFIED", "RollingOut"), event("MODIFIED", "Ready"), event("MODIFIED", "Stalled"));
+    let mut retried = resource("Stalled", 2);
+    retried["metadata"]["annotations"] = json!({"nfd.kubernetes.io/retry": "1"});
+    let mut failed_again = retried.clone();
+    failed_again["status"]["lastHandledRetry"] = "1".into();
     for (first, events, timeout, code, said) in [
+        (retried, vec![ready.clone()], "1m", 0, "Ready:"),
+        (failed_again, vec![], "1m", 1, "default/nfd is Stalled"),
         (resource("Ready", 2), vec![], "1m", 0, "Ready:"),
         (resource("Stalled", 2), vec![], "1m", 1, "default/nfd is Stalled"),
         (resource("Stalled", 1), vec![working.clone(), ready], "1m", 0, "RollingOut"),

@@ -129,6 +129,11 @@ impl Resource {
         })
     }
 
+    /// Whether its status is older than its [`RETRY_ANNOTATION`], which does not raise the generation.
+    pub fn awaits_retry(&self) -> bool {
+        self.retry.is_some() && self.retry != self.status.last_handled_retry
+    }
+
     /// The ConfigMaps that its spec refers to.
     pub fn config_maps(&self) -> impl Iterator<Item = Key> {
         let names = self.spec.iter().flat_map(|spec| Context::config_maps_of(spec));

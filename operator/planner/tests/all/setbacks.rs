@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use jiff::SignedDuration;
 use nfd_operands::{Component, Kind, UpdateStrategy};
-use nfd_planner::plan::{Action, WriteResult};
+use nfd_planner::plan::{Action, WriteResult, plan};
 use nfd_planner::state::{State, Unreadable};
 use nfd_planner::world::{Controller, PodFault};
 use serde_json::{Value, json};
@@ -17,6 +17,24 @@ const HOUR: SignedDuration = SignedDuration::from_hours(1);
 
 fn new_config(seconds: u32) -> Value {
     json!({"workerConfig": {"configData": format!("core: {{sleepInterval: {seconds}s}}")}})
+}
+
+#[test]
+fn a_status_that_an_older_crd_cannot_hold_is_written_once_for_each_version() -> Result<()> {
+    let mut fleet = Fleet::new(json!({}))?;
+    let reports = |fleet: &Fleet| plan(&fleet.world, &fleet.memory, fleet.now).reports;
+    let [report] = &reports(&fleet)[..] else { return Err(anyhow!("there is no status")) };
+    fleet.memory.record_status(report, fleet.now);
+    fleet.now += HOUR;
+    let status = report.status.clone();
+    let stored = Arc::new(nfd_crds::Status { version: None, ..status.clone() });
+    assert_ne!(*stored, status);
+    fleet.world.resources.values_mut().for_each(|resource| resource.status = stored.clone());
+    assert_eq!(reports(&fleet).len(), 0);
+
+    fleet.world.resources.values_mut().for_each(|resource| resource.version = "later".into());
+    assert_eq!(reports(&fleet).len(), 1);
+    Ok(())
 }
 
 #[test]

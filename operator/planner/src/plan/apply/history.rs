@@ -8,7 +8,7 @@ use nfd_operands::{Key, Kind, Name, UpdateStrategy};
 use serde_json::Value;
 
 use crate::forecast::HOLD_PREFIX;
-use crate::plan::{Action, after, differences};
+use crate::plan::{Action, Report, after, differences};
 use crate::state;
 use crate::world::{Controller, LiveObject, World};
 
@@ -71,6 +71,7 @@ pub struct WriteHistory {
     attempts: BTreeMap<Key, Attempts>,
     applied: BTreeMap<Key, AppliedResult>,
     reported: BTreeMap<Key, Timestamp>,
+    statuses: BTreeMap<Key, Report>,
     last_hold_write: Timestamp,
 }
 
@@ -111,6 +112,18 @@ impl WriteHistory {
     pub fn record_report(&mut self, resource: &Key, now: Timestamp) {
         self.reported.retain(|_, at| now < after(*at, FORGOTTEN_AFTER));
         self.reported.insert(resource.clone(), now);
+    }
+
+    /// The same, and also notes what was written.
+    pub fn record_status(&mut self, report: &Report, now: Timestamp) {
+        self.record_report(&report.key, now);
+        self.statuses.retain(|key, _| self.reported.contains_key(key));
+        self.statuses.insert(report.key.clone(), report.clone());
+    }
+
+    /// Whether this very write has succeeded and changed nothing, as when an older CRD drops a field.
+    pub(in crate::plan) fn has_written(&self, Report { key, version, status, .. }: &Report) -> bool {
+        self.statuses.get(key).is_some_and(|last| last.version == *version && last.status == *status)
     }
 
     pub(in crate::plan) fn last_hold_write(&self) -> Timestamp {

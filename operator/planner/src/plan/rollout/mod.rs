@@ -88,12 +88,7 @@ pub fn advance(
 
 /// Starts a change, unless the goal already is the goal or has been rejected.
 fn start_change(ctx: PlanContext, state: &mut State, goal: &StoredRevision, plan: &mut ResourcePlan) {
-    let retry = &ctx.resource.retry;
-    if state
-        .rejected
-        .as_ref()
-        .is_some_and(|rejected| rejected.id == goal.id && (retry.is_none() || *retry == rejected.retry))
-    {
+    if rejection(ctx, state, goal).is_some() {
         return;
     }
     let is_halted = state.change.as_ref().is_some_and(|change| change.stop == Some(Stop::Halted));
@@ -107,6 +102,12 @@ fn start_change(ctx: PlanContext, state: &mut State, goal: &StoredRevision, plan
     if is_the_goal || start::begin(ctx, state, goal, plan) {
         state.rejected = None;
     }
+}
+
+/// Why a revision has failed, unless the user has since asked for another try.
+fn rejection<'a>(ctx: PlanContext, state: &'a State, goal: &StoredRevision) -> Option<&'a Rejected> {
+    let retry = &ctx.resource.retry;
+    state.rejected.as_ref().filter(|it| it.id == goal.id && (retry.is_none() || *retry == it.retry))
 }
 
 fn follow_pause(ctx: PlanContext, state: &mut State) {

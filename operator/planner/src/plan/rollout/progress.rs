@@ -16,10 +16,9 @@ pub fn describe(ctx: PlanContext, state: &State, plan: &mut ResourcePlan) {
         .map(failure::culprit);
     let is_overdue = overdue.is_some();
     let desired = ctx.resource.desired.revision.as_ref();
-    match state.rejected.as_ref().filter(|rejected| desired.is_some_and(|desired| desired.id == rejected.id))
-    {
+    match desired.and_then(|desired| super::rejection(ctx, state, desired)) {
         // A failed change explains the pods that it broke, where a slow one is explained by them.
-        Some(rejected) => plan.verdicts.insert(0, failed(rejected, change, overdue)),
+        Some(rejected) => plan.verdicts.insert(0, failed(rejected, state, overdue)),
         None if plan.needs_survey && desired != state.current() => {
             plan.verdicts.push(Verdict::working(
                 if state.good.is_some() { Reason::RollingOut } else { Reason::Installing },
@@ -48,17 +47,21 @@ pub fn describe(ctx: PlanContext, state: &State, plan: &mut ResourcePlan) {
     });
 }
 
-fn failed(
-    Rejected { message: cause, .. }: &Rejected,
-    change: Option<&Change>,
-    overdue: Option<String>,
-) -> Verdict {
+fn failed(Rejected { message: cause, .. }: &Rejected, state: &State, overdue: Option<String>) -> Verdict {
     let way_out =
         format!("Correct the spec, or set the annotation {RETRY_ANNOTATION} to a new value to try it again");
-    match change.map(|change| change.mode) {
+    let has_crashed = state
+        .history
+        .first()
+        .is_some_and(|past| past.reason.as_deref() == Some(Reason::PodCrashing.as_str()));
+    let log = match has_crashed {
+        true => " The rollback has deleted that pod; with spec.rollout.onFailure set to Halt, it would stay.",
+        false => "",
+    };
+    match state.change.as_ref().map(|change| change.mode) {
         None => Verdict::stalled(
             Reason::RolledBack,
-            format!("the spec was rolled back, since {cause}. {way_out}"),
+            format!("the spec was rolled back, since {cause}.{log} {way_out}"),
         ),
         Some(Mode::Rollback) => {
             let stuck = overdue

@@ -61,6 +61,7 @@ pub(super) fn report(ctx: PlanContext, plan: &mut ResourcePlan) -> Option<Report
     let (old, verdict) = (&*resource.status, worst(std::mem::take(&mut plan.verdicts))?);
     let status = Status {
         observed_generation: resource.generation,
+        last_handled_retry: resource.retry.clone(),
         conditions: conditions(&verdict, plan, ctx),
         rollout: plan.rollout.take(),
         nodes: nodes(plan),
@@ -79,13 +80,8 @@ pub(super) fn report(ctx: PlanContext, plan: &mut ResourcePlan) -> Option<Report
         return None;
     }
     let events = events(old, &status, &verdict);
-    Some(Report {
-        key: resource.key.clone(),
-        uid: resource.uid.clone(),
-        version: resource.version.clone(),
-        status,
-        events,
-    })
+    let (key, uid, version) = (resource.key.clone(), resource.uid.clone(), resource.version.clone());
+    Some(Report { key, uid, version, status, events }).filter(|report| !ctx.history.has_written(report))
 }
 
 fn nodes(plan: &mut ResourcePlan) -> Option<NodesStatus> {
