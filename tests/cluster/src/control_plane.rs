@@ -80,12 +80,13 @@ impl Server {
         // Go's collector would otherwise take much of the CPU time of a start.
         command.args(args).current_dir(dir).env("GOGC", "200");
         // That would take the benchmark's largest fleet past the memory of a small machine.
-        let limit = match name {
-            "kube-apiserver" => "8GiB",
-            "kube-controller-manager" => "2304MiB",
-            _ => "1280MiB",
+        match name {
+            "kube-apiserver" => command.env("GOMEMLIMIT", "7680MiB"),
+            "kube-controller-manager" => command.env("GOMEMLIMIT", "2816MiB"),
+            "kube-scheduler" => command.env("GOMEMLIMIT", "1400MiB"),
+            // This etcd's Go is too old for a limit.
+            _ => command.env("GOGC", "50"),
         };
-        command.env("GOMEMLIMIT", limit);
         let process = Process::spawn(dir, name, &mut command)?;
         Ok(Self { name, dir: dir.to_owned(), command, process })
     }

@@ -110,14 +110,9 @@ impl Cluster {
             .is_some_and(|old| old.is_up() == machine.is_up() && old.kernel == machine.kernel);
         let pools =
             [machine.is_in_main_pool.then_some("pool=main"), machine.is_telco.then_some("role=telco")];
+        let other_labels = ["kubernetes.io/os=linux"].into_iter().chain(pools.into_iter().flatten());
         let node = Node {
-            other_labels: Labels(
-                ["kubernetes.io/os=linux"]
-                    .into_iter()
-                    .chain(pools.into_iter().flatten())
-                    .map(Name::from)
-                    .collect(),
-            ),
+            other_labels: [Labels(other_labels.map(Name::from).collect())].into(),
             is_ready: machine.is_up(),
             since: if is_same_boot { old.since } else { self.time() },
             pressure: machine.has_pressure.then(|| "DiskPressure".into()),

@@ -110,6 +110,7 @@ impl Usage {
                     wanted.push(label);
                 }
             }
+            wanted.shrink_to_fit();
             survey.extend((!wanted.is_empty()).then(|| (name.clone(), wanted)));
         }
         survey

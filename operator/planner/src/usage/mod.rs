@@ -86,7 +86,7 @@ impl Usage {
         let (node, key) = (self.name(&node), Key { namespace: self.name(&key.namespace), ..key });
         let user = User { name: self.name(&name), object: Some(key.clone()), needs: needs.clone() };
         // The order must not depend on events, since status names the first user.
-        let users = self.users.entry(node.clone()).or_default();
+        let users = self.users.entry(node.clone()).or_insert_with(|| Vec::with_capacity(1));
         users.insert(users.partition_point(|other| other.object < user.object), user);
         self.nodes.insert(key, node.clone());
         Some((node, needs))

@@ -35,8 +35,8 @@ pub struct Node {
     pub labels: Labels,
     /// The same by master instance. It is empty where only the unnamed instance labels the node.
     pub instances: BTreeMap<Name, Labels>,
-    /// Its other labels.
-    pub other_labels: Labels,
+    /// Its other labels, by prefix. No two nodes have the same hostname, and they can still share the rest.
+    pub other_labels: Box<[Labels]>,
     /// The extended resources that some NFD has put on it, with their capacity.
     pub extended_resources: Labels,
     /// The taints that keep new pods away.
@@ -116,20 +116,30 @@ impl Node {
 
     /// The value of any of its labels.
     pub fn label(&self, key: &str) -> Option<&str> {
-        self.labels.get(key).or_else(|| self.other_labels.get(key))
+        self.labels.get(key).or_else(|| self.other_label(key))
+    }
+
+    /// The value of a label that is not NFD's.
+    pub fn other_label(&self, key: &str) -> Option<&str> {
+        self.other_labels.iter().find_map(|labels| labels.get(key))
     }
 
     /// Whether its kubelet would start a new pod.
     pub fn admits_pods(&self) -> bool {
         self.is_ready && self.pressure.is_none()
     }
+
     pub(super) fn read(json: &str, names: &mut Interner) -> serde_json::Result<Self> {
         let Parts::<Spec, Status> { metadata, spec, status } = serde_json::from_str(json)?;
         let lists =
             metadata.annotations.iter().filter_map(|(key, list)| Some((key.strip_suffix(TRACKING)?, list)));
         let labels = Labels(names.set(lists.clone().flat_map(|(_, list)| listed(&metadata.labels, list))));
-        let others = metadata.labels.iter().filter(|(key, _)| labels.get(key).is_none());
-        let other_labels = Labels(names.set(others.map(|(key, value)| format!("{key}={value}"))));
+        let mut others: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (key, value) in metadata.labels.iter().filter(|(key, _)| labels.get(key).is_none()) {
+            let prefix = key.split_once('/').map(|(prefix, _)| prefix);
+            others.entry(prefix).or_default().push(format!("{key}={value}"));
+        }
+        let other_labels = others.into_values().map(|labels| Labels(names.set(labels))).collect();
         let resources = metadata.annotations.iter().filter(|(key, _)| key.ends_with(RESOURCE_TRACKING));
         let extended_resources =
             Labels(names.set(resources.flat_map(|(_, list)| listed(&status.capacity, list))));
@@ -188,6 +198,18 @@ pub(crate) fn checksum(bytes: impl Iterator<Item = u8>) -> u32 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn nodes_share_their_labels_although_each_has_its_own_hostname() {
+        let mut names = Interner::default();
+        let [one, other] = ["one", "other"].map(|name| {
+            let labels = serde_json::json!({"example.com/rack": "7", "kubernetes.io/hostname": name});
+            Node::read(&serde_json::json!({"metadata": {"labels": labels}}).to_string(), &mut names).unwrap()
+        });
+        assert!(Arc::ptr_eq(&one.other_labels[0].0, &other.other_labels[0].0));
+        assert_eq!(other.label("example.com/rack"), Some("7"));
+        assert_eq!(other.label("kubernetes.io/hostname"), Some("other"));
+    }
 
     #[test]
     fn only_labels_that_a_master_tracks_are_nfds() {

@@ -50,7 +50,7 @@ fn a_first_master_waits_until_every_labelled_node_has_a_node_feature() -> Result
 fn a_third_partys_node_feature_does_not_stand_in_for_the_workers() -> Result<()> {
     for (os, has_worker) in [("linux", true), ("windows", false)] {
         let mut fleet = awaiting_its_master(json!({}))?;
-        fleet.node("n0").other_labels = Labels([format!("kubernetes.io/os={os}").into()].into());
+        fleet.node("n0").other_labels = [Labels([format!("kubernetes.io/os={os}").into()].into())].into();
         let version = FeatureVersion { node: "n0".into(), uid: "vendor".into(), generation: 1 };
         fleet.world.feature_versions.insert(key(Kind::NodeFeature, "vendor-n0"), version);
         assert_eq!(starts_master(&fleet), !has_worker, "{os}");

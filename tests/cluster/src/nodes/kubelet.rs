@@ -153,12 +153,11 @@ async fn execute(world: &World, container: Container<'_>, files: Files, reporter
     if container.image().contains("crash") || argv.iter().any(|word| word.contains(CRASH_WORD)) {
         return Exit::crash();
     }
-    let node = node_of(world, container.pod);
     let mentions = |word: String| argv.iter().chain(files.values()).any(|text| text.contains(&word));
-    if mentions(format!("crash-on-{}", Hardware::of(&node).kernel)) {
+    if mentions(format!("crash-on-{}", Hardware::of(&node_of(world, container.pod)).kernel)) {
         return Exit::crash();
     }
-    if mentions(format!("hang-on-{}", node.name())) {
+    if mentions(format!("hang-on-{}", node_of(world, container.pod).name())) {
         reporter.set(State::Running { ready: false }).await;
         return pending().await;
     }

@@ -80,7 +80,7 @@ pub(super) fn members<'a>(
 /// Whether someone has removed NFD's annotations from a node that has no worker, so that it keeps its labels.
 fn is_forgotten(world: &World, baseline: &Baseline, name: &Name, node: &Node) -> bool {
     node.labels.is_empty()
-        && baseline.labels.iter().any(|(key, _)| node.other_labels.get(key).is_some())
+        && baseline.labels.iter().any(|(key, _)| node.other_label(key).is_some())
         && !world.features.keys().any(|report| report.name == *name)
 }
 

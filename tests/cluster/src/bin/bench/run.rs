@@ -122,12 +122,11 @@ impl<'a> Run<'a> {
             });
         }
         let conditions = self.nfd.get().await?["status"]["conditions"].take();
-        let is_available = conditions
-            .as_array()
-            .into_iter()
-            .flatten()
-            .any(|c| c["type"] == "Available" && c["status"] == "True");
-        Ok((shares[0], is_available && shares.iter().all(|share| *share >= 1.0)))
+        let holds = |type_: &str| {
+            conditions.as_array().into_iter().flatten().any(|c| c["type"] == type_ && c["status"] == "True")
+        };
+        let is_at_rest = holds("Available") && !holds("Reconciling");
+        Ok((shares[0], is_at_rest && shares.iter().all(|share| *share >= 1.0)))
     }
 
     /// Waits until all of NFD runs this release. Returns 1, or the workers' share when patience ran out.

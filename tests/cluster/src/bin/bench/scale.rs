@@ -18,10 +18,14 @@ pub async fn measure(subject: &Subject, fleet: &Fleet, figures: &mut Figures) ->
     let mut run = Run::prepare(&fleet.cluster, subject).await?;
     let mut add = |name: &str, value| figures.add(format!("{} nodes: {name}", fleet.nodes), value);
     fleet.add_rules().await?;
-    run.edit(json!({"topologyUpdater": true})).await?;
     run.operator.spawn()?;
     run.await_release("v0.18.3", PATIENCE).await?;
     await_labels(fleet).await?;
+    // Behind thousands of simulated workers, the updaters would publish so late that they are restarted.
+    run.edit(json!({"topologyUpdater": true})).await?;
+    run.await_silence().await?;
+    run.await_release("v0.18.3", PATIENCE).await?;
+    run.await_silence().await?;
 
     add("start to first repair of drift, ms", 1000.0 * restarts(&mut run).await?);
     let clock = Instant::now();
@@ -100,7 +104,8 @@ async fn await_labels(fleet: &Fleet) -> Result<()> {
         "/api/v1/nodes?resourceVersion=0&labelSelector=!feature.node.kubernetes.io/cpu-cpuid.AVX2";
     let is_done = async || {
         tokio::time::sleep(Duration::from_secs(5)).await;
-        Ok(fleet.cluster.list(unlabelled).await?.is_empty().then_some(()))
+        let list = fleet.client.request_text(http::Request::get(unlabelled).body(Vec::new())?).await?;
+        Ok(list.contains(r#""items":[]"#).then_some(()))
     };
     eventually_within(PATIENCE, "every node has labels", is_done).await
 }
