@@ -1,5 +1,6 @@
 //! Which of NFD's labels are in use on each node of a fleet.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use nfd_operands::{Kind, Name};
@@ -72,7 +73,7 @@ impl<'a> InUse<'a> {
     {
         let Some(now) = now else { return BTreeMap::new() };
         let keys = before.labels.iter().chain(now.labels.iter()).map(|(key, _)| key);
-        let changes = keys.map(|key| (key, now.label(key))).collect();
+        let changes = LazyCell::new(|| keys.map(|key| (key, now.label(key))).collect());
         let is_lost = |it: &Use| match it.values {
             Some(_) => {
                 now.label(it.key).is_none() && !it.user.needs.fits(NodeView::of(name, before).with(&changes))

@@ -1,6 +1,6 @@
 //! Which nodes a DaemonSet leaves out. Its controller decides that; this only reads the verdict.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::time::Duration;
 
 use nfd_crds::NodesStatus;
@@ -18,7 +18,7 @@ const NEW_NODE: Duration = Duration::from_secs(5);
 /// The nodes that have one of a component's pods, in whatever state.
 pub struct Coverage<'a> {
     workloads: Vec<&'a Operand>,
-    covered: BTreeSet<&'a Name>,
+    covered: HashSet<&'a Name>,
     /// Whether every pod that should exist does, so that a node without one is not just between pods.
     pub is_settled: bool,
 }

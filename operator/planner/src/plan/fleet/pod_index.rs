@@ -1,6 +1,6 @@
 //! A namespace's pods by workload. A plan asks about them many times, and looks up their nodes once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -43,8 +43,10 @@ pub fn stuck_after(policy: &Policy) -> Duration {
 impl<'a> PodIndex<'a> {
     pub fn of(world: &'a World, resource: &'a Resource, now: Timestamp) -> Self {
         let mut index = Self { workloads: BTreeMap::new(), next_stuck: None };
+        // Pods come in no order of nodes, and for that a tree is several times slower.
+        let nodes: HashMap<_, _> = world.nodes.iter().collect();
         for (key, pod) in world.pods_in(&resource.key.namespace) {
-            let node = pod.node.as_ref().and_then(|node| world.nodes.get(node));
+            let node = pod.node.as_ref().and_then(|node| nodes.get(node).copied());
             let is_stranded = pod.node.is_some() && !node.is_some_and(|node| node.is_ready);
             let pending = pod.pending_since.zip(node).map(|(since, node)| since.max(node.since));
             let stuck = pending.map(|since| after(since, stuck_after(&resource.desired.policy)));

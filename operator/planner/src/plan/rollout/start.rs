@@ -156,7 +156,7 @@ fn failing_nodes(ctx: PlanContext, good: &Operand) -> Vec<Name> {
     let health = Health::of(ctx, good);
     let is_failing = |pod: &Pod| {
         let is_slow = !pod.is_ready && after(ctx.world.unchanged_since(pod), START_UP) <= ctx.now;
-        good.workload.key.kind == Kind::DaemonSet && health.is_new(pod) && (pod.fault.is_some() || is_slow)
+        (pod.fault.is_some() || is_slow) && good.workload.key.kind == Kind::DaemonSet && health.is_new(pod)
     };
     let pods = health.new.iter().chain(&health.failing);
     pods.filter(|(_, pod)| is_failing(pod)).filter_map(|(_, pod)| pod.node.clone()).collect()
