@@ -214,6 +214,7 @@ async fn finish(demo: &Demo<'_>) -> Result<()> {
     heading("The cluster stays up until Ctrl-C");
     say(&format!("export KUBECONFIG={}", demo.cluster.kubeconfig().display()));
     say(&format!("{} -n {} edit nfd nfd", nfd_test_cluster::tool("kubectl")?.display(), Operator::NAMESPACE));
+    say(&format!("{} status -A", demo.binary));
     std::future::pending().await
 }
 

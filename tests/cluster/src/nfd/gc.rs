@@ -25,7 +25,9 @@ pub async fn run(world: &World, api: &Api) {
 }
 
 async fn sweep_features(world: &World, api: &Api) -> Result<()> {
-    let (features, _) = api.list(ALL_FEATURES).await?;
+    // One item tries its right to list. The rest would be a second copy of the largest collection.
+    api.list(&format!("{ALL_FEATURES}?limit=1")).await?;
+    let features = world.features.all();
     let stale = features.iter().filter(|feature| {
         let node = feature["metadata"]["labels"][NODE_NAME_LABEL].text();
         world.nodes.get("", node).is_none() && !feature.name().starts_with(PROBE)
