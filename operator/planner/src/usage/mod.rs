@@ -92,8 +92,13 @@ impl Usage {
         Some((node, needs))
     }
 
-    /// Takes in a watch event. Returns whether it changes who uses what.
-    pub(crate) fn observe(&mut self, key: &Key, json: Option<&str>) -> serde_json::Result<bool> {
+    /// Takes in a watch event. Returns whether it can change what is in use.
+    pub(crate) fn observe(
+        &mut self,
+        key: &Key,
+        json: Option<&str>,
+        nodes: &BTreeMap<Name, Node>,
+    ) -> serde_json::Result<bool> {
         let found = json.map(|json| read::object(key.kind, json)).transpose()?.flatten();
         let old = self.nodes.remove(key).and_then(|node| {
             let users = self.users.get_mut(&node)?;
@@ -103,9 +108,21 @@ impl Usage {
             }
             Some((node, old.needs))
         });
-        let has_changed = found.and_then(|found| self.insert(found)) != old;
-        self.template_changes += u64::from(has_changed && key.kind != Kind::Pod);
-        Ok(has_changed)
+        let new = found.and_then(|found| self.insert(found));
+        if new == old || key.kind != Kind::Pod {
+            self.template_changes += u64::from(new != old);
+            return Ok(new != old);
+        }
+        // Pods never stop coming and going, and most ask only for what their template has asked already.
+        let adds_nothing = |(name, needs): &(Name, Arc<Needs>)| {
+            let fits = nodes.get(name).is_some_and(|node| needs.fits(NodeView::of(name, node)));
+            (name.is_empty() || fits) && self.templates().any(|it| Arc::ptr_eq(&it.needs, needs))
+        };
+        Ok(!new.iter().chain(&old).all(adds_nothing))
+    }
+
+    fn templates(&self) -> impl Iterator<Item = &User> {
+        self.bound_to("").iter().filter(|user| user.object.as_ref().is_some_and(|key| key.kind != Kind::Pod))
     }
 
     /// Grows whenever a user other than a pod comes, goes or changes its needs.

@@ -12,7 +12,7 @@ use crate::forecast::HOLD_PREFIX;
 pub(super) const NODE_NAME_LABEL: &str = "nfd.node.kubernetes.io/node-name";
 
 /// Any NodeFeature that a master reads, other than a hold.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub struct FeatureVersion {
     /// The node that it is about.
     pub node: Name,

@@ -31,7 +31,7 @@ impl World {
         let key = Key { kind: key.kind, namespace: names.text(&key.namespace), name: name.clone() };
         match key.kind {
             _ if subject == Subject::Leftover => set(&mut self.leftovers, key, json, leftover),
-            _ if subject == Subject::LabelUser => self.usage.observe(&key, json),
+            _ if subject == Subject::LabelUser => self.usage.observe(&key, json, &self.nodes),
             Kind::ConfigMap if subject == Subject::UserConfig => {
                 set(&mut self.user_configs, key, json, |json| {
                     Ok(Some(serde_json::from_str::<ConfigMap>(json)?.data))
@@ -69,7 +69,7 @@ impl World {
                 set(&mut self.topologies, name, json, |json| Topology::read(json, names).map(Some))
             }
             _ => Ok(set(&mut self.objects, key.clone(), json, |json| LiveObject::read(&key, json))?
-                | (key.kind.is_workload() && self.usage.observe(&key, json)?)
+                | (key.kind.is_workload() && self.usage.observe(&key, json, &self.nodes)?)
                 | (key.kind == Kind::Deployment
                     && set(&mut self.operators, key, json, OperatorDeployment::read)?)),
         }

@@ -100,7 +100,7 @@ fn wanted(
     let policy = ctx.policy();
     let mut wanted = node.hold.map(|hold| HeldLabels::clone(&hold.labels)).unwrap_or_default();
     wanted.retain(|key, _| {
-        let may_be_in_use = node.in_use.contains_key(key) || ctx.world.is_usage_incomplete;
+        let may_be_in_use = node.uses(key) || ctx.world.is_usage_incomplete;
         may_be_in_use && !policy.allow_label_loss.matches(key)
     });
     let Some(evaluation) = node.fresh_evaluation() else { return (wanted, false) };
@@ -110,7 +110,7 @@ fn wanted(
         // A label that the engine cannot reproduce could never be released, so it is not held.
         if let Finding::Made(label) = finding
             && on_node == Some(&label.value)
-            && node.in_use.contains_key(key)
+            && node.uses(key)
         {
             wanted.insert(key.clone(), HeldLabel { pool: node.pool.map(Into::into), ..label.clone() });
         }

@@ -6,7 +6,7 @@
 mod hold;
 mod report;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ use crate::evaluation::{Evaluation, NodeRequest, Request};
 use crate::forecast::POOLS;
 use crate::state::State;
 use crate::usage::{InUse, NodeView};
-use crate::world::{Hold, Node, Rule};
+use crate::world::{FeatureVersion, Hold, Node, Rule, shared};
 
 /// Nodes are evaluated, and holds written, this many at a time with a pause between, at the master's own rate.
 const BATCH: usize = 25;
@@ -33,20 +33,28 @@ pub struct Labels<'a> {
     /// Has the master that is set now, and nothing else.
     revision: Revision,
     nodes: BTreeMap<&'a Name, Watched<'a>>,
+    /// Their NodeFeatures, sorted by node.
+    features: Vec<Feature<'a>>,
+}
+
+type Feature<'a> = (&'a Key, &'a FeatureVersion);
+
+fn of_node<'f, 'a>(features: &'f [Feature<'a>], node: &Name) -> &'f [Feature<'a>] {
+    let rest = &features[features.partition_point(|(_, it)| it.node < *node)..];
+    &rest[..rest.iter().take_while(|(_, it)| it.node == *node).count()]
 }
 
 /// One node.
 #[derive(Default)]
 struct Watched<'a> {
     /// The labels that are to be held, each with a user.
-    in_use: BTreeMap<Name, &'a str>,
+    in_use: Box<[(Name, &'a str)]>,
     /// Those in use that it has lost.
     lost: BTreeMap<Name, &'a str>,
     hold: Option<&'a Hold>,
     /// The worker pool whose DaemonSet owns its NodeFeature.
     pool: Option<&'a str>,
     is_sample: bool,
-    features: Vec<Key>,
     inputs: u64,
     evaluation: Option<&'a Evaluation>,
 }
@@ -54,7 +62,11 @@ struct Watched<'a> {
 impl Watched<'_> {
     fn keys(&self) -> BTreeSet<&Name> {
         let held = self.hold.into_iter().flat_map(|hold| hold.labels.keys());
-        self.in_use.keys().chain(self.lost.keys()).chain(held).collect()
+        self.in_use.iter().map(|(key, _)| key).chain(self.lost.keys()).chain(held).collect()
+    }
+
+    fn uses(&self, key: &Name) -> bool {
+        self.in_use.iter().any(|(used, _)| used == key)
     }
 
     fn fresh_evaluation(&self) -> Option<&Evaluation> {
@@ -66,7 +78,7 @@ impl<'a> Labels<'a> {
     pub fn of(ctx: PlanContext<'a>, state: &State) -> Self {
         let master = state.operand(Component::Master).map(|master| (Component::Master, master.clone()));
         let revision = Revision { operands: master.into_iter().collect(), ..Revision::default() };
-        let mut labels = Self { ctx, revision, nodes: BTreeMap::new() };
+        let mut labels = Self { ctx, revision, nodes: BTreeMap::new(), features: Vec::new() };
         if labels.revision.runs(Component::Master) {
             labels.add_labels_in_use(state);
             labels.add_losses();
@@ -85,7 +97,8 @@ impl<'a> Labels<'a> {
             ctx.world.holds_in(ctx.namespace()).map(|(node, _, hold)| (node, hold)).collect();
         let held_keys = holds.values().flat_map(|hold| hold.labels.keys()).map(|key| &**key);
         let in_use = InUse::with_keys(&ctx.world.usage, ctx.world.nodes.values(), held_keys);
-        for (name, node) in &ctx.world.nodes {
+        let mut keys = HashSet::new();
+        let watched = ctx.world.nodes.iter().filter_map(|(name, node)| {
             let hold = holds.get(&**name).copied();
             // A held label counts also while the master has not put it back.
             let absent = hold
@@ -98,16 +111,16 @@ impl<'a> Labels<'a> {
                 let keys = node.labels.iter().map(|(key, _)| key).chain(absent.keys().copied());
                 wanted.extend(
                     keys.filter(|key| policy.protected_labels.matches(key))
-                        .map(|key| (key.into(), "spec.rollout.protectedLabels")),
+                        .map(|key| (key, "spec.rollout.protectedLabels")),
                 );
             }
             for found in in_use.on(NodeView::of(name, node).with(&absent)).filter(|it| it.values.is_some()) {
-                wanted.entry(Name::from(found.key)).or_insert(&*found.user.name);
+                wanted.entry(found.key).or_insert(&*found.user.name);
             }
             let current = state.current().into_iter();
             for key in current.flat_map(|it| NodeView::of(name, node).with(&absent).pool_labels(&it.revision))
             {
-                wanted.entry(key.into()).or_insert(POOLS);
+                wanted.entry(key).or_insert(POOLS);
             }
             let ours = node.labels_of(&ctx.resource.desired.instance);
             let is_ours = |key: &str| {
@@ -115,16 +128,18 @@ impl<'a> Labels<'a> {
                     || hold.is_some_and(|it| it.labels.contains_key(key))
             };
             wanted.retain(|key, _| is_ours(key) && !policy.allow_label_loss.matches(key));
-            if !wanted.is_empty() || hold.is_some() {
+            (!wanted.is_empty() || hold.is_some()).then(|| {
                 let report = ctx.world.features.get(&Key::new(
                     Kind::NodeFeature,
                     ctx.namespace().clone(),
                     name.clone(),
                 ));
                 let pool = report.and_then(|report| WorkloadId::pool_named(report.workload.as_ref()?));
-                self.nodes.insert(name, Watched { in_use: wanted, hold, pool, ..Watched::default() });
-            }
-        }
+                let in_use = wanted.into_iter().map(|(key, user)| (shared(&mut keys, key), user)).collect();
+                (name, Watched { in_use, hold, pool, ..Watched::default() })
+            })
+        });
+        self.nodes = watched.collect();
     }
 
     fn add_losses(&mut self) {
@@ -179,22 +194,21 @@ impl<'a> Labels<'a> {
             .map(|(_, it)| (it.version(), it.config_hash(), it.args().words()))
             .next();
         let all_rules: Vec<_> = world.rules.values().map(|rule| rule.checksum).collect();
-        let mut features: BTreeMap<&str, Vec<_>> = BTreeMap::new();
-        for (key, version) in &world.feature_versions {
-            features.entry(&version.node).or_default().push((key, (&version.uid, version.generation)));
-        }
+        self.features =
+            world.feature_versions.iter().filter(|(_, it)| self.nodes.contains_key(&it.node)).collect();
+        self.features.sort_by_key(|(_, version)| &version.node);
         let mut rules: BTreeMap<Name, Option<u32>> = BTreeMap::new();
+        let mut common = DefaultHasher::new();
+        master.hash(&mut common);
         for (name, node) in &mut self.nodes {
-            let (features, mut hasher) =
-                (features.remove(&***name).unwrap_or_default(), DefaultHasher::new());
-            (&master, &features, node.is_sample.then_some(&all_rules)).hash(&mut hasher);
+            let mut hasher = common.clone();
+            (of_node(&self.features, name), node.is_sample.then_some(&all_rules)).hash(&mut hasher);
             for key in node.keys() {
                 let behind =
                     rules.entry(key.clone()).or_insert_with(|| Rule::checksum_behind(&world.rules, key));
                 (key, behind).hash(&mut hasher);
             }
             node.inputs = hasher.finish();
-            node.features = features.into_iter().map(|(key, _)| key.clone()).collect();
             node.evaluation = world.evaluations.get(&Evaluation::key(namespace, name));
         }
     }
@@ -237,7 +251,7 @@ impl<'a> Labels<'a> {
         stale.sort_by_key(|(_, node)| (!node.is_sample, node.evaluation.map(|evaluation| evaluation.taken)));
         let request = |(name, node): (&&Name, &Watched)| NodeRequest {
             name: Name::clone(name),
-            features: node.features.clone(),
+            features: of_node(&self.features, name).iter().map(|(key, _)| Key::clone(key)).collect(),
             keys: node.keys().into_iter().cloned().collect(),
             held: node.hold.map(|hold| hold.labels.clone()).unwrap_or_default(),
             inputs: node.inputs,

@@ -50,7 +50,7 @@ pub fn describe(labels: &Labels, state: &State, plan: &mut ResourcePlan) {
 
     let mut troubles: BTreeMap<(LabelState, &Name), Trouble> = BTreeMap::new();
     for (name, node) in &labels.nodes {
-        for (key, user) in node.in_use.iter().chain(&node.lost) {
+        for (key, user) in node.in_use.iter().map(|(key, user)| (key, user)).chain(&node.lost) {
             let Some((state, cause)) = trouble(ctx, name, node, key, plan) else { continue };
             troubles
                 .entry((state, key))
