@@ -154,7 +154,8 @@ impl Story {
         let has_excuse = referee.has_excuse
             || referee.judgement.hangs_wherever_tried
             || has_lost_state
-            || is_rightly_refused;
+            || is_rightly_refused
+            || !self.nodes_that_block_the_master().is_empty();
         let must_be_ready = !has_yielded && is_sound && !has_excuse && self.sim.has_room();
         require!(
             !must_be_ready || self.sim.reason() == "Ready",
@@ -193,8 +194,24 @@ impl Story {
         self.edit_spec();
         self.strike(Fault::Retry);
         self.sim.come_to_rest()?;
+        let blocking = self.nodes_that_block_the_master();
+        if !blocking.is_empty() {
+            // As its message says.
+            blocking.iter().for_each(|node| self.sim.cluster.remove_node(node));
+            self.sim.come_to_rest()?;
+        }
         require!(self.sim.reason() == "Ready", "rest: the cure ends {}", self.sim.reason());
         Ok(())
+    }
+
+    /// The first master would strip a labelled node whose worker cannot run and has published nothing.
+    fn nodes_that_block_the_master(&self) -> Vec<Name> {
+        let cluster = &self.sim.cluster;
+        let nodes = cluster.facts.nodes.iter().filter(|_| self.sim.reason() == "NodeFeatureMissing");
+        let blocking = nodes.filter(|(name, node)| {
+            !node.labels.is_empty() && !cluster.is_well(name) && cluster.node_features(name).is_empty()
+        });
+        blocking.map(|(name, _)| name.clone()).collect()
     }
 
     /// Whether a node has a label in use and no NodeFeature. A spec that gives it no worker would cost the label.
