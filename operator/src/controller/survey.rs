@@ -11,8 +11,9 @@ use super::api::Api;
 use super::cache::Cache;
 use super::list::{self, Forbidden, List, PageSize};
 
-const PAGE: PageSize = PageSize { items: 100, bytes: 1 << 20 };
-const FEATURE_PAGE: PageSize = PageSize { items: 10, ..PAGE };
+/// For each page, etcd counts all the objects that are left, so small pages make a long list very slow.
+const PAGE: PageSize = PageSize { items: 500, bytes: 1 << 20 };
+const FEATURE_PAGE: PageSize = PageSize { items: 100, ..PAGE };
 const CONCURRENT_NODES: usize = 4;
 
 /// Lists all that may use a label and, where a change must be forecast, then all NodeFeatures.

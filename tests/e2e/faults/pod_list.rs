@@ -13,7 +13,7 @@ use crate::test_env::{path, spec};
 /// Only that list selects pods by their phase.
 const POD_LIST: &str = "status.phase";
 /// More than fit on one page of it.
-const PODS: usize = 101;
+const PODS: usize = 501;
 
 async fn start_rollout(test: &FaultTest<'_>) -> Result<()> {
     test.env.nfd.apply(spec(json!({"workerConfig": {"configData": ADDING}}))).await
