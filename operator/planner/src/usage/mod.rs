@@ -115,8 +115,11 @@ impl Usage {
         }
         // Pods never stop coming and going, and most ask only for what their template has asked already.
         let adds_nothing = |(name, needs): &(Name, Arc<Needs>)| {
-            let fits = nodes.get(name).is_some_and(|node| needs.fits(NodeView::of(name, node)));
-            (name.is_empty() || fits) && self.templates().any(|it| Arc::ptr_eq(&it.needs, needs))
+            let is_as_if_unbound = nodes.get(name).map_or(name.is_empty(), |node| {
+                let node = NodeView::of(name, node);
+                needs.labels_used_if(true, node).eq(needs.labels_used(node))
+            });
+            is_as_if_unbound && self.templates().any(|it| Arc::ptr_eq(&it.needs, needs))
         };
         Ok(!new.iter().chain(&old).all(adds_nothing))
     }
