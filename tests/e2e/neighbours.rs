@@ -18,7 +18,7 @@ fn first_instance() -> Value {
 fn the_go_operators_resources_work() -> Result<()> {
     with_operator(async |env| {
         let cluster = env.cluster;
-        for namespace in ["nfd", "nfd-system", "node-feature-discovery"] {
+        for namespace in ["go-nfd", "go-nfd-system", "go-node-feature-discovery"] {
             env.allowed_namespace(namespace).await?;
         }
         for (file, is_too_old, retired) in [
@@ -30,8 +30,12 @@ fn the_go_operators_resources_work() -> Result<()> {
             ("k8s-operand-namespace", false, &["namespace", "servicePort"]),
         ] {
             let text = fs::read_to_string(repository().join(format!("tests/data/corpus/cr/{file}.yaml")))?;
-            cluster.apply(&text).await?;
-            let object: Value = serde_saphyr::from_str(&text)?;
+            let mut object: Value = serde_saphyr::from_str(&text)?;
+            // Namespaces outlive a test, and the manual's tests create the usual ones.
+            if object.namespace() != nfd_test_cluster::Operator::NAMESPACE {
+                object["metadata"]["namespace"] = format!("go-{}", object.namespace()).into();
+            }
+            cluster.apply(&object.to_string()).await?;
             let nfd = Resource::new(cluster, object.namespace(), object.name());
             if is_too_old {
                 assert_mentions(&nfd.stalled("UnsupportedVersion").await?, &["v0.13.4", "0.16.2"]);
