@@ -32,9 +32,7 @@ fn the_go_operators_resources_work() -> Result<()> {
             let text = fs::read_to_string(repository().join(format!("tests/data/corpus/cr/{file}.yaml")))?;
             let mut object: Value = serde_saphyr::from_str(&text)?;
             // Namespaces outlive a test, and the manual's tests create the usual ones.
-            if object.namespace() != nfd_test_cluster::Operator::NAMESPACE {
-                object["metadata"]["namespace"] = format!("go-{}", object.namespace()).into();
-            }
+            object["metadata"]["namespace"] = format!("go-{}", object.namespace()).into();
             cluster.apply(&object.to_string()).await?;
             let nfd = Resource::new(cluster, object.namespace(), object.name());
             if is_too_old {

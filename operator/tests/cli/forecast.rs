@@ -74,7 +74,8 @@ fn a_label_that_only_the_hold_keeps_goes_with_the_hold() {
     };
     let (made, held) = ([&holding, &hold], [&holding, &hold, &emptied]);
 
-    plan(&made, std::slice::from_ref(&emptied)).assert_says(1, &["Unsafe", "With spec.labelHold"]);
+    plan(&made, std::slice::from_ref(&emptied))
+        .assert_says(1, &["Unsafe", "With spec.labelHold", "would keep it"]);
     plan(&made, &resource(json!({}))).assert_says(0, &["Safe: no label"]);
     plan(&held, std::slice::from_ref(&holding)).assert_says(0, &["Safe: no label"]);
     plan(&held, &resource(json!({})))
