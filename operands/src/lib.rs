@@ -31,9 +31,9 @@ pub use nfd_config::{DiagnosticReason, quantity};
 pub use object::UpdateStrategy as Pace;
 pub use object::{Key, Name, Object, UpdateStrategy, pod_template};
 pub use patterns::{DEFAULT_PREFIX, Patterns};
-pub use placement::Placement;
+pub use placement::{NAME_FIELD, Placement, required_terms};
 pub use render::{RenderError, render};
-pub use revision::{Operand, Revision};
+pub use revision::{Operand, Revision, annotation};
 pub use validate::{
     Budget, Config, Context, OrphanHandling, Policy, RuleEnvironment, ValidComponent, ValidSpec, Validation,
     rule_environment, rule_environments, validate,

@@ -7,11 +7,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::api::core::v1::{
     Affinity, NodeSelector, NodeSelectorRequirement, NodeSelectorTerm, PodSpec,
 };
+use nfd_config::selector::Requirement;
 
 use crate::marks;
 
 /// The one field that `matchFields` can test. Here it counts as a label.
-const NAME_FIELD: &str = "metadata.name";
+pub const NAME_FIELD: &str = "metadata.name";
 
 /// A set of nodes. Its methods are given a node as a function from a label's key, or `metadata.name`, to
 /// its value.
@@ -25,54 +26,15 @@ pub struct Placement {
 
 type Term = Vec<Requirement>;
 
-#[derive(Clone, Debug, PartialEq)]
-struct Requirement {
-    key: String,
-    operator: String,
-    values: BTreeSet<String>,
-}
-
-impl Requirement {
-    fn new(key: &str, operator: &str, values: &[String]) -> Self {
-        Self { key: key.into(), operator: operator.into(), values: values.iter().cloned().collect() }
-    }
-
-    fn allows(&self, value: Option<&str>) -> bool {
-        let numbers = || Some((value?.parse::<i64>().ok()?, self.values.first()?.parse::<i64>().ok()?));
-        match self.operator.as_str() {
-            "In" => value.is_some_and(|value| self.values.contains(value)),
-            "NotIn" => value.is_none_or(|value| !self.values.contains(value)),
-            "Exists" => value.is_some(),
-            "DoesNotExist" => value.is_none(),
-            "Gt" => numbers().is_some_and(|(number, bound)| number > bound),
-            "Lt" => numbers().is_some_and(|(number, bound)| number < bound),
-            _ => false,
-        }
-    }
-
-    /// `Gt` and `Lt` have none, since nothing matches a value that is no number.
-    fn opposite(&self) -> Option<Self> {
-        let operator = match self.operator.as_str() {
-            "In" => "NotIn",
-            "NotIn" => "In",
-            "Exists" => "DoesNotExist",
-            "DoesNotExist" => "Exists",
-            _ => return None,
-        };
-        Some(Self { operator: operator.into(), ..self.clone() })
-    }
-
-    /// Whether no node meets both. No label has the value `?`, so that stands for every value not listed.
-    fn excludes(&self, other: &Self) -> bool {
-        let listed = self.values.iter().chain(&other.values).map(|value| Some(value.as_str()));
-        self.key == other.key
-            && [self, other].iter().all(|it| !matches!(it.operator.as_str(), "Gt" | "Lt"))
-            && !listed.chain([None, Some("?")]).any(|value| self.allows(value) && other.allows(value))
-    }
-
-    fn implies(&self, other: &Self) -> bool {
-        self.key == other.key && (self == other || other.opposite().is_some_and(|it| self.excludes(&it)))
-    }
+/// The terms of the required node affinity, if there is one. A node must meet all of one of them.
+pub fn required_terms(affinity: &Affinity) -> Option<impl Iterator<Item = Vec<Requirement>>> {
+    let required =
+        affinity.node_affinity.as_ref()?.required_during_scheduling_ignored_during_execution.as_ref()?;
+    Some(required.node_selector_terms.iter().map(|term| {
+        let all = term.match_expressions.iter().chain(&term.match_fields).flatten();
+        all.map(|it| Requirement::new(&it.key, &it.operator, it.values.as_deref().unwrap_or_default()))
+            .collect()
+    }))
 }
 
 impl Placement {
@@ -87,19 +49,9 @@ impl Placement {
     pub(crate) fn new(selector: &BTreeMap<String, String>, affinity: Option<&Affinity>) -> Self {
         let selector =
             selector.iter().map(|(key, value)| Requirement::new(key, "In", std::slice::from_ref(value)));
-        let required = affinity.and_then(|affinity| {
-            affinity.node_affinity.as_ref()?.required_during_scheduling_ignored_during_execution.as_ref()
-        });
-        let read =
-            |term: &NodeSelectorTerm| {
-                let all = term.match_expressions.iter().chain(&term.match_fields).flatten();
-                Term::from_iter(all.map(|it| {
-                    Requirement::new(&it.key, &it.operator, it.values.as_deref().unwrap_or_default())
-                }))
-            };
         // To Kubernetes, an empty term matches no node.
         let can_match = |term: &Term| term.first().is_some_and(|first| first.key != marks::NO_NODE);
-        let terms = required.map(|it| it.node_selector_terms.iter().map(read).filter(can_match).collect());
+        let terms = affinity.and_then(required_terms).map(|terms| terms.filter(can_match).collect());
         Self { selector: selector.collect(), terms: terms.unwrap_or_else(|| vec![Term::new()]) }
     }
 

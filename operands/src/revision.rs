@@ -185,6 +185,7 @@ impl Operand {
     }
 }
 
-fn annotation<'a>(metadata: Option<&'a ObjectMeta>, key: &str) -> Option<&'a str> {
+/// One annotation of an object or a pod template.
+pub fn annotation<'a>(metadata: Option<&'a ObjectMeta>, key: &str) -> Option<&'a str> {
     Some(metadata?.annotations.as_ref()?.get(key)?)
 }

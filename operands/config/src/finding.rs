@@ -17,6 +17,13 @@ pub struct Finding {
     pub message: String,
 }
 
+impl Finding {
+    /// One about the text as a whole.
+    pub(crate) fn new(severity: Severity, reason: crate::DiagnosticReason, message: String) -> Self {
+        Self { severity, reason: reason.into(), position: None, path: Vec::new(), message }
+    }
+}
+
 /// How bad a finding is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {

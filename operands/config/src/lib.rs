@@ -30,6 +30,7 @@ mod renames;
 mod report;
 mod scalar;
 mod schema;
+pub mod selector;
 mod strconv;
 mod suggest;
 mod unknown;

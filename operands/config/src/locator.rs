@@ -20,13 +20,7 @@ impl Locator {
         path: impl IntoIterator<Item = &'a str>,
         message: String,
     ) -> Finding {
-        let mut finding = Finding {
-            severity: Severity::Warning,
-            reason: reason.into(),
-            position: None,
-            path: Vec::new(),
-            message,
-        };
+        let mut finding = Finding::new(Severity::Warning, reason, message);
         let Some(mut node) = self.0.as_ref() else { return finding };
         let mut key = node.position;
         for step in path {

@@ -94,13 +94,8 @@ impl Report {
         findings.extend(self.warnings);
         findings.sort_by_key(|finding| (finding.severity, finding.position));
         if self.truncated {
-            findings.push(Finding {
-                severity: Severity::Warning,
-                reason: TooManyFindings.into(),
-                position: None,
-                path: Vec::new(),
-                message: "there are more findings than are listed; mend these to see the rest".into(),
-            });
+            let message = "there are more findings than are listed; mend these to see the rest";
+            findings.push(Finding::new(Severity::Warning, TooManyFindings, message.into()));
         }
         Reading { meaning, findings }
     }
@@ -136,14 +131,8 @@ fn add(findings: &mut Vec<Finding>, new: Finding) {
 }
 
 pub(crate) fn over_limit(error: &SyntaxError) -> Reading {
-    let finding = Finding {
-        severity: Severity::Error,
-        reason: ConfigTooLarge.into(),
-        position: Some(error.position),
-        path: Vec::new(),
-        message: format!(
-            "{error}; make it smaller, for example by moving rules into NodeFeatureRule objects"
-        ),
-    };
-    Reading { meaning: None, findings: vec![finding] }
+    let message =
+        format!("{error}; make it smaller, for example by moving rules into NodeFeatureRule objects");
+    let finding = Finding::new(Severity::Error, ConfigTooLarge, message);
+    Reading { meaning: None, findings: vec![Finding { position: Some(error.position), ..finding }] }
 }

@@ -8,7 +8,6 @@ use crate::DiagnosticReason::ConfigMapMissing;
 use crate::{Component, Diagnostic, Field, Version, yaml};
 
 /// The name of the file that holds `spec.customConfig`.
-/// The name of the file that holds `spec.customConfig`.
 pub const CUSTOM_RULES: &str = "custom.conf";
 
 /// One config file that NFD accepts.

@@ -16,10 +16,20 @@ pub fn fitting<T: AsRef<str>>(texts: impl Iterator<Item = T>, mut bytes: usize) 
         .take_while(move |text| bytes.checked_sub(text.as_ref().len() + 3).map(|left| bytes = left).is_some())
 }
 
+/// `1 node`, `2 nodes`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// `a, b, c, d, e and 40 more`.
 pub fn some_of(names: impl IntoIterator<Item = impl Display>) -> String {
+    first_of(5, names)
+}
+
+/// The same, naming at most so many.
+pub fn first_of(most: usize, names: impl IntoIterator<Item = impl Display>) -> String {
     let mut names = names.into_iter();
-    let first: Vec<_> = names.by_ref().take(5).map(|name| name.to_string()).collect();
+    let first: Vec<_> = names.by_ref().take(most).map(|name| name.to_string()).collect();
     match names.count() {
         0 => first.join(", "),
         more => format!("{} and {more} more", first.join(", ")),

@@ -12,8 +12,8 @@ use serde_json::json;
 
 use super::finding::{self, Finding};
 use super::input::{Document, Input, Skipped};
-use super::style::counted;
 use super::{Cluster, Format, examine, rules, schema};
+use crate::text::{counted, first_of};
 
 /// How many things the text names for each reason to skip. The JSON has them all.
 const MAX_NAMED: usize = 3;
@@ -89,11 +89,8 @@ fn skipped(input: &Input) -> Vec<Skipped> {
 fn print_skipped(skipped: &[Skipped]) -> std::io::Result<()> {
     let mut by_reason: BTreeMap<_, Vec<_>> = BTreeMap::new();
     skipped.iter().for_each(|Skipped { what, why }| by_reason.entry(why).or_default().push(what.as_str()));
-    by_reason.into_iter().try_for_each(|(why, all)| {
-        let (named, rest) = all.split_at(all.len().min(MAX_NAMED));
-        let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
-        writeln!(anstream::stderr(), "skipped {}{more}: {why}", named.join(", "))
-    })
+    let print = |(why, all)| writeln!(anstream::stderr(), "skipped {}: {why}", first_of(MAX_NAMED, all));
+    by_reason.into_iter().try_for_each(print)
 }
 
 fn summary(resources: usize, rules: usize, errors: usize, warnings: usize) -> String {

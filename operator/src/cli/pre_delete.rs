@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Context;
 use clap::Args;
 use kube::core::PartialObjectMeta;
-use nfd_operands::{Key, Kind};
+use nfd_operands::{Key, Kind, annotation};
 
 use super::Cluster;
 use crate::controller::api::{Api, Failure};
@@ -28,8 +28,7 @@ pub async fn run(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
     let api = Api::new(client);
     while let Some(json) = api.get(&key).await.with_context(|| format!("cannot read {key}"))? {
         let PartialObjectMeta::<kube::core::DynamicObject> { metadata, .. } = serde_json::from_str(&json)?;
-        let policy = metadata.annotations.and_then(|mut all| all.remove("helm.sh/resource-policy"));
-        if policy.as_deref() == Some("keep") {
+        if annotation(Some(&metadata), "helm.sh/resource-policy") == Some("keep") {
             break;
         }
         if metadata.deletion_timestamp.is_none() {

@@ -105,18 +105,17 @@ async fn show(flags: &Flags, cluster: &Cluster) -> anyhow::Result<ExitCode> {
 
 /// Whether all resources are Ready. It is an error if waiting cannot make them so.
 fn is_ready(world: &World) -> anyhow::Result<bool> {
-    // The conditions of an earlier generation say nothing about the spec that was just applied.
-    let is = |resource: &Resource, type_| {
-        resource.deleted.is_none()
-            && resource.status.observed_generation >= resource.generation
-            && resource.status.condition(type_).is_some_and(|condition| condition.status == "True")
-    };
     anyhow::ensure!(!world.resources.is_empty(), "the resource was deleted");
-    let is_stalled = |resource: &&Resource| is(resource, "Stalled") && !resource.awaits_retry();
-    if let Some(stalled) = world.resources.values().find(is_stalled) {
+    if let Some(stalled) = world.resources.values().find(|it| it.deleted.is_none() && it.stalled().is_some())
+    {
         anyhow::bail!("{} is Stalled", stalled.key);
     }
-    Ok(world.resources.values().all(|resource| is(resource, "Ready")))
+    // The conditions of an earlier generation say nothing about the spec that was just applied.
+    Ok(world.resources.values().all(|resource| {
+        resource.deleted.is_none()
+            && resource.status.observed_generation >= resource.generation
+            && resource.status.condition("Ready").is_some_and(|condition| condition.status == "True")
+    }))
 }
 
 fn describe(resource: &Resource) -> String {

@@ -6,7 +6,8 @@ use anstyle::{AnsiColor, Style};
 use nfd_crds::Warning;
 use nfd_operands::DEFAULT_PREFIX;
 use nfd_planner::forecast::Item;
-use nfd_planner::text::clipped;
+pub use nfd_planner::text::counted;
+use nfd_planner::text::{clipped, first_of};
 
 pub const HEADING: Style = Style::new().bold();
 pub const GOOD: Style = AnsiColor::Green.on_default();
@@ -29,19 +30,9 @@ pub fn remark(word: &str, text: impl Display) -> String {
     format!("{} {}", paint(NOTICE, format_args!("{word}:")), paint(PLAIN, clipped(&text.to_string(), 1000)))
 }
 
-/// `1 node`, `2 nodes`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// `a, b and 40 more`, for the cell of a table.
 pub fn few(names: impl IntoIterator<Item = impl Display>) -> String {
-    let mut names = names.into_iter();
-    let first: Vec<_> = names.by_ref().take(2).map(|name| name.to_string()).collect();
-    match names.count() {
-        0 => first.join(", "),
-        more => format!("{} and {more} more", first.join(", ")),
-    }
+    first_of(2, names)
 }
 
 /// A key without NFD's default prefix.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::PodTemplateSpec;
 use nfd_crds::Status;
-use nfd_operands::{Component, Key, Kind, Object, WorkloadId, marks, pod_template};
+use nfd_operands::{Component, Key, Kind, Object, WorkloadId, annotation, marks, pod_template};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
@@ -216,10 +216,7 @@ impl Restart {
     fn by_template(object: &Object, world: &World) -> Option<Self> {
         let live = world.objects.get(&object.key)?;
         let [old, new] = [&live.body, &object.body].map(|workload| pod_template(workload));
-        let annotation = |template: &PodTemplateSpec, key| {
-            template.metadata.as_ref()?.annotations.as_ref()?.get(key).cloned()
-        };
-        let differs = |key| annotation(&old, key) != annotation(&new, key);
+        let differs = |key| annotation(old.metadata.as_ref(), key) != annotation(new.metadata.as_ref(), key);
         let image = |template: &PodTemplateSpec| template.spec.as_ref()?.containers.first()?.image.clone();
         let [version, config, settings] = CAUSES;
         let cause = match () {

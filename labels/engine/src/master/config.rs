@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use nfd_config::selector::Requirement;
 use nfd_config::{File, parse_bool};
 use serde::Deserialize;
 use serde_json::Value;
@@ -93,14 +94,6 @@ pub(super) struct Selector {
     match_expressions: Vec<Requirement>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct Requirement {
-    key: String,
-    operator: String,
-    values: Vec<String>,
-}
-
 impl Selector {
     pub(super) fn is_empty(&self) -> bool {
         self.match_labels.is_empty() && self.match_expressions.is_empty()
@@ -108,14 +101,6 @@ impl Selector {
 
     pub(super) fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
         self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
-            && self.match_expressions.iter().all(|Requirement { key, operator, values }| {
-                let is_in = labels.get(key).is_some_and(|value| values.contains(value));
-                match operator.as_str() {
-                    "In" => is_in,
-                    "NotIn" => !is_in,
-                    "Exists" => labels.contains_key(key),
-                    _ => !labels.contains_key(key),
-                }
-            })
+            && self.match_expressions.iter().all(|it| it.allows(labels.get(&it.key).map(String::as_str)))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Effect, Forecast, Item, ONLY_HELD};
-use crate::text::some_of;
+use crate::text::{counted, some_of};
 
 impl Forecast {
     /// Why the operator refuses the change, if it does.
@@ -11,11 +11,8 @@ impl Forecast {
         let mut refused: BTreeMap<_, (Vec<_>, BTreeSet<_>, _)> = BTreeMap::new();
         for (changes, nodes) in self.groups() {
             for change in changes.iter().filter(|change| change.is_refused) {
-                let entry = refused.entry((change.item, &change.key)).or_insert((
-                    Vec::new(),
-                    BTreeSet::new(),
-                    change,
-                ));
+                let first = (Vec::new(), BTreeSet::new(), change);
+                let entry = refused.entry((change.item, &change.key)).or_insert(first);
                 entry.0.extend(nodes);
                 entry.1.extend(&change.used_by);
             }
@@ -23,8 +20,8 @@ impl Forecast {
         let worst = *refused.iter().rev().max_by_key(|(_, (nodes, ..))| nodes.len())?.0;
         let ((item, key), (mut nodes, users, change)) = (worst, refused.remove(&worst)?);
         nodes.sort();
-        let count = if nodes.len() == 1 { "1 node".into() } else { format!("{} nodes", nodes.len()) };
-        let (nodes, users) = (format!("{count} ({})", some_of(nodes)), some_of(users));
+        let (nodes, users) =
+            (format!("{} ({})", counted(nodes.len(), "node"), some_of(nodes)), some_of(users));
         // No setting allows a node to swing between worker pools.
         if let Some(why) = change.why.as_ref().filter(|why| *why != ONLY_HELD) {
             return Some(format!(

@@ -52,7 +52,7 @@ pub fn plan(ctx: PlanContext) -> ResourcePlan {
     plan.actions.extend(holds);
     neighbours::warn(ctx, state, &mut plan);
     eligibility::warn_of_other_operators(ctx, &mut plan);
-    plan.nodes = coverage::without_worker(ctx, state, &mut plan);
+    plan.status.nodes = coverage::without_worker(ctx, state, &mut plan);
     plan
 }
 
@@ -97,8 +97,8 @@ fn feasible_goal<'a>(
         desired.diagnostics.iter().partition(|diagnostic| diagnostic.is_error());
     plan.verdicts.extend(invalid(&errors));
     let others = errors.iter().skip(1).chain(&warnings);
-    plan.warnings
-        .extend(others.map(|found| Warning { reason: found.reason.into(), message: found.to_string() }));
+    let others = others.map(|found| Warning { reason: found.reason.into(), message: found.to_string() });
+    plan.status.warnings.extend(others);
 
     let revisions = desired.revision.iter().chain(state.current());
     let are_crds_usable =
@@ -120,8 +120,9 @@ fn feasible_goal<'a>(
 /// The conditions have room for the first obstacle alone.
 fn warn_of_further_obstacles(plan: &mut ResourcePlan) {
     let further = plan.verdicts.iter().filter(|verdict| verdict.severity == Severity::Stalled).skip(1);
-    plan.warnings
-        .extend(further.map(|it| Warning { reason: it.reason.as_str().into(), message: it.message.clone() }));
+    let further =
+        further.map(|it| Warning { reason: it.reason.as_str().into(), message: it.message.clone() });
+    plan.status.warnings.extend(further);
 }
 
 fn invalid(errors: &[&Diagnostic]) -> Option<Verdict> {

@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nfd_crds::{
-    ComponentStatus, FailingRule, LabelStatus, NodesStatus, RolloutStatus, TopologyStatus, Warning,
-};
+use nfd_crds::Status;
 use nfd_operands::{Component, Key};
 
 use super::{Action, PlanContext, WarningReason, WriteResult, after};
@@ -24,7 +22,8 @@ pub struct ResourcePlan {
     pub wake: Option<Timestamp>,
     /// All that keeps the resource from being Ready. Status shows the worst.
     pub verdicts: Vec<Verdict>,
-    pub warnings: Vec<Warning>,
+    /// The new status, less its conditions, which follow from the verdicts.
+    pub status: Status,
     pub needs_survey: bool,
     /// Asks for a survey that nothing waits for.
     pub wants_survey: bool,
@@ -32,19 +31,12 @@ pub struct ResourcePlan {
     pub evaluation: Option<evaluation::Request>,
     /// Whether a hold may be hiding a loss from the label guard, so that no gate opens yet.
     pub awaits_evaluations: bool,
-    pub labels: Vec<LabelStatus>,
-    pub failing_rules: Vec<FailingRule>,
     /// Whether a rollout or a rollback is making its way.
     pub is_moving: bool,
     /// Whether an NFD runs that the operator has not taken over, or may not. It is Available although not Ready.
     pub is_available: bool,
-    pub rollout: Option<RolloutStatus>,
-    pub nodes: Option<NodesStatus>,
-    pub topology: Vec<TopologyStatus>,
     pub orphans: BTreeMap<Component, usize>,
     pub stale_topologies: usize,
-    pub version: Option<String>,
-    pub components: BTreeMap<String, ComponentStatus>,
 }
 
 impl ResourcePlan {
@@ -66,7 +58,7 @@ impl ResourcePlan {
     }
 
     pub fn warn(&mut self, reason: WarningReason, message: impl Into<String>) {
-        self.warnings.push(reason.about(message));
+        self.status.warnings.push(reason.about(message));
     }
 
     /// Names the first write that the API server refused, and delays the retries.

@@ -106,10 +106,7 @@ pub(super) fn begin(
 pub(super) fn cannot_tell_what_is_good(ctx: PlanContext, state: &State) -> Option<Verdict> {
     let mut workloads = state.current().is_none().then(|| ctx.world.own_workloads(ctx.resource))?;
     let (key, ..) = workloads.find(|(key, live, _)| {
-        let annotations = pod_template(&live.body).metadata.and_then(|metadata| metadata.annotations);
-        let Some(template) = annotations.and_then(|mut all| all.remove(marks::TEMPLATE_HASH)) else {
-            return false;
-        };
+        let Some(template) = live.template_hash() else { return false };
         let pods = ctx.pods.pods_of(&key.name);
         let old = pods.iter().filter(|entry| *template != *entry.pod.template).count();
         // After an undo, the canaries are the odd ones out, and the template is that of most pods.

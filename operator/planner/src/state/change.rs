@@ -61,8 +61,8 @@ pub enum Mode {
     Rollback,
 }
 
-/// One step of a change.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+/// One step of a change. Its name in the state is its name in status.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, strum::Display)]
 pub enum Stage {
     /// The master is stopped, since replacing very old workers takes their NodeFeatures away.
     StopMaster,
@@ -90,13 +90,6 @@ impl Stage {
             Self::Gc => Some(Component::Gc),
             Self::StopMaster | Self::Settle => None,
         }
-    }
-}
-
-/// Its name in the state is its name in status.
-impl std::fmt::Display for Stage {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        self.serialize(f)
     }
 }
 

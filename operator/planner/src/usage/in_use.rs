@@ -7,7 +7,7 @@ use nfd_operands::{Kind, Name};
 
 use super::{NodeView, Usage, User};
 use crate::state::{Guarded, WantedBy};
-use crate::world::{Node, Survey};
+use crate::world::{Node, Pool, Survey};
 
 /// For one label on one node. Past it, only the value that the node has now will do.
 const MAX_SELECTORS: usize = 4;
@@ -88,8 +88,8 @@ impl<'a> InUse<'a> {
 impl Usage {
     /// What the label guard is to watch on each node.
     pub fn survey(&self, nodes: &BTreeMap<Name, Node>) -> Survey {
-        let (in_use, mut texts) = (InUse::of(self, nodes.values()), HashSet::new());
-        let mut text = |text: &str| crate::world::shared(&mut texts, text);
+        let (in_use, mut texts) = (InUse::of(self, nodes.values()), Pool::<str>::default());
+        let mut text = |text: &str| texts.share(text);
         let mut survey = Survey::new();
         for (name, node) in nodes {
             let mut wanted: Vec<Guarded> = Vec::new();

@@ -5,9 +5,10 @@ mod in_use;
 mod needs;
 mod read;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock};
 
+use nfd_config::selector::Requirement;
 use nfd_operands::{DEFAULT_PREFIX, Key, Kind, Name};
 
 pub(crate) use self::in_use::InUse;
@@ -18,25 +19,19 @@ use crate::world::{Node, Pool, Taint};
 /// NVIDIA's GPU operator marks a node with this while it has one of NFD's labels for its cards. Its
 /// drivers select on labels that follow from the mark, and their image on the node's OS.
 const NVIDIA_MARK: &str = "nvidia.com/gpu.present";
-const NVIDIA_NEEDS: [&[(&str, Option<&str>)]; 3] = [
-    &[
-        ("pci-10de.present", Some("true")),
-        ("pci-0302_10de.present", Some("true")),
-        ("pci-0300_10de.present", Some("true")),
-    ],
-    &[("system-os_release.ID", None)],
-    &[("system-os_release.VERSION_ID", None)],
+const NVIDIA_NEEDS: [(&[&str], &str); 3] = [
+    (&["pci-10de.present", "pci-0302_10de.present", "pci-0300_10de.present"], "In"),
+    (&["system-os_release.ID"], "Exists"),
+    (&["system-os_release.VERSION_ID"], "Exists"),
 ];
 
 static NVIDIA: LazyLock<[User; 3]> = LazyLock::new(|| {
-    NVIDIA_NEEDS.map(|one_of| {
-        let term = |(key, value): &(&str, Option<&str>)| {
-            [
-                (NVIDIA_MARK.to_owned(), Some("true".into())),
-                (format!("{DEFAULT_PREFIX}{key}"), value.map(Into::into)),
-            ]
+    let requirement = |key: &str, operator| Requirement::new(key, operator, &["true".into()]);
+    NVIDIA_NEEDS.map(|(one_of, operator)| {
+        let term = |key| {
+            vec![requirement(NVIDIA_MARK, "In"), requirement(&format!("{DEFAULT_PREFIX}{key}"), operator)]
         };
-        let needs = Arc::new(Needs::any_of(one_of.iter().map(term)));
+        let needs = Arc::new(Needs::any_of(one_of.iter().map(term).collect()));
         User { name: "NVIDIA's GPU operator".into(), object: None, needs }
     })
 });
@@ -63,7 +58,7 @@ pub struct Usage {
     template_changes: u64,
     shared_needs: Pool<Needs>,
     shared_running: Pool<read::Running>,
-    names: HashSet<Name>,
+    names: Pool<str>,
 }
 
 impl Usage {
@@ -71,7 +66,7 @@ impl Usage {
     pub fn add(&mut self, kind: Kind, json: &str) -> serde_json::Result<()> {
         let Some(mut found) = read::object(kind, json)? else { return Ok(()) };
         if let Some(running) = found.running.take() {
-            let (node, running) = (self.name(&found.node), self.shared_running.share(running));
+            let (node, running) = (self.names.share(&*found.node), self.shared_running.share(running));
             self.running.entry(node).or_default().push(running);
         }
         self.insert(found);
@@ -83,8 +78,8 @@ impl Usage {
         read::Found { key, name, node, needs, .. }: read::Found,
     ) -> Option<(Name, Arc<Needs>)> {
         let needs = self.shared_needs.share(Some(needs).filter(Needs::may_concern_nfd)?);
-        let (node, key) = (self.name(&node), Key { namespace: self.name(&key.namespace), ..key });
-        let user = User { name: self.name(&name), object: Some(key.clone()), needs: needs.clone() };
+        let (node, key) = (self.names.share(node), Key { namespace: self.names.share(key.namespace), ..key });
+        let user = User { name: self.names.share(name), object: Some(key.clone()), needs: needs.clone() };
         // The order must not depend on events, since status names the first user.
         let users = self.users.entry(node.clone()).or_insert_with(|| Vec::with_capacity(1));
         users.insert(users.partition_point(|other| other.object < user.object), user);
@@ -141,10 +136,6 @@ impl Usage {
     /// False if a user that a survey found is of a kind that is always watched, and has gone since.
     pub(crate) fn may_still_have(&self, user: &User) -> bool {
         user.object.as_ref().is_none_or(|key| !key.kind.is_workload() || self.nodes.contains_key(key))
-    }
-
-    fn name(&mut self, text: &str) -> Name {
-        crate::world::shared(&mut self.names, text)
     }
 
     /// The users that are bound to a node.

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::api::core::v1::Affinity;
 use nfd_config::names::is_label_value;
-use nfd_operands::{Placement, Revision, quantity};
+use nfd_config::selector::Requirement;
+use nfd_operands::{NAME_FIELD, Placement, Revision, quantity, required_terms};
 
-use crate::world::Node;
-use crate::world::affinity::{self, Affinity};
+use crate::world::{Node, affinity};
 
 /// Any tenant can write a pod, so what is kept of one is bounded. Past a limit, the label must keep its value.
 const MAX_VALUES: usize = 32;
@@ -15,8 +16,8 @@ const MAX_REQUIREMENTS: usize = 64;
 /// The labels that kubelets set. Nearly every pod selects on one, and NFD makes none of them.
 const KUBELET_PREFIXES: [&str; 4] =
     ["kubernetes.io/", "beta.kubernetes.io/", "topology.kubernetes.io/", "node.kubernetes.io/"];
-/// Stands for the node's name, as in `matchFields`.
-const NAME_FIELD: &str = "metadata.name";
+/// An operator beside Kubernetes' own: any value will do as long as it stays, as for a topology key.
+const UNCHANGED: &str = "Unchanged";
 
 /// What something asks of a node.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -27,24 +28,6 @@ pub struct Needs {
     terms: Vec<Vec<Requirement>>,
     /// The extended resources that it requests.
     resources: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-struct Requirement {
-    key: String,
-    test: Test,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-enum Test {
-    In(Vec<String>),
-    NotIn(Vec<String>),
-    Exists,
-    DoesNotExist,
-    Gt(i64),
-    Lt(i64),
-    /// Any value will do as long as it stays, as for a topology key.
-    Unchanged,
 }
 
 /// A node as it is, or as a change would leave it.
@@ -99,45 +82,29 @@ impl<'a> NodeView<'a> {
             None => self.node.label(key),
         }
     }
-}
 
-impl Requirement {
-    fn of(affinity::Requirement { key, operator, values }: &affinity::Requirement) -> Option<Self> {
-        let number = || values.first()?.parse().ok();
-        let kept =
-            || values.iter().filter(|value| key == NAME_FIELD || is_label_value(value)).cloned().collect();
-        let test = match (operator.as_str(), values.len() > MAX_VALUES) {
-            ("In", false) => Test::In(kept()),
-            ("In", true) => Test::Unchanged,
-            ("NotIn", false) => Test::NotIn(kept()),
-            ("Exists", _) => Test::Exists,
-            ("DoesNotExist", _) => Test::DoesNotExist,
-            ("Gt", _) => Test::Gt(number()?),
-            ("Lt", _) => Test::Lt(number()?),
-            _ => return None,
-        };
-        Some(Self { key: key.clone(), test })
-    }
-
-    fn is_met(&self, node: NodeView) -> bool {
-        let value = node.label(&self.key);
-        let number = || value?.parse::<i64>().ok();
-        match &self.test {
-            Test::In(values) => values.iter().any(|allowed| Some(allowed.as_str()) == value),
-            Test::NotIn(values) => !values.iter().any(|denied| Some(denied.as_str()) == value),
-            Test::Exists => value.is_some(),
-            Test::DoesNotExist => value.is_none(),
-            Test::Gt(bound) => number().is_some_and(|number| number > *bound),
-            Test::Lt(bound) => number().is_some_and(|number| number < *bound),
-            Test::Unchanged => {
-                value.is_some() && value == NodeView { changes: None, ..node }.label(&self.key)
-            }
+    fn meets(self, requirement: &Requirement) -> bool {
+        let value = self.label(&requirement.key);
+        match requirement.operator.as_str() {
+            UNCHANGED => value.is_some() && value == Self { changes: None, ..self }.label(&requirement.key),
+            _ => requirement.allows(value),
         }
     }
+}
 
-    fn needs_the_label(&self) -> bool {
-        !matches!(self.test, Test::NotIn(_) | Test::DoesNotExist)
+/// Without the values that no label can have, and within [`MAX_VALUES`].
+fn bounded(mut requirement: Requirement) -> Option<Requirement> {
+    if requirement.values.len() > MAX_VALUES {
+        return (requirement.operator == "In").then(|| Requirement::new(&requirement.key, UNCHANGED, &[]));
     }
+    // The bound of Gt or Lt may have a sign.
+    let is_kept = |value: &str| is_label_value(value.strip_prefix(['+', '-']).unwrap_or(value));
+    requirement.values.retain(|value| requirement.key == NAME_FIELD || is_kept(value));
+    Some(requirement)
+}
+
+fn needs_the_label(requirement: &&Requirement) -> bool {
+    !requirement.allows(None)
 }
 
 impl Needs {
@@ -147,14 +114,12 @@ impl Needs {
         topology_keys: Vec<String>,
         resources: Vec<String>,
     ) -> Self {
-        let selected =
-            selector.into_iter().map(|(key, value)| Requirement { key, test: Test::In(vec![value]) });
-        let topology_keys = affinity.topology_keys().cloned().chain(topology_keys);
-        let all = selected.chain(topology_keys.map(|key| Requirement { key, test: Test::Unchanged }));
+        let selected = selector.into_iter().map(|(key, value)| Requirement::new(&key, "In", &[value]));
+        let topology_keys = affinity::topology_keys(affinity).chain(&topology_keys);
+        let all = selected.chain(topology_keys.map(|key| Requirement::new(key, UNCHANGED, &[])));
         let mut room = MAX_REQUIREMENTS;
-        let terms = affinity.terms().take(MAX_REQUIREMENTS).map(|term| {
-            let term = term.match_expressions.iter().chain(&term.match_fields).filter_map(Requirement::of);
-            let term: Vec<_> = term.take(room).collect();
+        let terms = required_terms(affinity).into_iter().flatten().take(MAX_REQUIREMENTS).map(|term| {
+            let term: Vec<_> = term.into_iter().filter_map(bounded).take(room).collect();
             room -= term.len();
             term
         });
@@ -162,18 +127,8 @@ impl Needs {
         Self { all: all.take(MAX_REQUIREMENTS).collect(), terms: terms.collect(), resources }
     }
 
-    /// Each term is a list of labels with their value, or with None for any.
-    pub(super) fn any_of(
-        terms: impl Iterator<Item = impl IntoIterator<Item = (String, Option<String>)>>,
-    ) -> Self {
-        let requirement = |(key, value): (_, Option<_>)| Requirement {
-            key,
-            test: value.map_or(Test::Exists, |it| Test::In(vec![it])),
-        };
-        Self {
-            terms: terms.map(|term| term.into_iter().map(requirement).collect()).collect(),
-            ..Self::default()
-        }
+    pub(super) fn any_of(terms: Vec<Vec<Requirement>>) -> Self {
+        Self { terms, ..Self::default() }
     }
 
     /// A DaemonSet's pod names its node, which says nothing more once the pod is filed under that node.
@@ -184,7 +139,7 @@ impl Needs {
 
     /// The keys of the labels and extended resources that it may need.
     pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
-        let labels = self.all.iter().chain(self.terms.iter().flatten()).filter(|it| it.needs_the_label());
+        let labels = self.all.iter().chain(self.terms.iter().flatten()).filter(needs_the_label);
         labels.map(|it| &it.key).chain(&self.resources).map(String::as_str)
     }
 
@@ -195,14 +150,14 @@ impl Needs {
 
     /// Whether a node's labels suit it.
     pub fn fits(&self, node: NodeView) -> bool {
-        self.holds_if(|requirement| requirement.is_met(node)).is_some()
+        self.holds_if(|requirement| node.meets(requirement)).is_some()
     }
 
     /// The requirements by which it holds, if it does.
     fn holds_if(&self, is_met: impl Fn(&Requirement) -> bool) -> Option<Vec<&Requirement>> {
         let mut terms = self.terms.iter().filter(|term| term.iter().all(&is_met)).peekable();
         let holds = self.all.iter().all(&is_met) && (self.terms.is_empty() || terms.peek().is_some());
-        holds.then(|| self.all.iter().chain(terms.flatten()).filter(|it| it.needs_the_label()).collect())
+        holds.then(|| self.all.iter().chain(terms.flatten()).filter(needs_the_label).collect())
     }
 
     /// The labels by which a node suits it, each with the values that will do; any, if there are none.
@@ -219,18 +174,16 @@ impl Needs {
     ) -> impl Iterator<Item = (&'a str, Vec<&'a str>)> {
         let met = || {
             let all = self.all.iter().chain(self.terms.iter().flatten());
-            is_bound.then(|| all.filter(|it| it.needs_the_label() && it.is_met(node)).collect())
+            is_bound.then(|| all.filter(|it| needs_the_label(it) && node.meets(it)).collect())
         };
-        self.holds_if(|it| it.is_met(node)).or_else(met).into_iter().flatten().map(
-            move |Requirement { key, test }| {
-                let values = match test {
-                    Test::In(values) => values.iter().map(String::as_str).collect(),
-                    Test::Exists => Vec::new(),
-                    _ => Vec::from_iter(node.label(key)),
-                };
-                (key.as_str(), values)
-            },
-        )
+        self.holds_if(|it| node.meets(it)).or_else(met).into_iter().flatten().map(move |it| {
+            let values = match it.operator.as_str() {
+                "In" => it.values.iter().map(String::as_str).collect(),
+                "Exists" => Vec::new(),
+                _ => Vec::from_iter(node.label(&it.key)),
+            };
+            (it.key.as_str(), values)
+        })
     }
 
     /// The extended resources that it would request on a node.
@@ -240,7 +193,7 @@ impl Needs {
 
     /// Whether it uses a label or resource on a node, or would if the node had it as it asks.
     pub(super) fn would_use(&self, node: NodeView, key: &str) -> bool {
-        let used = self.holds_if(|it| it.key == key && it.needs_the_label() || it.is_met(node));
+        let used = self.holds_if(|it| it.key == key && needs_the_label(&it) || node.meets(it));
         used.is_some_and(|used| {
             used.iter().any(|it| it.key == key) || self.resources.iter().any(|it| it == key)
         })

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::api::core::v1::Affinity;
 use nfd_operands::{Key, Kind, marks};
 use serde::Deserialize;
 
 use super::Needs;
-use crate::world::Taint;
-use crate::world::affinity::Affinity;
 use crate::world::meta::{Meta, Skipped};
+use crate::world::{Taint, affinity};
 
 /// The kinds that use labels. The last four belong to KMM, the SR-IOV operator and Kueue, whose CRDs may
 /// be missing.
@@ -121,7 +121,7 @@ pub fn object(kind: Kind, json: &str) -> serde_json::Result<Option<Found>> {
         spec.node_selector = serde_json::from_value(spec.selector.take()).unwrap_or_default();
     }
     let node =
-        spec.affinity.node(&spec.node_name).filter(|_| kind == Kind::Pod).unwrap_or_default().to_owned();
+        affinity::node(&spec.node_name, &spec.affinity).filter(|_| kind == Kind::Pod).unwrap_or_default();
     let name = name_of(kind, &metadata);
     let tolerations =
         spec.tolerations.drain(..).filter(Toleration::may_outlast_nfds_taints).take(64).collect();

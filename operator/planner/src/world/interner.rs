@@ -12,32 +12,15 @@ use crate::evaluation::Findings;
 
 #[derive(Clone, Debug, Default)]
 pub struct Interner {
-    texts: HashSet<Name>,
-    lists: HashSet<Arc<[Name]>>,
+    texts: Pool<str>,
+    lists: Pool<[Name]>,
     pub held: Pool<HeldLabels>,
     pub findings: Pool<Findings>,
 }
 
-/// Values of which equal ones are stored once.
-#[derive(Clone, Debug)]
-pub struct Pool<T>(HashSet<Arc<T>>);
-
-impl<T> Default for Pool<T> {
-    fn default() -> Self {
-        Self(HashSet::new())
-    }
-}
-
-impl<T: Hash + Eq> Pool<T> {
-    pub fn share(&mut self, value: impl Into<Arc<T>>) -> Arc<T> {
-        let value: Arc<T> = value.into();
-        self.0.get(&value).cloned().unwrap_or_else(|| insert(&mut self.0, value))
-    }
-}
-
 impl Interner {
     pub fn text(&mut self, text: &str) -> Name {
-        shared(&mut self.texts, text)
+        self.texts.share(text)
     }
 
     /// The texts, sorted and without repeats.
@@ -45,25 +28,40 @@ impl Interner {
         let mut list: Vec<_> = texts.into_iter().map(|text| self.text(text.borrow())).collect();
         list.sort_unstable();
         list.dedup();
-        shared(&mut self.lists, list.as_slice())
+        self.lists.share(list)
     }
 }
 
-pub fn shared<T: Hash + Eq + ?Sized>(pool: &mut HashSet<Arc<T>>, value: &T) -> Arc<T>
-where
-    Arc<T>: for<'a> From<&'a T>,
-{
-    pool.get(value).cloned().unwrap_or_else(|| insert(pool, Arc::from(value)))
+/// Values of which equal ones are stored once.
+#[derive(Debug)]
+pub struct Pool<T: ?Sized>(HashSet<Arc<T>>);
+
+impl<T: ?Sized> Default for Pool<T> {
+    fn default() -> Self {
+        Self(HashSet::new())
+    }
 }
 
-fn insert<T: Hash + Eq + ?Sized>(pool: &mut HashSet<Arc<T>>, new: Arc<T>) -> Arc<T> {
-    // Before the pool grows, it forgets what nothing else holds.
-    if pool.len() == pool.capacity() {
-        pool.retain(|known| Arc::strong_count(known) > 1);
-        pool.reserve(pool.len() / 4);
+impl<T: ?Sized> Clone for Pool<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
     }
-    pool.insert(new.clone());
-    new
+}
+
+impl<T: Hash + Eq + ?Sized> Pool<T> {
+    pub fn share(&mut self, value: impl Borrow<T> + Into<Arc<T>>) -> Arc<T> {
+        if let Some(known) = self.0.get(value.borrow()) {
+            return known.clone();
+        }
+        // Before the pool grows, it forgets what nothing else holds.
+        if self.0.len() == self.0.capacity() {
+            self.0.retain(|known| Arc::strong_count(known) > 1);
+            self.0.reserve(self.0.len() / 4);
+        }
+        let new = value.into();
+        self.0.insert(new.clone());
+        new
+    }
 }
 
 #[cfg(test)]
@@ -78,6 +76,6 @@ mod tests {
             names.set([unused.to_string()]);
         }
         assert!(Arc::ptr_eq(&kept, &names.set(["a", "b", "a"])));
-        assert!(names.texts.len() < 100 && names.lists.len() < 100);
+        assert!(names.texts.0.len() < 100 && names.lists.0.len() < 100);
     }
 }

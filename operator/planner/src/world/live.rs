@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use k8s_openapi::api::apps::v1::DaemonSetUpdateStrategy;
 use nfd_operands::{Component, Key, Kind, Name, UpdateStrategy, WorkloadId, marks};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::meta::{Condition, OwnerReference, Parts, Skipped, holds};
@@ -73,28 +73,8 @@ pub struct Progress {
 #[serde(default, rename_all = "camelCase")]
 struct Spec {
     replicas: usize,
-    template: Template,
-    update_strategy: Option<Strategy>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Template {
-    spec: PodSpec,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Strategy {
-    #[serde(rename = "type")]
-    type_: String,
-    rolling_update: RollingUpdate,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct RollingUpdate {
-    max_unavailable: IntOrString,
+    template: Parts<PodSpec>,
+    update_strategy: Option<DaemonSetUpdateStrategy>,
 }
 
 #[derive(Default, Deserialize)]
@@ -136,9 +116,11 @@ impl LiveObject {
             is_marked,
             has_other_author: key.kind.is_workload() && body.has_other_author(),
             component,
-            pace: spec.update_strategy.map(|strategy| match strategy.type_.as_str() {
-                "OnDelete" => UpdateStrategy::OnDelete,
-                _ => UpdateStrategy::Rolling(strategy.rolling_update.max_unavailable),
+            pace: spec.update_strategy.map(|it| match (it.type_.as_deref(), it.rolling_update) {
+                (Some("OnDelete"), _) => UpdateStrategy::OnDelete,
+                (_, rolling) => {
+                    UpdateStrategy::Rolling(rolling.and_then(|it| it.max_unavailable).unwrap_or_default())
+                }
             }),
             progress: Progress {
                 is_observed: status.observed_generation >= metadata.generation,
@@ -149,7 +131,7 @@ impl LiveObject {
                 misscheduled: status.number_misscheduled,
                 has_succeeded: holds(&status.conditions.unwrap_or_default(), "Complete"),
             },
-            body: Arc::new(body.into_value()),
+            body: Arc::new(serde_json::to_value(body)?),
             uid: metadata.uid,
             version: metadata.resource_version,
         }))
@@ -171,6 +153,11 @@ impl LiveObject {
         self.label(marks::POOL).filter(|_| self.is_marked)
     }
 
+    /// The hash of a workload's pod template, if the operator wrote that.
+    pub(crate) fn template_hash(&self) -> Option<&str> {
+        self.body.pointer("/spec/template/metadata/annotations")?.get(marks::TEMPLATE_HASH)?.as_str()
+    }
+
     /// One of its labels.
     pub fn label(&self, key: &str) -> Option<&str> {
         self.body["metadata"]["labels"][key].as_str()
@@ -178,7 +165,7 @@ impl LiveObject {
 }
 
 /// The fields that the operator sets on some kind, and who has a claim on them.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Body {
     metadata: BodyMetadata,
@@ -189,48 +176,27 @@ struct Body {
     immutable: Value,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 struct BodyMetadata {
     labels: Value,
     annotations: Value,
     owner_references: Value,
+    #[serde(skip_serializing)]
     managed_fields: Vec<Claim>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Claim {
     manager: String,
-    #[serde(rename = "fieldsV1")]
-    fields: ClaimedFields,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ClaimedFields {
-    #[serde(rename = "f:spec")]
-    spec: BTreeMap<String, Skipped>,
+    fields_v1: BTreeMap<String, BTreeMap<String, Skipped>>,
 }
 
 impl Body {
     /// Only who created a workload claims its selector, since nobody can change that.
     fn has_other_author(&self) -> bool {
         let mut others = self.metadata.managed_fields.iter().filter(|claim| claim.manager != marks::OPERATOR);
-        others.any(|claim| claim.fields.spec.contains_key("f:selector"))
-    }
-
-    fn into_value(self) -> Value {
-        let BodyMetadata { labels, annotations, owner_references, .. } = self.metadata;
-        let metadata =
-            [("labels", labels), ("annotations", annotations), ("ownerReferences", owner_references)];
-        Value::from_iter([
-            ("metadata", Value::from_iter(metadata)),
-            ("spec", self.spec),
-            ("rules", self.rules),
-            ("roleRef", self.role_ref),
-            ("subjects", self.subjects),
-            ("immutable", self.immutable),
-        ])
+        others.any(|claim| claim.fields_v1.get("f:spec").is_some_and(|spec| spec.contains_key("f:selector")))
     }
 }

@@ -61,12 +61,11 @@ impl Meta {
 }
 
 /// An object, with as much of its spec and status as `Spec` and `Status` name.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
 pub struct Parts<Spec: Default = Skipped, Status: Default = Skipped> {
     pub metadata: Meta,
-    #[serde(default)]
     pub spec: Spec,
-    #[serde(default)]
     pub status: Status,
 }
 

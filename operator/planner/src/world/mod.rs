@@ -20,7 +20,6 @@ mod pod_fault;
 mod prunes;
 mod resource;
 mod rule;
-mod survey;
 mod watch;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,7 +30,7 @@ use nfd_operands::{Component, Context, Key, Kind, Name};
 pub use self::crd::{Crd, POD_MONITOR_CRD};
 pub use self::features::{FeatureVersion, NodeFeature, Topology};
 pub use self::hold::{HeldLabel, HeldLabels, Hold};
-pub(crate) use self::interner::{Pool, shared};
+pub(crate) use self::interner::Pool;
 #[doc(hidden)]
 pub use self::live::LiveObject as Live;
 pub use self::live::{Controller, LiveObject, Progress};
@@ -42,15 +41,17 @@ pub use self::pod::{Pod, PodObject, PodRefusal};
 pub use self::pod_fault::PodFault;
 pub use self::resource::{CONFIRM_ANNOTATION, Desired, RETRY_ANNOTATION, Resource, decode_spec};
 pub use self::rule::{Rule, Rules};
-pub use self::survey::Survey;
 pub use self::watch::{Subject, Watch};
 use crate::evaluation::Evaluation;
 use crate::forecast::NamespaceLabels;
-use crate::state::{State, Unreadable};
+use crate::state::{Guarded, State, Unreadable};
 use crate::usage::Usage;
 
 /// The label that lets a namespace have NFD.
 pub const ALLOW_LABEL: &str = "nfd.kubernetes.io/allow";
+
+/// By node, each label or extended resource of NFD's that is in use there, with its first user.
+pub type Survey = BTreeMap<Name, Vec<Guarded>>;
 
 /// How the operator was started.
 #[derive(Clone, Debug, Default)]

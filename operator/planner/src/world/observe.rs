@@ -96,22 +96,15 @@ impl World {
     pub fn known(&self, watch: &Watch) -> Vec<Key> {
         let kind = watch.scope.kind;
         let global = |name: &Name| Key::global(kind, name.clone());
+        let objects = self.objects.keys().cloned();
         let mut keys: Vec<Key> = match kind {
             _ if watch.subject == Subject::Leftover => self.leftovers.keys().cloned().collect(),
             _ if watch.subject == Subject::LabelUser => self.usage.objects().cloned().collect(),
-            Kind::Deployment | Kind::DaemonSet => self
-                .objects
-                .keys()
-                .chain(self.usage.objects())
-                .chain(self.operators.keys())
-                .cloned()
-                .collect(),
-            Kind::ConfigMap if watch.subject == Subject::UserConfig => {
-                self.user_configs.keys().cloned().collect()
+            _ if watch.subject == Subject::UserConfig => self.user_configs.keys().cloned().collect(),
+            Kind::Deployment | Kind::DaemonSet => {
+                objects.chain(self.usage.objects().chain(self.operators.keys()).cloned()).collect()
             }
-            Kind::ConfigMap => {
-                self.objects.keys().cloned().chain(self.states.keys().map(State::key)).collect()
-            }
+            Kind::ConfigMap => objects.chain(self.states.keys().map(State::key)).collect(),
             Kind::NodeFeatureDiscovery => self.resources.keys().cloned().collect(),
             Kind::CustomResourceDefinition => self.crds.keys().map(global).collect(),
             Kind::Namespace => {
@@ -126,7 +119,7 @@ impl World {
             Kind::NodeFeature => self.feature_versions.keys().chain(self.holds.keys()).cloned().collect(),
             Kind::NodeFeatureRule => self.rules.keys().cloned().collect(),
             Kind::NodeResourceTopology => self.topologies.keys().map(global).collect(),
-            _ => self.objects.keys().cloned().collect(),
+            _ => objects.collect(),
         };
         keys.retain(|key| watch.covers(key));
         keys

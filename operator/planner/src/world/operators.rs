@@ -4,12 +4,11 @@
 //! Deployments, so all agree on the answer without talking to each other.
 
 use jiff::Timestamp;
+use k8s_openapi::api::apps::v1::{Deployment, DeploymentSpec};
 use k8s_openapi::api::core::v1::{Container, EnvVar};
 use nfd_operands::{Key, marks};
-use serde::Deserialize;
 
 use super::World;
-use super::meta::{Meta, Parts};
 
 /// A Deployment of this operator that is meant to run.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -22,38 +21,21 @@ pub struct OperatorDeployment {
     pub operator_group: Option<String>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Spec {
-    replicas: usize,
-    template: Template,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Template {
-    metadata: Meta,
-    spec: PodSpec,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct PodSpec {
-    containers: Vec<Container>,
-}
-
 impl OperatorDeployment {
     /// None for any other Deployment. The Go operator's has the same name, so this goes by the command.
     pub fn read(json: &str) -> serde_json::Result<Option<Self>> {
         if !json.contains(marks::COMMAND) {
             return Ok(None);
         }
-        let Parts::<Spec> { metadata, spec, .. } = serde_json::from_str(json)?;
-        let Template { metadata: pod, spec: PodSpec { containers } } = &spec.template;
+        // Going through a value keeps a second deserializer for every Kubernetes type out of the binary.
+        let Deployment { metadata, spec, .. } = serde_json::from_value(serde_json::from_str(json)?)?;
+        let DeploymentSpec { replicas, template, .. } = spec.unwrap_or_default();
+        let containers = template.spec.unwrap_or_default().containers;
+        let annotation = |key| nfd_operands::annotation(template.metadata.as_ref(), key);
         let is_operator = |container: &&Container| {
             container.command.iter().flatten().next().is_some_and(|command| command == marks::COMMAND)
         };
-        let is_live = spec.replicas > 0 && metadata.deletion_timestamp.is_none();
+        let is_live = replicas > Some(0) && metadata.deletion_timestamp.is_none();
         let Some(container) = containers.iter().find(is_operator).filter(|_| is_live) else {
             return Ok(None);
         };
@@ -61,9 +43,9 @@ impl OperatorDeployment {
         let variable = container.env.iter().flatten().rfind(|variable| variable.name == "WATCH_NAMESPACE");
         let (listed, operator_group) = match (flag(container), variable.and_then(field_path)) {
             (Some(listed), _) => (Some(listed), None),
-            (None, Some("metadata.namespace")) => (Some(&*metadata.namespace), None),
+            (None, Some("metadata.namespace")) => (metadata.namespace.as_deref(), None),
             (None, Some("metadata.annotations['olm.targetNamespaces']")) => {
-                (pod.annotation("olm.targetNamespaces").or(Some("")), pod.annotation("olm.operatorGroup"))
+                (annotation("olm.targetNamespaces").or(Some("")), annotation("olm.operatorGroup"))
             }
             _ if variable.is_some_and(|variable| variable.value_from.is_some()) => (None, None),
             _ => (variable.and_then(|variable| variable.value.as_deref()).or(Some("")), None),
@@ -72,7 +54,7 @@ impl OperatorDeployment {
             listed.split(',').map(str::trim).filter(|name| !name.is_empty()).map(Into::into).collect()
         };
         Ok(Some(Self {
-            created: metadata.creation_timestamp,
+            created: metadata.creation_timestamp.map(|time| time.0).unwrap_or_default(),
             watch_namespaces: listed.map(names),
             operator_group: operator_group.map(Into::into),
         }))

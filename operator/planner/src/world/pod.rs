@@ -1,11 +1,11 @@
 //! NFD's pods, and those that could not be created.
 
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::core::v1::Event;
+use k8s_openapi::api::core::v1::{Affinity, Event};
 use nfd_operands::{Component, Kind, Name, marks};
 use serde::Deserialize;
 
-use super::affinity::Affinity;
+use super::affinity;
 use super::interner::Interner;
 use super::meta::{Parts, condition, holds};
 use super::pod_fault::{PodFault, Status};
@@ -108,7 +108,7 @@ impl Pod {
         Some(Self {
             pending_since: deleted.or(creating),
             workload: names.text(workload_of(&owner.kind, &owner.name)),
-            node: spec.affinity.node(&spec.node_name).map(|node| names.text(node)),
+            node: affinity::node(&spec.node_name, &spec.affinity).map(|node| names.text(&node)),
             template: names.text(metadata.annotation(marks::TEMPLATE_HASH).unwrap_or_default()),
             config_map: spec
                 .volumes

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use nfd_crds::{Spec, Status};
+use nfd_crds::{Condition, Spec, Status};
 use nfd_operands::{Component, Context, Diagnostic, Field, Key, Kind, Name, Policy, render, validate};
 use serde::Deserialize;
 use serde_json::Value;
@@ -129,9 +129,12 @@ impl Resource {
         })
     }
 
-    /// Whether its status is older than its [`RETRY_ANNOTATION`], which does not raise the generation.
-    pub fn awaits_retry(&self) -> bool {
-        self.retry.is_some() && self.retry != self.status.last_handled_retry
+    /// Its Stalled condition, unless that is older than the spec, or than the [`RETRY_ANNOTATION`], which does
+    /// not raise the generation.
+    pub fn stalled(&self) -> Option<&Condition> {
+        let is_current = self.status.observed_generation >= self.generation
+            && (self.retry.is_none() || self.retry == self.status.last_handled_retry);
+        self.status.condition("Stalled").filter(|it| is_current && it.status == "True")
     }
 
     /// The ConfigMaps that its spec refers to.

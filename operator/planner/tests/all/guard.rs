@@ -1,8 +1,10 @@
 //! What the label guard holds, and what lifts it.
 
 use anyhow::Result;
+use nfd_operands::Kind;
 use nfd_planner::state::{Guarded, WantedBy};
-use nfd_planner::world::{Labels, Node, Survey};
+use nfd_planner::usage::Usage;
+use nfd_planner::world::{Labels, Node};
 use serde_json::{Value, json};
 
 use crate::fleet::{Fleet, LABEL};
@@ -67,7 +69,7 @@ fn a_label_that_is_no_longer_protected_may_go_unless_the_spec_is_invalid() -> Re
 #[test]
 fn the_state_fits_in_a_config_map_whatever_pods_select_on() -> Result<()> {
     let mut fleet = Fleet::new(json!({}))?;
-    let (mut survey, long) = (Survey::new(), "x".repeat(55));
+    let (mut usage, long) = (Usage::default(), "x".repeat(55));
     for index in 0..5000 {
         let name = format!("{long}.{long}-{index}");
         let labels = Labels([format!("{LABEL}=true").into()].into());
@@ -78,9 +80,9 @@ fn the_state_fits_in_a_config_map_whatever_pods_select_on() -> Result<()> {
         let terms = json!({"nodeSelectorTerms": [{"matchExpressions": [required]}]});
         let affinity = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}});
         let pod = json!({"metadata": {"namespace": long, "name": name}, "spec": {"nodeName": name, "affinity": affinity}});
-        fleet.world.survey_page(&mut survey, &json!({"items": [pod]}).to_string())?;
+        usage.add(Kind::Pod, &pod.to_string())?;
     }
-    fleet.world.survey = Some(Ok(survey));
+    fleet.world.survey = Some(Ok(usage.survey(&fleet.world.nodes)));
     fleet.edit(risky_edit(json!({})))?;
     assert!(
         fleet.world.state("nfd").is_some_and(|state| state.change.is_some() && state.text().len() < 800_000)

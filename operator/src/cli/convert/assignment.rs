@@ -2,7 +2,9 @@
 
 use nfd_config::excerpt;
 use nfd_config::yaml::Limits;
-use serde_json::{Value, json};
+use serde_json::Value;
+
+use super::tree;
 
 enum Step {
     Key(String),
@@ -20,12 +22,7 @@ pub fn apply(values: &mut Value, name: &str, value: Value) -> Result<Vec<String>
     let mut slot = values;
     for step in &steps {
         slot = match step {
-            Step::Key(key) => {
-                if !slot.is_object() {
-                    *slot = json!({});
-                }
-                &mut slot[key]
-            }
+            Step::Key(key) => tree::slot(slot, key),
             Step::Index(index) => {
                 let mut items = if let Value::Array(items) = slot.take() { items } else { Vec::new() };
                 items.extend((items.len() == *index).then_some(Value::Null));

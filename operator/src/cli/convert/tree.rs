@@ -29,15 +29,16 @@ pub fn take(tree: &mut Value, path: &str) -> Option<Value> {
     }
 }
 
-/// Replaces any value along the path that is not a mapping.
+/// The value under a key, which is added if it is missing. A node that is not a mapping is replaced by one.
+pub fn slot<'a>(node: &'a mut Value, key: &str) -> &'a mut Value {
+    if !node.is_object() {
+        *node = json!({});
+    }
+    &mut node[key]
+}
+
 pub fn put(tree: &mut Value, path: &str, value: impl Into<Value>) {
-    let slot = path.split('.').fold(tree, |node, step| {
-        if !node.is_object() {
-            *node = json!({});
-        }
-        &mut node[step]
-    });
-    *slot = value.into();
+    *path.split('.').fold(tree, slot) = value.into();
 }
 
 /// Merges `over` into `base`. Mappings are merged; anything else, null too, replaces.

@@ -132,13 +132,8 @@ impl Client for KubeClient {
 
 impl KubeClient {
     pub fn new(api: Api, shared: Rc<Shared>) -> Self {
-        Self {
-            watches: Watches::new(api.client.clone(), shared.cache.clone()),
-            api,
-            shared,
-            survey: None,
-            evaluation: None,
-        }
+        let watches = Watches::new(api.client.clone(), shared.cache.clone());
+        Self { api, shared, watches, survey: None, evaluation: None }
     }
 
     /// Runs a task in the background, and triggers a reconcile when it ends.

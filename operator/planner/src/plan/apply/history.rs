@@ -70,8 +70,8 @@ impl AppliedResult {
 pub struct WriteHistory {
     attempts: BTreeMap<Key, Attempts>,
     applied: BTreeMap<Key, AppliedResult>,
-    reported: BTreeMap<Key, Timestamp>,
-    statuses: BTreeMap<Key, Report>,
+    /// When each resource's status was last written, and with what.
+    reported: BTreeMap<Key, (Timestamp, Option<Report>)>,
     last_hold_write: Timestamp,
 }
 
@@ -110,20 +110,19 @@ impl WriteHistory {
 
     /// Notes that a resource's status was written.
     pub fn record_report(&mut self, resource: &Key, now: Timestamp) {
-        self.reported.retain(|_, at| now < after(*at, FORGOTTEN_AFTER));
-        self.reported.insert(resource.clone(), now);
+        self.reported.retain(|_, (at, _)| now < after(*at, FORGOTTEN_AFTER));
+        self.reported.insert(resource.clone(), (now, None));
     }
 
     /// The same, and also notes what was written.
     pub fn record_status(&mut self, report: &Report, now: Timestamp) {
         self.record_report(&report.key, now);
-        self.statuses.retain(|key, _| self.reported.contains_key(key));
-        self.statuses.insert(report.key.clone(), report.clone());
+        self.reported.insert(report.key.clone(), (now, Some(report.clone())));
     }
 
     /// Whether this very write has succeeded and changed nothing, as when an older CRD drops a field.
     pub(in crate::plan) fn has_written(&self, Report { key, version, status, .. }: &Report) -> bool {
-        self.statuses.get(key).is_some_and(|last| last.version == *version && last.status == *status)
+        matches!(self.reported.get(key), Some((_, Some(it))) if it.version == *version && it.status == *status)
     }
 
     pub(in crate::plan) fn last_hold_write(&self) -> Timestamp {
@@ -131,7 +130,7 @@ impl WriteHistory {
     }
 
     pub(in crate::plan) fn last_report(&self, resource: &Key) -> Option<Timestamp> {
-        self.reported.get(resource).copied()
+        self.reported.get(resource).map(|(at, _)| *at)
     }
 
     pub(in crate::plan) fn attempts_of(&self, action: &Action) -> Option<&Attempts> {

@@ -1,7 +1,6 @@
 //! Why a pod is not waited for. A large cluster always has a few nodes that would fail any revision.
 
 use std::collections::BTreeSet;
-use std::fmt;
 
 use jiff::Timestamp;
 use nfd_operands::Name;
@@ -10,20 +9,24 @@ use super::pod_index::Entry;
 use crate::state::Canary;
 use crate::world::PodFault;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, strum::Display)]
 pub enum Excuse<'a> {
+    #[strum(to_string = "it is down")]
     NodeDown,
-    /// The node has this condition, for which its kubelet rejects new pods.
-    Pressure(&'a str),
-    /// The kubelet has ended the pod for the node's own sake, with these words.
-    Evicted(&'a str),
+    /// The node is under pressure, or its kubelet has ended the pod for the node's own sake, in these words.
+    #[strum(to_string = "{0}")]
+    NodeUnwell(&'a str),
     /// The kubelet has refused the pod, with these words.
+    #[strum(to_string = "{0}")]
     Rejected(&'a str),
+    #[strum(to_string = "its pod is stuck in ContainerCreating")]
     StuckCreating,
+    #[strum(to_string = "its pod is stuck terminating")]
     StuckTerminating,
-    /// The last good revision fails on this node too.
+    #[strum(to_string = "its pod fails with the last good revision too")]
     Failing,
     /// The node joined while the change was under way.
+    #[strum(to_string = "it has just joined")]
     Joined,
 }
 
@@ -51,8 +54,8 @@ impl<'a> Excuse<'a> {
         let (name, node) = pod.node.as_ref().zip(node).filter(|_| !pod.is_ready || pod.is_deleted)?;
         let fault = pod.fault.as_deref();
         Some(match (&node.pressure, fault) {
-            (Some(condition), _) => Self::Pressure(condition),
-            (_, Some(fault @ PodFault::Rejected(cause))) if fault.is_the_nodes() => Self::Evicted(cause),
+            (Some(condition), _) => Self::NodeUnwell(condition),
+            (_, Some(fault @ PodFault::Rejected(cause))) if fault.is_the_nodes() => Self::NodeUnwell(cause),
             (_, Some(PodFault::Rejected(cause))) => Self::Rejected(cause),
             _ if is_stuck && pod.is_deleted => Self::StuckTerminating,
             _ if is_stuck => Self::StuckCreating,
@@ -69,18 +72,5 @@ impl<'a> Excuse<'a> {
     /// Whether the pod's template could be the cause. If no node runs that template well, it is.
     pub fn may_be_the_templates(self) -> bool {
         matches!(self, Self::Rejected(_) | Self::StuckCreating | Self::Failing)
-    }
-}
-
-impl fmt::Display for Excuse<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::NodeDown => "it is down",
-            Self::Pressure(cause) | Self::Evicted(cause) | Self::Rejected(cause) => cause,
-            Self::StuckCreating => "its pod is stuck in ContainerCreating",
-            Self::StuckTerminating => "its pod is stuck terminating",
-            Self::Failing => "its pod fails with the last good revision too",
-            Self::Joined => "it has just joined",
-        })
     }
 }

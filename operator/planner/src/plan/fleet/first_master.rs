@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use nfd_operands::{Component, Key, Name, Operand, Revision, marks};
+use nfd_operands::{Component, Key, Name, Operand, Revision};
 
 use crate::plan::status::verdict::{Reason, Verdict};
 use crate::plan::takeover::LABELLERS;
@@ -37,10 +37,8 @@ pub fn obstacle(
     let has_run = |component| {
         good.and_then(|good| good.workloads_of(component).next()).is_some_and(|(_, it)| !it.is_predecessors())
     };
-    let is_running = ctx.world.objects.get(&master.workload.key).is_some_and(|live| {
-        let annotations = &live.body["spec"]["template"]["metadata"]["annotations"];
-        live.progress.desired > 0 && annotations[marks::TEMPLATE_HASH].is_string()
-    });
+    let live = ctx.world.objects.get(&master.workload.key);
+    let is_running = live.is_some_and(|live| live.progress.desired > 0 && live.template_hash().is_some());
     let is_stopped = master.workload.body["spec"]["replicas"] == 0;
     if LABELLERS.into_iter().all(has_run) || is_running || is_stopped || master.is_predecessors() {
         return None;

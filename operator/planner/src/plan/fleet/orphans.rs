@@ -46,10 +46,7 @@ pub fn plan(ctx: PlanContext, state: &mut State, plan: &mut ResourcePlan) -> Vec
         let mark = |orphan: &Orphan| (orphan.key.name.clone(), orphan.since.as_second());
         marks.insert(component, orphans.iter().map(mark).collect());
 
-        let (due, spared) = judge(ctx, component, &coverage, orphans, plan);
-        for (reason, orphans) in spared.iter().filter(|(_, orphans)| !orphans.is_empty()) {
-            warn(ctx, component, reason, orphans, plan);
-        }
+        let due = judge(ctx, component, &coverage, orphans, plan);
         let due = due.into_iter().filter(|_| coverage.is_settled).take(MAX_DELETIONS);
         deletions.extend(due.map(|orphan| Action::Delete { key: orphan.key, uid: orphan.uid.clone() }));
     }
@@ -94,65 +91,40 @@ fn is_anothers(ctx: PlanContext, feature: &NodeFeature) -> bool {
     owner.is_some_and(|(key, live)| !ctx.world.may_manage(ctx.resource, key, live))
 }
 
-/// Why an orphan is not removed now.
-enum KeepReason {
-    Policy,
-    InvalidSpec,
-    /// Nobody has confirmed the orphans that were found until then.
-    TooMany(Timestamp),
-    KeptAwayByNfd,
-    GracePeriod,
-    InUse,
-}
-
-impl KeepReason {
-    fn explain(&self, Key { namespace, name, .. }: &Key) -> String {
-        match self {
-            Self::Policy => "spec.orphans.policy says to keep them".into(),
-            Self::InvalidSpec => "they are kept while the spec is invalid".into(),
-            Self::TooMany(until) => format!(
-                "that is over a tenth of the nodes, so none is removed. Check the selector, or run `kubectl -n {namespace} annotate --overwrite nfd {name} {CONFIRM_ANNOTATION}={until}`"
-            ),
-            Self::KeptAwayByNfd => {
-                "they are kept, since NFD's own taint or label keeps the worker away and would only come back"
-                    .into()
-            }
-            Self::GracePeriod => "they are removed after spec.orphans.gracePeriod".into(),
-            Self::InUse => {
-                "they are kept while a pod selects on them or spec.rollout.protectedLabels names them".into()
-            }
-        }
-    }
-}
-
-/// What spares all of a component's orphans at once.
-fn reason_to_keep_all(ctx: PlanContext, is_meant: bool, orphans: &[Orphan]) -> Option<KeepReason> {
+/// Why all of a component's orphans are spared at once, if they are.
+fn reason_to_keep_all(ctx: PlanContext, is_meant: bool, orphans: &[Orphan]) -> Option<String> {
     if !ctx.policy().orphans.deletes {
-        return Some(KeepReason::Policy);
+        return Some("spec.orphans.policy says to keep them".into());
     }
     // What is invalid may be the very setting that would keep them.
     if ctx.resource.desired.revision.is_none() {
-        return Some(KeepReason::InvalidSpec);
+        return Some("they are kept while the spec is invalid".into());
     }
     // A typo in a selector must not strip a fleet.
     let is_many = orphans.len() > 1 && orphans.len() * 10 > ctx.world.nodes.len();
     let newest = orphans.iter().map(|orphan| orphan.since).max()?;
-    (is_many && !is_meant && ctx.resource.confirmed_until < Some(newest))
-        .then_some(KeepReason::TooMany(newest))
+    let Key { namespace, name, .. } = &ctx.resource.key;
+    (is_many && !is_meant && ctx.resource.confirmed_until < Some(newest)).then(|| {
+        format!(
+            "that is over a tenth of the nodes, so none is removed. Check the selector, or run \
+             `kubectl -n {namespace} annotate --overwrite nfd {name} {CONFIRM_ANNOTATION}={newest}`"
+        )
+    })
 }
 
-/// The orphans whose time has come, and why the others are spared.
+/// Returns the orphans whose time has come, and warns of the others with the reason why they are spared.
 fn judge<'a>(
     ctx: PlanContext<'a>,
     component: Component,
     coverage: &Coverage<'a>,
     orphans: Vec<Orphan<'a>>,
     plan: &mut ResourcePlan,
-) -> (Vec<Orphan<'a>>, Vec<(KeepReason, Vec<Orphan<'a>>)>) {
+) -> Vec<Orphan<'a>> {
     let is_labels = component == Component::Worker;
     // Switching the updater off is no typo.
     if let Some(reason) = reason_to_keep_all(ctx, !is_labels && coverage.is_switched_off(), &orphans) {
-        return (Vec::new(), vec![(reason, orphans)]);
+        warn(component, &orphans, &reason, plan);
+        return Vec::new();
     }
     let is_kept_away_by_nfd = |orphan: &Orphan| {
         is_labels
@@ -165,29 +137,21 @@ fn judge<'a>(
         orphans.into_iter().partition(|orphan| plan.has_passed(ctx, orphan.since, grace));
     let (due, in_use) =
         if is_labels && !due.is_empty() { split_by_use(ctx, due, plan) } else { (due, Vec::new()) };
-    (
-        due,
-        vec![
-            (KeepReason::KeptAwayByNfd, own_doing),
-            (KeepReason::GracePeriod, waiting),
-            (KeepReason::InUse, in_use),
-        ],
-    )
+    let fate = "they are kept, since NFD's own taint or label keeps the worker away and would only come back";
+    warn(component, &own_doing, fate, plan);
+    warn(component, &waiting, "they are removed after spec.orphans.gracePeriod", plan);
+    let fate = "they are kept while a pod selects on them or spec.rollout.protectedLabels names them";
+    warn(component, &in_use, fate, plan);
+    due
 }
 
-fn warn(
-    ctx: PlanContext,
-    component: Component,
-    why: &KeepReason,
-    orphans: &[Orphan],
-    plan: &mut ResourcePlan,
-) {
+fn warn(component: Component, orphans: &[Orphan], fate: &str, plan: &mut ResourcePlan) {
     let (reason, what) = match component {
+        _ if orphans.is_empty() => return,
         Component::Worker => (WarningReason::OrphanedNodes, "labels"),
         _ => (WarningReason::OrphanedTopology, "topology objects"),
     };
-    let (nodes, fate) =
-        (some_of(orphans.iter().map(|orphan| &orphan.key.name)), why.explain(&ctx.resource.key));
+    let nodes = some_of(orphans.iter().map(|orphan| &orphan.key.name));
     plan.warn(reason, format!("{component} no longer runs on {nodes}, so their {what} go stale; {fate}"));
 }
 

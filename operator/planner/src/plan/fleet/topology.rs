@@ -29,7 +29,7 @@ pub fn plan(ctx: PlanContext, state: &mut State, plan: &mut ResourcePlan) -> Vec
         state.updaters = Updaters::default();
         return Vec::new();
     };
-    plan.topology = summary(ctx);
+    plan.status.topology = summary(ctx);
     if state.change.is_some() || ctx.world.is_blind || ctx.world.is_blind_to_topologies {
         return Vec::new();
     }

@@ -6,7 +6,7 @@
 mod hold;
 mod report;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ use crate::evaluation::{Evaluation, NodeRequest, Request};
 use crate::forecast::POOLS;
 use crate::state::State;
 use crate::usage::{InUse, NodeView};
-use crate::world::{FeatureVersion, Hold, Node, Rule, shared};
+use crate::world::{FeatureVersion, Hold, Node, Pool, Rule};
 
 /// Nodes are evaluated, and holds written, this many at a time with a pause between, at the master's own rate.
 const BATCH: usize = 25;
@@ -97,7 +97,7 @@ impl<'a> Labels<'a> {
             ctx.world.holds_in(ctx.namespace()).map(|(node, _, hold)| (node, hold)).collect();
         let held_keys = holds.values().flat_map(|hold| hold.labels.keys()).map(|key| &**key);
         let in_use = InUse::with_keys(&ctx.world.usage, ctx.world.nodes.values(), held_keys);
-        let mut keys = HashSet::new();
+        let mut keys = Pool::<str>::default();
         let watched = ctx.world.nodes.iter().filter_map(|(name, node)| {
             let hold = holds.get(&**name).copied();
             // A held label counts also while the master has not put it back.
@@ -135,7 +135,7 @@ impl<'a> Labels<'a> {
                     name.clone(),
                 ));
                 let pool = report.and_then(|report| WorkloadId::pool_named(report.workload.as_ref()?));
-                let in_use = wanted.into_iter().map(|(key, user)| (shared(&mut keys, key), user)).collect();
+                let in_use = wanted.into_iter().map(|(key, user)| (keys.share(key), user)).collect();
                 (name, Watched { in_use, hold, pool, ..Watched::default() })
             })
         });

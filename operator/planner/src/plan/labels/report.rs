@@ -9,9 +9,10 @@ use strum::Display;
 
 use super::{Labels, Watched};
 use crate::evaluation::Finding;
+use crate::plan::status::subject_of;
 use crate::plan::{PlanContext, ResourcePlan, WarningReason, count};
 use crate::state::{Mode, State};
-use crate::text::some_of;
+use crate::text::{counted, some_of};
 
 const MAX_LISTED: usize = 20;
 /// Of each kind, so many get a warning of their own. `status.labels` has more.
@@ -64,7 +65,7 @@ pub fn describe(labels: &Labels, state: &State, plan: &mut ResourcePlan) {
         nodes.dedup();
         let (number, explain) =
             (nodes.len(), format!("`nfd-operator explain {} {key}`", some_of(nodes.first())));
-        let nodes = format!("{number} {} ({})", if number == 1 { "node" } else { "nodes" }, some_of(nodes));
+        let nodes = format!("{} ({})", counted(number, "node"), some_of(nodes));
         let (reason, message) = match state {
             LabelState::Gone => (
                 WarningReason::LabelGone,
@@ -86,7 +87,7 @@ pub fn describe(labels: &Labels, state: &State, plan: &mut ResourcePlan) {
         if *warnings <= MAX_WARNED {
             plan.warn(reason, message);
         }
-        plan.labels.push(LabelStatus {
+        plan.status.labels.push(LabelStatus {
             key: key.to_string(),
             state: state.to_string(),
             nodes: count(number),
@@ -99,12 +100,9 @@ pub fn describe(labels: &Labels, state: &State, plan: &mut ResourcePlan) {
 /// Until each node has been evaluated, as after a restart, the status stays. Otherwise alerts would end
 /// and begin again, and Events would repeat.
 fn repeat_status(ctx: PlanContext, plan: &mut ResourcePlan) {
-    use WarningReason::{LabelGone, LabelHeld, LabelNotHeld, RuleFails};
-    let status = &ctx.resource.status;
-    (plan.labels, plan.failing_rules) = (status.labels.clone(), status.failing_rules.clone());
-    let reasons =
-        [LabelGone, LabelHeld, LabelNotHeld, RuleFails].map(|reason| reason.about(String::new()).reason);
-    plan.warnings.extend(status.warnings.iter().filter(|warning| reasons.contains(&warning.reason)).cloned());
+    let (old, new) = (&ctx.resource.status, &mut plan.status);
+    (new.labels, new.failing_rules) = (old.labels.clone(), old.failing_rules.clone());
+    new.warnings.extend(old.warnings.iter().filter(|warning| subject_of(warning).1.is_some()).cloned());
 }
 
 fn trouble(
@@ -159,8 +157,8 @@ fn describe_rules(labels: &Labels, plan: &mut ResourcePlan) {
     let exists = |name: &str| labels.ctx.world.rules.values().any(|rule| rule.object.name == name);
     let failing = samples.flat_map(|it| it.findings.failing_rules()).filter(|it| exists(&it.object));
     let failing: BTreeMap<_, _> = failing.map(|it| ((it.object.clone(), it.rule.clone()), it)).collect();
-    plan.failing_rules = failing.into_values().take(MAX_LISTED).collect();
-    for failing in plan.failing_rules.clone().iter().take(MAX_WARNED) {
+    plan.status.failing_rules = failing.into_values().take(MAX_LISTED).collect();
+    for failing in plan.status.failing_rules.clone().iter().take(MAX_WARNED) {
         let message = format!(
             "{}/{} fails, so the master skips that rule and all its labels: {}. Correct the NodeFeatureRule; `nfd-operator check` reads it",
             failing.object, failing.rule, failing.error

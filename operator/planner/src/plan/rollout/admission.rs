@@ -65,10 +65,8 @@ pub fn admit<'a>(
             Some(ForecastRequest { namespace, before: before.cloned(), after: goal.clone(), policy, inputs });
     }
     // An operator that has restarted keeps to its verdict until it has a new one.
-    let stalled = ctx.resource.status.condition("Stalled").filter(|_| refusal.is_none());
-    let is_current =
-        ctx.resource.status.observed_generation == ctx.resource.generation && !ctx.resource.awaits_retry();
-    let earlier = stalled.filter(|it| is_current && it.reason == Reason::LabelLost.as_str());
+    let earlier =
+        ctx.resource.stalled().filter(|it| refusal.is_none() && it.reason == Reason::LabelLost.as_str());
     plan.verdicts.extend(earlier.map(|it| Verdict::stalled(Reason::LabelLost, &it.message)));
     None
 }

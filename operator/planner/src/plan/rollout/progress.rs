@@ -35,7 +35,7 @@ pub fn describe(ctx: PlanContext, state: &State, plan: &mut ResourcePlan) {
     plan.is_moving = !is_overdue
         && !ctx.world.is_blind
         && change.is_some_and(|change| change.mode != Mode::Install && change.stop.is_none());
-    plan.rollout = state.current().map(|current| RolloutStatus {
+    plan.status.rollout = state.current().map(|current| RolloutStatus {
         revision: current.id.to_string(),
         stage: change.and_then(Change::stage).map(|stage| stage.to_string()),
         canaries: change

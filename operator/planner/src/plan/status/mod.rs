@@ -63,14 +63,9 @@ pub(super) fn report(ctx: PlanContext, plan: &mut ResourcePlan) -> Option<Report
         observed_generation: resource.generation,
         last_handled_retry: resource.retry.clone(),
         conditions: conditions(&verdict, plan, ctx),
-        rollout: plan.rollout.take(),
         nodes: nodes(plan),
-        topology: std::mem::take(&mut plan.topology),
-        version: plan.version.take(),
-        components: std::mem::take(&mut plan.components),
-        labels: std::mem::take(&mut plan.labels),
-        failing_rules: std::mem::take(&mut plan.failing_rules),
-        warnings: bounded(std::mem::take(&mut plan.warnings)),
+        warnings: bounded(std::mem::take(&mut plan.status.warnings)),
+        ..std::mem::take(&mut plan.status)
     };
     if status == *old {
         return None;
@@ -90,7 +85,7 @@ fn nodes(plan: &mut ResourcePlan) -> Option<NodesStatus> {
         orphaned_labels: orphans(Component::Worker),
         orphaned_topology: orphans(Component::TopologyUpdater),
         stale_topology: count(plan.stale_topologies),
-        ..plan.nodes.take()?
+        ..plan.status.nodes.take()?
     })
 }
 
@@ -158,7 +153,7 @@ fn differs_beyond_counts(old: &Status, new: &Status) -> bool {
 }
 
 /// A warning's reason, and the label or rule that its message starts with.
-fn subject_of(Warning { reason, message }: &Warning) -> (&str, Option<&str>) {
+pub(super) fn subject_of(Warning { reason, message }: &Warning) -> (&str, Option<&str>) {
     use WarningReason::{LabelGone, LabelHeld, LabelNotHeld, RuleFails};
     let has_subject = [LabelGone, LabelHeld, LabelNotHeld, RuleFails].iter().any(|it| it.as_str() == reason);
     (reason, message.split(' ').next().filter(|_| has_subject))

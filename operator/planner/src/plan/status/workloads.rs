@@ -19,7 +19,7 @@ pub fn judge(ctx: PlanContext, state: &State, plan: &mut ResourcePlan) {
     let mut excused = BTreeMap::new();
     for (id, operand) in state.workloads() {
         let health = Health::of(ctx, operand);
-        plan.components.insert(id.field(), health.status());
+        plan.status.components.insert(id.field(), health.status());
         let since = change.filter(|_| !may_stall).map_or(Timestamp::MIN, |change| change.since);
         plan.verdicts.extend(health.refusal(ctx, since));
         failing_pods(ctx, &health, may_stall, plan);
@@ -44,8 +44,8 @@ pub fn judge(ctx: PlanContext, state: &State, plan: &mut ResourcePlan) {
     let is_predecessors =
         |good: &StoredRevision| good.revision.workloads().any(|(_, it)| it.is_predecessors());
     plan.is_available = state.good.as_ref().map_or(change.is_none(), is_predecessors) && are_available(ctx);
-    plan.warnings.extend(state.notices.iter().cloned());
-    plan.version = state.good.as_ref().and_then(|good| good.revision.version()).map(Into::into);
+    plan.status.warnings.extend(state.notices.iter().cloned());
+    plan.status.version = state.good.as_ref().and_then(|good| good.revision.version()).map(Into::into);
 }
 
 /// Whether the resource controls a master and workers that have available pods.
