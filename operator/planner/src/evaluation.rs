@@ -41,7 +41,7 @@ pub struct NodeRequest {
 }
 
 /// What NFD makes of one node without the hold.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Evaluation {
     /// A hash of all that it depends on.
     pub(crate) inputs: u64,

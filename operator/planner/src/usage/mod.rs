@@ -52,6 +52,7 @@ pub struct User {
 pub struct Usage {
     /// By the node that they are bound to. Templates and pending pods are under the empty name.
     users: BTreeMap<Name, Vec<User>>,
+    /// Where each watched user is. A survey removes none, and so does without.
     nodes: HashMap<Key, Name>,
     /// The workloads that have a pod on each node, with the taints that they tolerate.
     running: BTreeMap<Name, Vec<Arc<read::Running>>>,
@@ -79,11 +80,12 @@ impl Usage {
     ) -> Option<(Name, Arc<Needs>)> {
         let needs = self.shared_needs.share(Some(needs).filter(Needs::may_concern_nfd)?);
         let (node, key) = (self.names.share(node), Key { namespace: self.names.share(key.namespace), ..key });
-        let user = User { name: self.names.share(name), object: Some(key.clone()), needs: needs.clone() };
+        let user = User { name: self.names.share(name), object: Some(key), needs: needs.clone() };
         // The order must not depend on events, since status names the first user.
-        let users = self.users.entry(node.clone()).or_insert_with(|| Vec::with_capacity(1));
+        let users = self.users.entry(node.clone()).or_default();
+        // Most nodes have one or two, and a list would make room for four.
+        users.reserve_exact(1);
         users.insert(users.partition_point(|other| other.object < user.object), user);
-        self.nodes.insert(key, node.clone());
         Some((node, needs))
     }
 
@@ -103,7 +105,8 @@ impl Usage {
             }
             Some((node, old.needs))
         });
-        let new = found.and_then(|found| self.insert(found));
+        let new = found.and_then(|found| self.insert(read::Found { key: key.clone(), ..found }));
+        self.nodes.extend(new.iter().map(|(node, _)| (key.clone(), node.clone())));
         if new == old || key.kind != Kind::Pod {
             self.template_changes += u64::from(new != old);
             return Ok(new != old);

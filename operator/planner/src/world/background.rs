@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use nfd_operands::{Key, Kind};
 
 use super::World;
+use super::observe::replace;
 use crate::evaluation::Evaluation;
 use crate::surveyor::Findings;
 
@@ -48,7 +49,7 @@ impl World {
         for (key, mut evaluation) in evaluations.into_iter().flatten() {
             evaluation.findings = self.names.findings.share(evaluation.findings);
             let evaluation = evaluation.following(self.evaluations.get(&key));
-            self.evaluations.insert(key, evaluation);
+            replace(&mut self.evaluations, key, Some(evaluation));
         }
         self.evaluations.retain(|key, _| self.nodes.contains_key(&key.name));
     }

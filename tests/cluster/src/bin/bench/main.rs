@@ -2,6 +2,7 @@
 
 mod figures;
 mod fleet;
+mod hold;
 mod objects;
 mod plan;
 mod recovery;
@@ -44,6 +45,12 @@ struct Flags {
     /// Leave out recovery from faults, and the soak of 1,000 edits
     #[arg(long)]
     skip_recovery: bool,
+    /// Leave out `nfd-operator plan`
+    #[arg(long)]
+    skip_plan: bool,
+    /// Leave out the upgrade
+    #[arg(long)]
+    skip_upgrade: bool,
     /// Leave each fleet running after it is measured, until Enter is pressed, for profiling
     #[arg(long)]
     keep: bool,
@@ -85,7 +92,7 @@ async fn measure(subject: &Subject, flags: &Flags) -> Result<Figures> {
     figures.add("Binary, MiB", std::fs::metadata(&subject.binary)?.len() as f64 / f64::from(1 << 20));
     for nodes in &flags.nodes {
         let fleet = Fleet::start(*nodes).await?;
-        let outcome = scale::measure(subject, &fleet, &mut figures).await;
+        let outcome = scale::measure(subject, &fleet, flags, &mut figures).await;
         if flags.keep {
             eprintln!(
                 "{outcome:?}; the cluster is in {}. Press Enter to go on",

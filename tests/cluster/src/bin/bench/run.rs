@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use crate::Subject;
 
 const NAMESPACE: &str = Operator::NAMESPACE;
+pub const PATIENCE: Duration = Duration::from_hours(1);
 const WRITE_PATIENCE: Duration = Duration::from_mins(15);
 
 const CRDS: [&str; 3] = [

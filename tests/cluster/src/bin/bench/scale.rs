@@ -7,14 +7,12 @@ use jiff::Timestamp;
 use nfd_test_cluster::{AuditEntry, Operator, eventually_within};
 use serde_json::json;
 
-use crate::Subject;
 use crate::figures::{Figures, median};
 use crate::fleet::Fleet;
-use crate::run::{Run, image};
+use crate::run::{PATIENCE, Run, image};
+use crate::{Flags, Subject, hold};
 
-const PATIENCE: Duration = Duration::from_hours(1);
-
-pub async fn measure(subject: &Subject, fleet: &Fleet, figures: &mut Figures) -> Result<()> {
+pub async fn measure(subject: &Subject, fleet: &Fleet, flags: &Flags, figures: &mut Figures) -> Result<()> {
     let mut run = Run::prepare(&fleet.cluster, subject).await?;
     let mut add = |name: &str, value| figures.add(format!("{} nodes: {name}", fleet.nodes), value);
     fleet.add_rules().await?;
@@ -39,11 +37,19 @@ pub async fn measure(subject: &Subject, fleet: &Fleet, figures: &mut Figures) ->
     add("peak memory before the upgrade, MiB", run.peak_mib()?);
 
     // The Go operator has neither the hold nor `plan`.
-    if run.edit(json!({"labelHold": {"enabled": true}})).await? {
-        hold(&run, fleet, |name, value| add(&format!("hold, {name}"), value)).await?;
+    let holds = run.edit(json!({"labelHold": {"enabled": true}})).await?;
+    if holds {
+        hold::measure(&run, fleet, |name, value| add(&format!("hold, {name}"), value)).await?;
+    }
+    if holds && !flags.skip_plan {
         crate::plan::measure(&subject.binary, fleet, &mut add).await?;
+    }
+    if flags.skip_upgrade {
+        return Ok(());
+    }
+    if holds {
         run.edit(json!({"labelHold": null})).await?;
-        await_holds(&run, "delete", fleet).await?;
+        hold::await_writes(&run, "delete", fleet).await?;
         start(&mut run).await?;
     }
     upgrade(&run, subject, add).await
@@ -54,27 +60,6 @@ async fn start(run: &mut Run<'_>) -> Result<()> {
     run.operator.spawn()?;
     let is_ready = async || Ok((run.operator.probe("/readyz").await?.0 == 200).then_some(()));
     eventually_within(PATIENCE, "the operator is ready", is_ready).await
-}
-
-async fn hold(run: &Run<'_>, fleet: &Fleet, mut add: impl FnMut(&str, f64)) -> Result<()> {
-    let clock = Instant::now();
-    await_holds(run, "create", fleet).await?;
-    add("until every node has one, s", clock.elapsed().as_secs_f64());
-    at_rest(run, fleet, |name, value| add(&format!("at rest, {name}"), value)).await?;
-    let writes = run.operator.writes().await?.into_iter().filter(|write| write.resource == "nodefeatures");
-    add("writes for each node", writes.count() as f64 / fleet.nodes as f64);
-    add("peak memory, MiB", run.peak_mib()?);
-    Ok(())
-}
-
-async fn await_holds(run: &Run<'_>, verb: &str, fleet: &Fleet) -> Result<()> {
-    let is_done = async || {
-        tokio::time::sleep(Duration::from_secs(10)).await;
-        let writes = run.operator.writes().await?;
-        let holds = writes.iter().filter(|write| write.resource == "nodefeatures" && write.verb == verb);
-        Ok((holds.count() >= fleet.nodes).then_some(()))
-    };
-    eventually_within(PATIENCE, "every node's hold is written", is_done).await
 }
 
 async fn upgrade(run: &Run<'_>, subject: &Subject, mut add: impl FnMut(&str, f64)) -> Result<()> {
@@ -125,7 +110,7 @@ async fn restarts(run: &mut Run<'_>) -> Result<f64> {
     Ok(median(seconds))
 }
 
-async fn at_rest(run: &Run<'_>, fleet: &Fleet, mut add: impl FnMut(&str, f64)) -> Result<()> {
+pub async fn at_rest(run: &Run<'_>, fleet: &Fleet, mut add: impl FnMut(&str, f64)) -> Result<()> {
     run.await_silence().await?;
     let (since, cpu, bytes) = (Timestamp::now(), run.operator.cpu_seconds()?, run.proxy.bytes_to_clients());
     fleet.run_for_a_minute().await?;
@@ -141,7 +126,7 @@ async fn at_rest(run: &Run<'_>, fleet: &Fleet, mut add: impl FnMut(&str, f64)) -
 }
 
 /// The edit is of the master's memory request or, where a CRD has no such field, of its environment.
-async fn reaction(run: &Run<'_>) -> Result<f64> {
+pub async fn reaction(run: &Run<'_>) -> Result<f64> {
     let mut seconds = Vec::new();
     for _ in 0..5 {
         let mut since = Timestamp::now();
