@@ -19,7 +19,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [test, test-image]
+        target: [test, test-oldest, test-image]
     steps:
       - uses: actions/checkout@v4
         with:

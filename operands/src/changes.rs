@@ -5,7 +5,7 @@ use nfd_crds::Warning;
 use serde_json::Value;
 
 use crate::DiagnosticReason::{self, Downgrade, LabelsAbandoned, LabelsAtRisk, LabelsRenamed};
-use crate::release::{NEWEST, OLDEST, PREFIX_GATE, RELEASES};
+use crate::release::{PREFIX_GATE, RELEASES};
 pub use crate::validate::CUSTOM_RULES;
 use crate::{Args, Component, Kind, Object, Operand, Revision, Version, yaml};
 
@@ -156,8 +156,7 @@ pub fn denies_node_feature_labels(master: &Operand) -> bool {
 /// What a component's config file means to the release that it runs.
 pub fn meaning(component: Component, operand: &Operand) -> Option<Meaning> {
     let text = config_text(operand, &component.config_name())?;
-    let minor = Version::of_tag(operand.version()).unwrap_or(NEWEST).minor.clamp(OLDEST.minor, NEWEST.minor);
-    nfd_config::read(component.config_file()?, minor, text).meaning
+    nfd_config::read(component.config_file()?, operand.minor(), text).meaning
 }
 
 /// The text of one of a component's config files.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::object::digest;
-use crate::release::OLDEST;
+use crate::release::{NEWEST, OLDEST};
 use crate::{Args, Component, Kind, Name, Object, Placement, Version, WorkloadId, marks};
 
 /// The objects of one NFD install.
@@ -141,6 +141,11 @@ impl Operand {
     /// The NFD release that it is rendered for.
     pub fn version(&self) -> &str {
         annotation(Some(&self.workload.metadata), marks::VERSION).unwrap_or("unknown")
+    }
+
+    /// The known NFD minor that is closest to that release.
+    pub fn minor(&self) -> u32 {
+        Version::of_tag(self.version()).unwrap_or(NEWEST).minor.clamp(OLDEST.minor, NEWEST.minor)
     }
 
     /// Its image.

@@ -4,7 +4,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use nfd_operator::plan::{Concern, Reason};
+use nfd_operator::plan::{Reason, WarningReason};
 
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
@@ -48,7 +48,7 @@ fn the_troubleshooting_guide_has_every_reason() {
     let guide = prose(&root().join("docs/troubleshooting.md"));
     let first_cells: String = guide.lines().filter_map(|line| line.split('|').nth(1)).collect();
     let conditions = Reason::ALL.iter().map(|reason| reason.as_str());
-    for reason in conditions.chain(Concern::ALL.iter().map(|concern| concern.as_str())) {
+    for reason in conditions.chain(WarningReason::ALL.iter().map(|warning| warning.as_str())) {
         assert!(first_cells.contains(&format!("`{reason}`")), "{reason} has no entry");
     }
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use kube::config::Kubeconfig;
-use nfd_operands::Pace;
+use nfd_operands::UpdateStrategy;
 use nfd_operator::controller::api::Api;
 use nfd_operator::plan::{Action, Cause};
 use nfd_operator::state::State;
@@ -220,7 +220,13 @@ fn a_create_never_overwrites() -> Result<()> {
         let create = |name: &str| -> Result<Action> {
             let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"namespace": "default", "name": name}});
             let object = account.try_into()?;
-            Ok(Action::Apply { object, pace: Pace::OnDelete, owner: None, over: None, cause: Cause::Change })
+            Ok(Action::Apply {
+                object,
+                pace: UpdateStrategy::OnDelete,
+                owner: None,
+                over: None,
+                cause: Cause::Change,
+            })
         };
         api.perform(&create("new")?).await?;
         assert_eq!(api.perform(&create("default")?).await.map_err(|failure| failure.code), Err(409));

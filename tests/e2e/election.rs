@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use nfd_operands::marks::OPERATOR_LEASE;
-use nfd_test_cluster::{Json, Operator, eventually};
+use nfd_test_cluster::{Cluster, Json, Operator, eventually};
 use serde_json::{Value, json};
 
 use crate::bash::{Bash, scripts};
@@ -97,22 +97,33 @@ fn a_frozen_leader_writes_nothing_when_it_wakes() -> Result<()> {
     })
 }
 
+async fn serve_stub(cluster: &Cluster, kind: &str, api_version: &str, scope: &str) -> Result<()> {
+    let crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+    let crd = cluster.create(crds, stub_crd(kind, api_version, scope)).await?;
+    cluster.await_crd(crd.name()).await.map(drop)
+}
+
 #[test]
-fn it_holds_olm_only_while_a_rollout_moves_and_knows_openshift() -> Result<()> {
+fn on_openshift_the_worker_may_use_the_privileged_constraint() -> Result<()> {
     on_new_cluster(1, async |cluster| {
         let mut env = TestEnv::install(cluster).await?;
-        for (kind, api_version, scope) in [
-            ("OperatorCondition", "operators.coreos.com/v2", "Namespaced"),
-            ("SecurityContextConstraint", "security.openshift.io/v1", "Cluster"),
-        ] {
-            let crd = cluster
-                .create(
-                    "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
-                    stub_crd(kind, api_version, scope),
-                )
-                .await?;
-            cluster.await_crd(crd.name()).await?;
-        }
+        serve_stub(cluster, "SecurityContextConstraint", "security.openshift.io/v1", "Cluster").await?;
+        env.operator.start().await?;
+        env.run(json!({})).await?;
+        let role = cluster.get(&path("rbac.authorization.k8s.io/v1", "roles/nfd-operator:worker")).await?;
+        assert_mentions(
+            &role.unwrap_or_default()["rules"].to_string(),
+            &["securitycontextconstraints", "privileged"],
+        );
+        env.assert_nothing_was_forbidden().await
+    })
+}
+
+#[test]
+fn it_holds_olm_only_while_a_rollout_moves() -> Result<()> {
+    on_new_cluster(1, async |cluster| {
+        let mut env = TestEnv::install(cluster).await?;
+        serve_stub(cluster, "OperatorCondition", "operators.coreos.com/v2", "Namespaced").await?;
         // What OLM does for an operator that it installs.
         let object = json!({"apiVersion": "operators.coreos.com/v2", "kind": "OperatorCondition", "metadata": {"name": "csv"}});
         cluster.create(&path("operators.coreos.com/v2", "operatorconditions"), object).await?;
@@ -133,11 +144,6 @@ fn it_holds_olm_only_while_a_rollout_moves_and_knows_openshift() -> Result<()> {
 
         env.run(json!({})).await?;
         cluster.await_object(&condition, says("True")).await?;
-        let role = cluster
-            .get(&path("rbac.authorization.k8s.io/v1", "roles/nfd-operator:worker"))
-            .await?
-            .unwrap_or_default();
-        assert_mentions(&role["rules"].to_string(), &["securitycontextconstraints", "privileged"]);
 
         env.nfd.apply(json!({"enableTaints": true, "rollout": {"soak": "1h"}})).await?;
         cluster.await_object(&condition, says("False")).await?;

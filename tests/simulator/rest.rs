@@ -46,7 +46,7 @@ impl Simulation {
         self.has_wanted_labels()
     }
 
-    /// A pass that no event asked for, and a new process, find nothing to do.
+    /// A reconcile that no event asked for, and a new process, find nothing to do.
     fn stays_silent(&mut self) -> Check {
         let (writes, reads) = (self.referee.writes, self.referee.reads);
         self.cluster.now += AGE;
@@ -91,8 +91,8 @@ pub fn has_objects_of(cluster: &Cluster, revision: &Revision) -> Check {
         require!(is_same, "rest: {} is not as rendered", object.key);
         // A pod on a dead node cannot be replaced, and the budget stays widened by it.
         let has_dead_node = cluster.machines.values().any(|machine| !machine.is_well());
-        let has_pace = object.key.kind != Kind::DaemonSet || live.pace == budget || has_dead_node;
-        require!(has_pace, "rest: {} is left at {:?}", object.key, live.pace);
+        let has_strategy = object.key.kind != Kind::DaemonSet || live.pace == budget || has_dead_node;
+        require!(has_strategy, "rest: {} is left at {:?}", object.key, live.pace);
     }
     let is_mounted = |name| cluster.facts.pods.values().any(|pod| pod.config_map.as_ref() == Some(name));
     // A removed pool's DaemonSet stays, with no nodes, for the sake of one on which no other worker has published.

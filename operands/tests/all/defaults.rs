@@ -1,7 +1,7 @@
 //! What users of the Go operators and of the chart have had to ask for.
 
 use nfd_operands::Component::{self, Gc, Master, TopologyUpdater, Worker};
-use nfd_operands::{Context, Identity, Pace, Revision, quantity};
+use nfd_operands::{Context, Identity, Revision, UpdateStrategy, quantity};
 use serde_json::{Value, json};
 
 use crate::common::*;
@@ -33,8 +33,8 @@ fn a_component_that_is_switched_off_leaves_no_object() {
 #[test]
 fn workers_roll_a_tenth_at_a_time_unless_told_otherwise() {
     for (spec, expected) in [("{}", json!("10%")), ("rollout: {maxUnavailable: 3}", json!(3))] {
-        let pace = check(&parse(spec), &Context::new(NAMESPACE)).policy.max_unavailable.pace();
-        assert_eq!(pace, Pace::Rolling(serde_json::from_value(expected).unwrap()));
+        let strategy = check(&parse(spec), &Context::new(NAMESPACE)).policy.max_unavailable.rolling_update();
+        assert_eq!(strategy, UpdateStrategy::Rolling(serde_json::from_value(expected).unwrap()));
     }
 }
 

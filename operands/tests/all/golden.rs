@@ -1,6 +1,6 @@
 //! What is rendered for a pinned release must not change by accident: it restarts every user's pods.
 
-use nfd_operands::{Pace, Revision, release, yaml};
+use nfd_operands::{Revision, UpdateStrategy, release, yaml};
 use serde_json::json;
 
 use crate::common::render_json;
@@ -14,7 +14,7 @@ fn each_minor_renders_its_golden_manifest() {
     for latest in release::RELEASES.iter().map(|release| release.latest) {
         let revision = all_components(&latest.to_string());
         let objects = revision.objects().into_iter().chain(&revision.prune);
-        let manifests = objects.map(|object| object.manifest(&Pace::OnDelete));
+        let manifests = objects.map(|object| object.manifest(&UpdateStrategy::OnDelete));
         let rendered: String =
             manifests.map(|manifest| format!("---\n{}", yaml::to_string(&manifest))).collect();
         let path = format!("{}/tests/golden/0.{}.yaml", env!("CARGO_MANIFEST_DIR"), latest.minor);

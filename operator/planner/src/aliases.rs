@@ -24,7 +24,8 @@ impl World {
         self.debounce_for(subject, key)
     }
 
-    /// [`Usage::survey`] for one page of a list of pods. Returns the token for the next page, if there is one.
+    /// Adds what [`Usage::survey`] finds in one page of a list of pods, which is all that counts as in use and
+    /// not only their selectors. Returns the token for the next page, if there is one.
     pub fn survey_page(&mut self, survey: &mut Survey, json: &str) -> serde_json::Result<Option<String>> {
         let (page, mut usage): (Value, _) = (serde_json::from_str(json)?, Usage::default());
         let mut pods = page["items"].as_array().into_iter().flatten();

@@ -54,7 +54,7 @@ impl Surveyor {
                 Install::of(&it.revision, &request.namespace, &rules, &world.namespace_labels)
             };
             let (before, after) =
-                (request.before.as_ref().map_or_else(Install::none, install), install(&request.after));
+                (request.before.as_ref().map_or_else(Install::default, install), install(&request.after));
             let forecast = Forecast::new(before, after, &request.policy).only_in_use();
             (request, forecast)
         });

@@ -5,8 +5,13 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use http::{HeaderMap, StatusCode};
-use kube::core::Request;
-use serde_json::{Value, json};
+use k8s_openapi::api::authentication::v1::{TokenReview, TokenReviewSpec, UserInfo};
+use k8s_openapi::api::authorization::v1::{
+    NonResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec,
+};
+use kube::core::{Request, Resource};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
@@ -72,22 +77,26 @@ pub(super) async fn authorize(api: &Api, headers: &HeaderMap) -> anyhow::Result<
         return Ok(StatusCode::UNAUTHORIZED);
     };
     let Ok(_permit) = REVIEWS.try_acquire() else { return Ok(StatusCode::TOO_MANY_REQUESTS) };
-    let caller = review(api, "authentication.k8s.io/v1/tokenreviews", json!({"token": token.trim()})).await?;
-    if caller["authenticated"] != true {
+    let spec = TokenReviewSpec { token: token.trim().to_owned().into(), audiences: None };
+    let caller = review(api, TokenReview { spec, ..Default::default() }).await?.status.unwrap_or_default();
+    let (Some(true), Some(UserInfo { username: user, uid, groups, extra })) =
+        (caller.authenticated, caller.user)
+    else {
         return Ok(StatusCode::UNAUTHORIZED);
-    }
-    let user = &caller["user"];
-    let access = json!({
-        "user": user["username"], "uid": user["uid"], "groups": user["groups"], "extra": user["extra"],
-        "nonResourceAttributes": {"path": "/metrics", "verb": "get"},
-    });
-    let verdict = review(api, "authorization.k8s.io/v1/subjectaccessreviews", access).await?;
-    Ok(if verdict["allowed"] == true { StatusCode::OK } else { StatusCode::FORBIDDEN })
+    };
+    let non_resource_attributes =
+        Some(NonResourceAttributes { path: Some("/metrics".into()), verb: Some("get".into()) });
+    let spec =
+        SubjectAccessReviewSpec { user, uid, groups, extra, non_resource_attributes, ..Default::default() };
+    let verdict = review(api, SubjectAccessReview { spec, ..Default::default() }).await?.status;
+    Ok(if verdict.is_some_and(|it| it.allowed) { StatusCode::OK } else { StatusCode::FORBIDDEN })
 }
 
-/// Creates a review with this spec, and returns its status.
-async fn review(api: &Api, collection: &str, spec: Value) -> anyhow::Result<Value> {
-    let body = json!({"spec": spec}).to_string().into_bytes();
-    let answer = api.send(Request::new(format!("/apis/{collection}")).create(&post_params(), body)).await?;
-    Ok(serde_json::from_str::<Value>(&answer)?.get_mut("status").map(Value::take).unwrap_or_default())
+/// Creates a review, and returns it with its status.
+async fn review<R: Resource<DynamicType = ()> + Serialize + DeserializeOwned>(
+    api: &Api,
+    review: R,
+) -> anyhow::Result<R> {
+    let request = Request::new(R::url_path(&(), None)).create(&post_params(), serde_json::to_vec(&review)?);
+    Ok(serde_json::from_value(serde_json::from_str(&api.send(request).await?)?)?)
 }

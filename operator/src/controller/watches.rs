@@ -175,8 +175,8 @@ impl Reflector<'_> {
         let is_absent =
             matches!(self.watch.subject, Subject::LabelUser | Subject::Leftover) && health.is_absent();
         // It may have been failing for another reason before, as during an outage of the API server.
-        let is_news = self.cache.health.borrow().get(self.watch).is_some_and(|known| known.code != code);
-        if is_absent && is_news {
+        let has_changed = self.cache.health.borrow().get(self.watch).is_some_and(|known| known.code != code);
+        if is_absent && has_changed {
             self.failures = 1;
             self.set_health(|known| *known = WatchHealth { has_listed: known.has_listed, ..health });
         }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use nfd_operands::{Budget, Key, Kind, Name, Object, Pace};
+use nfd_operands::{Budget, Key, Kind, Name, Object, UpdateStrategy};
 use nfd_planner::plan::{Action, Owner, Report};
 use nfd_planner::state::State;
-use nfd_planner::world::{Controller, Crd, Live, Stored};
+use nfd_planner::world::{Controller, Crd, LiveObject, Stored};
 
 use super::{Cluster, Fact, Program};
 
@@ -66,8 +66,8 @@ impl Cluster {
         Ok(())
     }
 
-    fn apply(&mut self, object: &Object, pace: &Pace, owner: Option<&Owner>) {
-        let is_rewritten = self.forbids_on_delete && *pace == Pace::OnDelete;
+    fn apply(&mut self, object: &Object, pace: &UpdateStrategy, owner: Option<&Owner>) {
+        let is_rewritten = self.forbids_on_delete && *pace == UpdateStrategy::OnDelete;
         let pace = if is_rewritten { Budget::Pods(1).rolling_update() } else { pace.clone() };
         self.edit_object(&object.key, |live| {
             live.controller = owner.map(|owner| Controller { uid: owner.uid.clone(), is_resource: true });
@@ -79,8 +79,8 @@ impl Cluster {
     }
 
     /// Creates the object if it is not there.
-    pub fn edit_object(&mut self, key: &Key, edit: impl FnOnce(&mut Live)) {
-        let new = || Live { uid: self.next_version(), created: self.time(), ..Live::default() };
+    pub fn edit_object(&mut self, key: &Key, edit: impl FnOnce(&mut LiveObject)) {
+        let new = || LiveObject { uid: self.next_version(), created: self.time(), ..LiveObject::default() };
         let old = self.facts.objects.get(key).cloned().unwrap_or_else(new);
         let mut live = old.clone();
         edit(&mut live);

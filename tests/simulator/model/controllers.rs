@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use nfd_operands::{Key, Kind, Name, Pace};
-use nfd_planner::world::{Live, Pod, Progress};
+use nfd_operands::{Key, Kind, Name, UpdateStrategy};
+use nfd_planner::world::{LiveObject, Pod, Progress};
 
 use super::{Cluster, Process, Program};
 
@@ -50,7 +50,7 @@ impl Cluster {
     fn sync_daemon_set(
         &mut self,
         key: &Key,
-        live: &Live,
+        live: &LiveObject,
         program: &Arc<Program>,
         pods: &[Member],
     ) -> Progress {
@@ -78,7 +78,7 @@ impl Cluster {
                 _ => broken.push(&pod.key),
             }
         }
-        if let Some(Pace::Rolling(most)) = &live.pace {
+        if let Some(UpdateStrategy::Rolling(most)) = &live.pace {
             self.rng.shuffle(&mut outdated);
             outdated.truncate(scaled(most, progress.desired).saturating_sub(unavailable));
             broken.into_iter().chain(outdated).for_each(|pod| self.replace_pod(pod));
@@ -90,7 +90,7 @@ impl Cluster {
     fn sync_deployment(
         &mut self,
         key: &Key,
-        live: &Live,
+        live: &LiveObject,
         program: &Arc<Program>,
         pods: &[Member],
     ) -> Progress {

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use nfd_operands::{Key, Kind, Name};
 use nfd_planner::state;
 use nfd_planner::world::{
-    Crd, FeatureVersion, Hold, Live, Node, NodeFeature, Pod, Resource, Rule, Stored, Subject, Topology, World,
+    Crd, FeatureVersion, Hold, LiveObject, Node, NodeFeature, Pod, Resource, Rule, Stored, Subject, Topology,
+    World,
 };
 
 use super::users::DRIVERS;
@@ -13,7 +14,7 @@ use super::users::DRIVERS;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fact {
     Resource(Box<Resource>),
-    Object(Live),
+    Object(LiveObject),
     State(Stored),
     Crd(Crd),
     Pod(Pod),
@@ -92,7 +93,7 @@ impl Fact {
 
     pub fn uid(&self) -> Option<&Name> {
         match self {
-            Self::Object(Live { uid, .. })
+            Self::Object(LiveObject { uid, .. })
             | Self::Pod(Pod { uid, .. })
             | Self::Feature(NodeFeature { uid, .. }, _)
             | Self::Hold(Hold { uid, .. })
@@ -108,7 +109,9 @@ impl Fact {
                 let ready = resource.status.condition("Ready").map(|ready| (&ready.reason, &ready.message));
                 format!("generation {}, {:?}, {ready:?}", resource.generation, resource.finalizers)
             }
-            Self::Object(Live { digest, pace, progress, .. }) => format!("{digest:?} {pace:?} {progress:?}"),
+            Self::Object(LiveObject { digest, pace, progress, .. }) => {
+                format!("{digest:?} {pace:?} {progress:?}")
+            }
             Self::State(Stored { state: Ok(state), .. }) => {
                 let change = state.change.as_ref().map(|change| {
                     let canaries: Vec<_> = change.canaries.iter().map(|canary| &canary.node).collect();

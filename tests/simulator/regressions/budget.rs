@@ -44,7 +44,7 @@ fn replacing_an_excused_pod_does_not_widen_the_budget() {
         let cure = Choice::from(Base::Plain);
         script.apply(cure);
         script.run_until("the budget is widened by the crashing pod", |cluster| {
-            cluster.worker_pace() == Some(Budget::Pods(2).rolling_update())
+            cluster.worker_strategy() == Some(Budget::Pods(2).rolling_update())
         });
         script.run_until("its successor is starting", |cluster| cluster.worker_with(None, "gpu-1").is_some());
         let successor = script.cluster().worker_with(None, "gpu-1").unwrap().0.clone();
@@ -54,7 +54,7 @@ fn replacing_an_excused_pod_does_not_widen_the_budget() {
         script.run_for(2);
         assert_eq!(script.cluster().stage(), Some(Stage::Workers));
         assert_eq!(
-            script.cluster().worker_pace(),
+            script.cluster().worker_strategy(),
             Some(cure.desired().policy.max_unavailable.rolling_update())
         );
         script.comes_to_rest_as("Ready");

@@ -1,6 +1,6 @@
 //! Short ways for a script to name a spec, and to ask about the cluster.
 
-use nfd_operands::{Component, Key, Name, Pace};
+use nfd_operands::{Component, Key, Name, UpdateStrategy};
 use nfd_planner::state::{Change, Stage};
 use nfd_planner::world::Pod;
 
@@ -57,7 +57,7 @@ impl Cluster {
     }
 
     /// How the workers' DaemonSet is set to replace its pods.
-    pub(super) fn worker_pace(&self) -> Option<Pace> {
+    pub(super) fn worker_strategy(&self) -> Option<UpdateStrategy> {
         self.facts.objects.get(&workload_key(Component::Worker))?.pace.clone()
     }
 

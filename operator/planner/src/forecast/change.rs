@@ -8,7 +8,7 @@ use strum::Display;
 pub const ONLY_HELD: &str = "only the hold keeps it";
 
 /// What happens to one label, extended resource or taint.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Change {
     /// What happens.
@@ -60,7 +60,7 @@ impl Change {
 }
 
 /// What NFD puts on a node, besides annotations.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Item {
     /// A label.
@@ -75,7 +75,7 @@ pub enum Item {
 }
 
 /// What happens to it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Effect {

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use nfd_labels::{Master, NodeFeature, NodeFeatureRule, Published, Worker};
-use nfd_operands::release::{NEWEST, OLDEST};
-use nfd_operands::{Component, DEFAULT_PREFIX, Operand, Placement, Revision, Version, WorkloadId, changes};
+use nfd_operands::{Component, DEFAULT_PREFIX, Operand, Placement, Revision, WorkloadId, changes};
 
 use super::Change;
 use super::settings::{HAS_CONFIG, as_cause, settings};
@@ -24,7 +23,7 @@ pub fn is_hold(feature: &NodeFeature) -> bool {
     feature.name.strip_prefix(HOLD_PREFIX) == Some(&feature.node)
 }
 
-/// What makes labels of a node's features.
+/// What makes labels of a node's features. The default is no NFD, as before a first install.
 #[derive(Clone, Debug, Default)]
 pub struct Install {
     pub(super) namespace: String,
@@ -57,10 +56,12 @@ impl Install {
         rules: &[NodeFeatureRule],
         namespaces: &NamespaceLabels,
     ) -> Self {
-        let master = revision.workloads_of(Component::Master).next().map(|(_, operand)| {
+        let master = revision.operands.get(&Component::Master);
+        let instance = master.map(|operand| operand.args().instance().into()).unwrap_or_default();
+        let master = master.map(|operand| {
             let config = changes::config_text(operand, &Component::Master.config_name()).unwrap_or_default();
             let master = with_flags(operand, |flags| {
-                Master::new(minor(operand), namespace, config, flags, rules, namespaces)
+                Master::new(operand.minor(), namespace, config, flags, rules, namespaces)
             });
             (operand.clone(), master)
         });
@@ -68,25 +69,11 @@ impl Install {
             let custom_rules = changes::config_text(operand, changes::CUSTOM_RULES).unwrap_or_default();
             let config = changes::config_text(operand, &Component::Worker.config_name());
             let program = config.map(|config| {
-                with_flags(operand, |flags| Worker::new(minor(operand), config, custom_rules, flags))
+                with_flags(operand, |flags| Worker::new(operand.minor(), config, custom_rules, flags))
             });
             Workers { id, operand: operand.clone(), program }
         });
-        Self {
-            namespace: namespace.into(),
-            instance: master
-                .as_ref()
-                .map(|(operand, _)| operand.args().instance().into())
-                .unwrap_or_default(),
-            master,
-            workers: workers.collect(),
-            is_pruned: false,
-        }
-    }
-
-    /// No NFD: before a first install, or after a deletion that leaves the labels.
-    pub fn none() -> Self {
-        Self::default()
+        Self { namespace: namespace.into(), instance, master, workers: workers.collect(), is_pruned: false }
     }
 
     /// What a deletion with `prunerOnDelete` leaves.
@@ -242,10 +229,10 @@ impl Install {
         }
         if old.is_predecessors() || !was.contains_key(HAS_CONFIG) {
             found.push(format!("the config of {id}"));
-        } else if minor(&old) == minor(&new) || old.config_hash() != new.config_hash() {
+        } else if old.minor() == new.minor() || old.config_hash() != new.config_hash() {
             let written = keys
                 .into_iter()
-                .filter(|key| minor(&old) == minor(&new) || was.contains_key(*key) && is.contains_key(*key));
+                .filter(|key| old.minor() == new.minor() || was.contains_key(*key) && is.contains_key(*key));
             found.extend(
                 Some(some_of(written.filter_map(|key| as_cause(key))))
                     .filter(|keys| !keys.is_empty())
@@ -253,7 +240,7 @@ impl Install {
             );
         }
         found.extend(
-            (minor(&old) != minor(&new))
+            (old.minor() != new.minor())
                 .then(|| format!("NFD {} in place of {}", new.version(), old.version())),
         );
         if found.is_empty() && of_master {
@@ -265,10 +252,6 @@ impl Install {
             found => format!("{found}, to which they move from {from}"),
         }
     }
-}
-
-fn minor(operand: &Operand) -> u32 {
-    Version::of_tag(operand.version()).unwrap_or(NEWEST).minor.clamp(OLDEST.minor, NEWEST.minor)
 }
 
 fn with_flags<T>(operand: &Operand, make: impl FnOnce(&[(&str, &str)]) -> T) -> T {

@@ -10,7 +10,7 @@ mod refusal;
 mod settings;
 mod users;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use nfd_labels::{NodeFeature, RuleFailure};
@@ -23,17 +23,17 @@ pub use self::pools::POOLS;
 pub use self::settings::may_change_labels;
 pub use self::users::PROTECTED;
 use crate::usage::Usage;
-use crate::world::Node;
+use crate::world::{Node, Pool};
 
 /// The way from one install to another, node by node. It keeps no NodeFeature.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Forecast {
     before: Install,
     after: Install,
     policy: Policy,
     is_only_in_use: bool,
     releases_holds: bool,
-    changes: BTreeSet<Arc<Change>>,
+    changes: Pool<Change>,
     groups: BTreeMap<Vec<Arc<Change>>, Vec<Name>>,
     failures: BTreeMap<RuleFailure, Vec<Name>>,
 }
@@ -41,9 +41,7 @@ pub struct Forecast {
 impl Forecast {
     /// `policy` is that of the spec that is to run.
     pub fn new(before: Install, after: Install, policy: &Policy) -> Self {
-        let (is_only_in_use, releases_holds, changes, groups, failures) = Default::default();
-        let policy = policy.clone();
-        Self { before, after, policy, is_only_in_use, releases_holds, changes, groups, failures }
+        Self { before, after, policy: policy.clone(), ..Self::default() }
     }
 
     /// Keeps only what concerns something in use, which is all that the operator needs.
@@ -68,12 +66,8 @@ impl Forecast {
         if changes.is_empty() {
             return;
         }
-        let share = |change: Change| {
-            let change = self.changes.get(&change).cloned().unwrap_or_else(|| Arc::new(change));
-            self.changes.insert(change.clone());
-            change
-        };
-        self.groups.entry(changes.into_iter().map(share).collect()).or_default().push(name.into());
+        let changes = changes.into_iter().map(|change| self.changes.share(change));
+        self.groups.entry(changes.collect()).or_default().push(name.into());
     }
 
     /// Whether the new master may taint nodes.

@@ -10,6 +10,8 @@ mod topology;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use nfd_crds::{PastRollout, Warning};
 use nfd_operands::{Component, Key, Kind, Name, Object, Operand, Revision, WorkloadId, marks};
 use serde::{Deserialize, Serialize};
@@ -128,11 +130,13 @@ impl State {
 
     /// The ConfigMap that stores it.
     pub fn manifest(&self, namespace: &str) -> Value {
-        json!({
-            "apiVersion": "v1",
-            "kind": "ConfigMap",
-            "metadata": {"name": NAME, "namespace": namespace, "labels": {marks::MANAGED_BY: marks::OPERATOR}},
-            "data": {DATA_KEY: self.text()},
+        let (name, namespace) = (Some(NAME.into()), Some(namespace.into()));
+        let labels = Some([(marks::MANAGED_BY.into(), marks::OPERATOR.into())].into());
+        let metadata = ObjectMeta { name, namespace, labels, ..ObjectMeta::default() };
+        json!(ConfigMap {
+            metadata,
+            data: Some([(DATA_KEY.into(), self.text())].into()),
+            ..Default::default()
         })
     }
 

@@ -126,7 +126,7 @@ mod tests {
     use crate::world::Labels;
 
     #[test]
-    fn a_pod_is_no_news_where_its_template_already_uses_its_labels() {
+    fn a_pod_changes_nothing_where_its_template_already_uses_its_labels() {
         let node = |labels: &str| Node {
             labels: Labels(labels.split(',').map(Name::from).collect()),
             ..Node::default()
@@ -134,19 +134,19 @@ mod tests {
         let nodes = [("fits", "a=1,b=1"), ("half", "a=1"), ("none", "a=2")];
         let nodes = BTreeMap::from(nodes.map(|(name, labels)| (name.into(), node(labels))));
         let mut usage = Usage::default();
-        let mut is_news = |kind, name: &str, node: Option<&str>| {
+        let mut is_a_change = |kind, name: &str, node: Option<&str>| {
             let spec = json!({"nodeName": node, "nodeSelector": {"a": "1", "b": "1"}});
             let spec = if kind == Kind::Pod { spec } else { json!({"template": {"spec": spec}}) };
             let json = json!({"metadata": {"namespace": "n", "name": name}, "spec": spec}).to_string();
             usage.observe(&nfd_operands::Key::new(kind, "n", name), node.map(|_| &*json), &nodes).unwrap()
         };
-        assert!(is_news(Kind::Pod, "alone", Some("fits")) && is_news(Kind::Pod, "pending", Some("")));
-        assert!(is_news(Kind::Deployment, "app", Some("")));
+        assert!(is_a_change(Kind::Pod, "alone", Some("fits")) && is_a_change(Kind::Pod, "pending", Some("")));
+        assert!(is_a_change(Kind::Deployment, "app", Some("")));
         for node in [Some(""), Some("none"), Some("fits"), None] {
-            assert!(!is_news(Kind::Pod, "app-1", node), "{node:?}");
+            assert!(!is_a_change(Kind::Pod, "app-1", node), "{node:?}");
         }
-        assert!(is_news(Kind::Pod, "app-2", Some("half")) && is_news(Kind::Pod, "app-2", None));
-        assert!(is_news(Kind::Deployment, "app", None) && is_news(Kind::Pod, "alone", None));
+        assert!(is_a_change(Kind::Pod, "app-2", Some("half")) && is_a_change(Kind::Pod, "app-2", None));
+        assert!(is_a_change(Kind::Deployment, "app", None) && is_a_change(Kind::Pod, "alone", None));
     }
 
     #[test]

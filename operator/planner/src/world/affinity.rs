@@ -16,5 +16,9 @@ pub fn node(node_name: &str, affinity: &Affinity) -> Option<String> {
     if !node_name.is_empty() {
         return Some(node_name.into());
     }
-    required_terms(affinity)?.flatten().find(|it| it.key == NAME_FIELD)?.values.pop_first()
+    required_terms(affinity)?
+        .flatten()
+        .find(|it| it.key == NAME_FIELD && it.operator == "In")?
+        .values
+        .pop_first()
 }

@@ -15,6 +15,7 @@ pub struct Meta {
     pub uid: Name,
     pub resource_version: Name,
     pub generation: i64,
+    #[serde(deserialize_with = "time_or_epoch")]
     pub creation_timestamp: Timestamp,
     pub deletion_timestamp: Option<Timestamp>,
     pub deletion_grace_period_seconds: Option<i64>,
@@ -85,6 +86,11 @@ pub struct Condition {
 /// Whoever sets a condition sets its time, and the API server takes later ones than jiff does.
 fn time_if_any<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Timestamp>, D::Error> {
     Ok(Option::<String>::deserialize(deserializer)?.and_then(|time| time.parse().ok()))
+}
+
+/// Before Kubernetes 1.34, the metadata of every template has a null in place of this time.
+fn time_or_epoch<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Timestamp, D::Error> {
+    time_if_any(deserializer).map(Option::unwrap_or_default)
 }
 
 pub fn condition<'a>(conditions: &'a [Condition], type_: &str) -> Option<&'a Condition> {

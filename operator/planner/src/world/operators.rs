@@ -4,11 +4,12 @@
 //! Deployments, so all agree on the answer without talking to each other.
 
 use jiff::Timestamp;
-use k8s_openapi::api::apps::v1::{Deployment, DeploymentSpec};
+use k8s_openapi::api::apps::v1::DeploymentSpec;
 use k8s_openapi::api::core::v1::{Container, EnvVar};
 use nfd_operands::{Key, marks};
 
 use super::World;
+use super::meta::Parts;
 
 /// A Deployment of this operator that is meant to run.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -28,8 +29,8 @@ impl OperatorDeployment {
             return Ok(None);
         }
         // Going through a value keeps a second deserializer for every Kubernetes type out of the binary.
-        let Deployment { metadata, spec, .. } = serde_json::from_value(serde_json::from_str(json)?)?;
-        let DeploymentSpec { replicas, template, .. } = spec.unwrap_or_default();
+        let Parts::<serde_json::Value> { metadata, spec, .. } = serde_json::from_str(json)?;
+        let DeploymentSpec { replicas, template, .. } = serde_json::from_value(spec)?;
         let containers = template.spec.unwrap_or_default().containers;
         let annotation = |key| nfd_operands::annotation(template.metadata.as_ref(), key);
         let is_operator = |container: &&Container| {
@@ -43,7 +44,7 @@ impl OperatorDeployment {
         let variable = container.env.iter().flatten().rfind(|variable| variable.name == "WATCH_NAMESPACE");
         let (listed, operator_group) = match (flag(container), variable.and_then(field_path)) {
             (Some(listed), _) => (Some(listed), None),
-            (None, Some("metadata.namespace")) => (metadata.namespace.as_deref(), None),
+            (None, Some("metadata.namespace")) => (Some(&*metadata.namespace), None),
             (None, Some("metadata.annotations['olm.targetNamespaces']")) => {
                 (annotation("olm.targetNamespaces").or(Some("")), annotation("olm.operatorGroup"))
             }
@@ -54,7 +55,7 @@ impl OperatorDeployment {
             listed.split(',').map(str::trim).filter(|name| !name.is_empty()).map(Into::into).collect()
         };
         Ok(Some(Self {
-            created: metadata.creation_timestamp.map(|time| time.0).unwrap_or_default(),
+            created: metadata.creation_timestamp,
             watch_namespaces: listed.map(names),
             operator_group: operator_group.map(Into::into),
         }))

@@ -128,7 +128,7 @@ fn another_nfd_stops_a_prune_and_status_says_so_before_the_resource_goes() -> Re
             assert_eq!(kinds, stopped);
             assert!(!lets_go_after(&mut fleet, 0));
 
-            let report = plan(&fleet.world, &fleet.memory, fleet.now).reports.pop().context("no status")?;
+            let report = plan(&fleet.world, &fleet.history, fleet.now).reports.pop().context("no status")?;
             let neighbour = format!("theirs/{name}");
             assert!(report.events.iter().any(|event| event.message.contains(&neighbour)), "{report:?}");
             let status = std::sync::Arc::new(report.status);

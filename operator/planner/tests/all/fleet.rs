@@ -21,7 +21,7 @@ pub const LABEL: &str = "feature.node.kubernetes.io/gpu";
 /// An install at rest, on the nodes `n0` to `n19`.
 pub struct Fleet {
     pub world: World,
-    pub memory: WriteHistory,
+    pub history: WriteHistory,
     pub now: Timestamp,
 }
 
@@ -73,7 +73,7 @@ impl Fleet {
         let state = Ok(Arc::new(State { good: Some(good), ..State::default() }));
         world.states.insert("nfd".into(), Stored { version: "1".into(), owner: Some("r".into()), state });
         world.survey = Some(Ok(Default::default()));
-        Ok(Self { world, memory: WriteHistory::default(), now: "2026-01-01T00:00:00Z".parse()? })
+        Ok(Self { world, history: WriteHistory::default(), now: "2026-01-01T00:00:00Z".parse()? })
     }
 
     /// The DaemonSet's controller no longer wants a worker on this node.
@@ -87,7 +87,7 @@ impl Fleet {
         self.world.nodes.entry(name.into()).or_default()
     }
 
-    /// Makes a pass every minute, and returns what was deleted. A deleted pod is replaced at once.
+    /// Reconciles every minute, and returns what was deleted. A deleted pod is replaced at once.
     pub fn deleted_within(&mut self, minutes: usize) -> Vec<String> {
         let mut deleted = Vec::new();
         for _ in 0..minutes {
@@ -111,7 +111,7 @@ impl Fleet {
         deleted
     }
 
-    /// Replaces the spec, and lets a pass take it up.
+    /// Replaces the spec, and reconciles once.
     pub fn edit(&mut self, mut spec: Value) -> Result<()> {
         spec["topologyUpdater"] = true.into();
         let resource = key(Kind::NodeFeatureDiscovery, "nfd");
@@ -127,7 +127,7 @@ impl Fleet {
     }
 
     pub fn actions(&self) -> Vec<Action> {
-        plan(&self.world, &self.memory, self.now)
+        plan(&self.world, &self.history, self.now)
             .batches
             .into_iter()
             .flat_map(|batch| batch.actions)
@@ -136,7 +136,7 @@ impl Fleet {
 
     /// What status would say now.
     pub fn status(&self) -> Result<Status> {
-        Ok(plan(&self.world, &self.memory, self.now).reports.pop().context("there is no status")?.status)
+        Ok(plan(&self.world, &self.history, self.now).reports.pop().context("there is no status")?.status)
     }
 
     /// Its reason, and whether it is Stalled.

@@ -6,6 +6,8 @@ mod fleet;
 mod forecast;
 mod guard;
 mod neighbours;
+mod older_kubernetes;
 mod operators;
+mod released_names;
 mod setbacks;
 mod sparing;

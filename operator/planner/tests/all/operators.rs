@@ -75,7 +75,7 @@ fn an_install_touches_nothing_of_another_unless_that_is_no_live_operator() -> Re
         fleet.world.resources.values_mut().for_each(|it| it.finalizers.push(PRUNE_FINALIZER.into()));
         install(&mut fleet.world, "mine", &deployment(2020, "elsewhere"))?;
         install(&mut fleet.world, "theirs", &other)?;
-        let plan = plan(&fleet.world, &fleet.memory, fleet.now);
+        let plan = plan(&fleet.world, &fleet.history, fleet.now);
         assert_eq!([plan.batches.is_empty(), plan.reports.is_empty()], [is_left_alone; 2], "{other}");
     }
     Ok(())

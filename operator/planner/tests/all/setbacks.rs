@@ -22,9 +22,9 @@ fn new_config(seconds: u32) -> Value {
 #[test]
 fn a_status_that_an_older_crd_cannot_hold_is_written_once_for_each_version() -> Result<()> {
     let mut fleet = Fleet::new(json!({}))?;
-    let reports = |fleet: &Fleet| plan(&fleet.world, &fleet.memory, fleet.now).reports;
+    let reports = |fleet: &Fleet| plan(&fleet.world, &fleet.history, fleet.now).reports;
     let [report] = &reports(&fleet)[..] else { return Err(anyhow!("there is no status")) };
-    fleet.memory.record_status(report, fleet.now);
+    fleet.history.record_status(report, fleet.now);
     fleet.now += HOUR;
     let status = report.status.clone();
     let stored = Arc::new(nfd_crds::Status { version: None, ..status.clone() });
@@ -72,7 +72,7 @@ fn a_rollback_that_cannot_be_stored_is_not_in_the_history() -> Result<()> {
     let ended = |fleet: &Fleet| fleet.status().map(|status| status.rollout.unwrap_or_default().history.len());
     assert_eq!(ended(&fleet)?, 1);
     let outage = WriteResult::Failed { code: 500, message: String::new() };
-    fleet.memory.record(&fleet.actions()[0], outage, fleet.now);
+    fleet.history.record(&fleet.actions()[0], outage, fleet.now);
     assert_eq!((fleet.verdict()?.0.as_str(), ended(&fleet)?), ("WriteFailed", 0));
     Ok(())
 }

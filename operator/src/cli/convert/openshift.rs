@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use nfd_config::yaml::{self, Limits};
 use nfd_operands::release::NEWEST;
 use nfd_operands::{Diagnostic, DiagnosticReason as Reason, Field, Version};
 use serde_json::{Value, json};
@@ -76,7 +75,7 @@ pub fn rules(input: &Input, notes: &mut Vec<Finding>) -> Vec<Value> {
 }
 
 fn os_release_rule(resource: &Document) -> Option<Value> {
-    let mut rule = yaml::documents(SAMPLE, Limits::MANIFEST).ok()?.last()?.to_json();
+    let mut rule = serde_saphyr::from_multiple::<Value>(SAMPLE).ok()?.pop()?;
     if let Some(namespace) = &resource.namespace {
         tree::put(&mut rule, "metadata.namespace", namespace.as_str());
     }

@@ -177,8 +177,8 @@ impl Fleet {
         let resources = self.world.resources.values();
         let states = resources.clone().map(|resource| (Subject::Kind, State::key(&resource.key.namespace)));
         let mounted = self.world.workloads().flat_map(|(key, live, _)| {
-            let volumes = live.body["spec"]["template"]["spec"]["volumes"].as_array().into_iter().flatten();
-            let names = volumes.filter_map(|volume| volume["configMap"]["name"].as_str());
+            let volumes = nfd_operands::pod_template(&live.body).spec.and_then(|pod| pod.volumes);
+            let names = volumes.into_iter().flatten().filter_map(|volume| Some(volume.config_map?.name));
             let names = names.filter(|name| nfd_config::names::is_subdomain(name));
             names.map(|name| Key::new(Kind::ConfigMap, key.namespace.clone(), name))
         });

@@ -3,12 +3,13 @@
 
 use std::collections::BTreeMap;
 
-use kube::core::{DynamicObject, ObjectList, PartialObjectMeta};
+use kube::api::ListParams;
+use kube::core::{DynamicObject, ObjectList, PartialObjectMeta, Request};
 use nfd_operands::{Key, Kind, marks};
 
 use crate::cli::DEFAULT_NAMESPACE;
 use crate::cli::input::Input;
-use crate::controller::api::{Api, Failure};
+use crate::controller::api::{Api, Failure, collection};
 use crate::plan::{Reason, namespace_refusal};
 use crate::world::{ALLOW_LABEL, Namespace, Resource, Settings, Subject, World};
 
@@ -29,8 +30,9 @@ pub async fn in_cluster(
         json => json?.map(|json| serde_json::from_str::<PartialObjectMeta>(&json)).transpose()?,
     };
     let labels = labels.and_then(|namespace| namespace.metadata.labels).unwrap_or_default();
-    let path = format!("/apis/apps/v1/deployments?fieldSelector=metadata.name%3D{}", marks::DEPLOYMENT);
-    let operators = match api.get_path(&path).await {
+    let named = ListParams::default().fields(&format!("metadata.name={}", marks::DEPLOYMENT));
+    let list = Request::new(collection(&Key::global(Kind::Deployment, ""))).list(&named)?;
+    let operators = match api.get_path(&list.uri().to_string()).await {
         Err(Failure { code: 403, .. }) => None,
         json => json?.map(|json| serde_json::from_str::<ObjectList<DynamicObject>>(&json)).transpose()?,
     };

@@ -62,7 +62,7 @@ impl Transition {
         let (after, policy) = match &self.after {
             After::Same => (before.install(rules, fleet), &before.policy),
             After::Runs(after) => (after.install(rules, fleet), &after.policy),
-            After::Gone => (Install::none(), &before.policy),
+            After::Gone => (Install::default(), &before.policy),
             After::Pruned => (Install::pruned(&before.instance), &before.policy),
         };
         Forecast::new(before.install(&fleet.rules, fleet), after, policy)

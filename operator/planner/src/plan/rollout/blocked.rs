@@ -62,7 +62,8 @@ fn waiting_for(what: &str, nodes: Vec<&Name>) -> Option<Verdict> {
     })
 }
 
-fn takes(node: &Node, set: &Operand) -> bool {
+/// Whether a node would start a new pod of a workload.
+pub fn takes(node: &Node, set: &Operand) -> bool {
     node.admits_pods() && node.taints.iter().all(|taint| tolerates(set, taint))
 }
 

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use nfd_operands::{Key, Kind, Name, UpdateStrategy, WorkloadId};
 
+use super::blocked::takes;
 use super::{Rollout, moves};
-use crate::plan::fleet::coverage::tolerates;
 use crate::plan::fleet::excuse::Excuse;
 use crate::plan::fleet::health::Health;
 use crate::plan::fleet::pod_index::stuck_after;
@@ -199,10 +199,8 @@ fn candidates<'a>(rollout: Rollout<'a>, id: &WorkloadId, workers: &Health) -> Ve
         .collect();
     let candidate = |(_, pod): &(&Key, &Pod)| {
         let (name, node) = ctx.world.nodes.get_key_value(pod.node.as_ref()?)?;
-        let admits_a_new_pod =
-            node.admits_pods() && node.taints.iter().all(|taint| tolerates(workers.operand, taint));
         let is_new = workers.is_new(pod);
-        ((admits_a_new_pod || is_new && pod.is_ready) && !pod.is_deleted).then(|| Candidate {
+        ((takes(node, workers.operand) || is_new && pod.is_ready) && !pod.is_deleted).then(|| Candidate {
             is_unwell: workers.excused.contains_key(name) || !is_new && pod.pending_since.is_some(),
             stake: Reverse(stakes.get(name).copied().unwrap_or_default()),
             is_serving: pod.is_ready,

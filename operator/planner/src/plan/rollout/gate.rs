@@ -56,15 +56,14 @@ pub fn check(rollout: Rollout, stage: Stage, plan: &mut ResourcePlan) -> Gate {
     if rollout.ctx.world.is_blind && rollout.change.mode == Mode::Rollout {
         return open_if(false);
     }
-    match (stage, stage.component()) {
-        (Stage::StopMaster, _) => open_if(rollout.master().is_none_or(|master| master.is_stopped())),
-        (Stage::Master, _) if rollout.is_on_trial(Component::Master) => master(rollout, plan),
-        (Stage::Canary, _) => canary(rollout, plan),
-        (Stage::TopologyUpdater, Some(updater)) => {
-            open_if(is_complete(rollout, updater) && have_scanned(rollout, plan))
-        }
-        (_, Some(component)) => open_if(is_complete(rollout, component)),
-        (_, None) => open_if(has_settled(rollout, plan)),
+    let is_done = || stage.component().is_some_and(|component| is_complete(rollout, component));
+    match stage {
+        Stage::StopMaster => open_if(rollout.master().is_none_or(|master| master.is_stopped())),
+        Stage::Master if rollout.is_on_trial(Component::Master) => master(rollout, plan),
+        Stage::Canary => canary(rollout, plan),
+        Stage::TopologyUpdater => open_if(is_done() && have_scanned(rollout, plan)),
+        Stage::Master | Stage::Workers | Stage::Gc => open_if(is_done()),
+        Stage::Settle => open_if(has_settled(rollout, plan)),
     }
 }
 
