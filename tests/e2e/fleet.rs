@@ -186,7 +186,7 @@ fn switching_the_updater_off_removes_its_objects() -> Result<()> {
     with_four_nodes(json!({"gracePeriod": "0s"}), async |env| {
         let mut spec = with_orphans(json!({"gracePeriod": "0s"}));
         spec["topologyUpdater"] = false.into();
-        spec["components"]["topologyUpdater"] = json!({});
+        spec["components"] = json!({"worker": spec["components"]["worker"]});
         env.run(spec).await?;
         env.cluster.await_empty(TOPOLOGIES).await?;
         env.settle().await?;

@@ -5,6 +5,7 @@
 mod advice;
 mod bash;
 mod config;
+mod crashes;
 mod deny_policy;
 mod drift;
 mod driver;

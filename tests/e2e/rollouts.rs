@@ -1,44 +1,15 @@
 //! Changes roll out behind gates and are undone when they do harm, although the operator is killed
 //! at random moments.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result};
-use nfd_test_cluster::{DROP_LABEL, Hardware, Operator, releases};
+use nfd_test_cluster::{DROP_LABEL, Hardware};
 use serde_json::{Value, json};
 
 use crate::bash::Bash;
+use crate::crashes::with_crashes;
 use crate::driver::Driver;
 use crate::setup::with_operator;
 use crate::test_env::{GPU, NOTHING, TestEnv, assert_mentions, path};
-
-#[test]
-fn every_upgrade_and_downgrade_keeps_every_label() -> Result<()> {
-    with_operator(async |env| {
-        let cluster = env.cluster;
-        cluster.add_node("node-2", Hardware::default()).await?;
-        let releases = releases()?;
-        let at = |version: &str| json!({"operand": {"version": version}, "topologyUpdater": true, "components": {"topologyUpdater": {"updateInterval": "1s"}}, "rollout": {"soak": "0s", "maxUnavailable": "100%"}});
-        env.run(at(&releases[0])).await?;
-        let labels = cluster.watch_labels().await?;
-        for version in every_move(&releases) {
-            env.nfd.apply(at(version)).await?;
-            let nfd = env.nfd;
-            with_crashes(&mut env.operator, nfd.ready()).await?;
-            assert_eq!(nfd.get().await?["status"]["version"], *version);
-        }
-        assert_mentions(&env.nfd.warnings().await?.join("\n"), &["Downgrade", "restrictions"]);
-        assert_eq!(labels.lost().await?, []);
-        env.assert_nothing_was_forbidden().await
-    })
-}
-
-/// A walk from the first release and back to it, which goes from each to each other once.
-fn every_move(releases: &[String]) -> Vec<&String> {
-    let [first, second, later @ ..] = releases else { return Vec::new() };
-    let return_trips = later.iter().flat_map(|release| [release, first]);
-    return_trips.chain([second]).chain(every_move(&releases[1..])).chain([first]).collect()
-}
 
 /// Runs a test on four nodes. Two have a GPU, and a driver that selects on its label.
 fn with_gpu_driver(test: impl AsyncFnOnce(&mut TestEnv<'_>) -> Result<()>) -> Result<()> {
@@ -64,17 +35,6 @@ fn with_config(text: &str) -> Value {
 /// A spec that costs the GPU its label in a way that cannot be predicted. `envs` is `workerEnvs` or `masterEnvs`.
 fn dropping_label(envs: &str) -> Value {
     gated(json!({"operand": {envs: [{"name": DROP_LABEL, "value": GPU}]}}))
-}
-
-/// Kills and restarts the operator again and again until `work` ends.
-async fn with_crashes<T>(operator: &mut Operator<'_>, work: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::pin!(work);
-    loop {
-        match tokio::time::timeout(Duration::from_millis(fastrand::u64(100..1500)), &mut work).await {
-            Ok(outcome) => return outcome,
-            Err(_) => operator.start().await?,
-        }
-    }
 }
 
 async fn await_gpu_driver(env: &TestEnv<'_>) -> Result<()> {

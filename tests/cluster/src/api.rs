@@ -97,6 +97,12 @@ impl Api {
         self.send("PATCH", path, "application/merge-patch+json", Some(patch)).await
     }
 
+    /// A server-side apply that takes over conflicting fields and refuses unknown ones.
+    pub async fn apply(&self, path: &str, object: &Value) -> Result<Value> {
+        let path = with_query(path, "fieldManager=test&force=true&fieldValidation=Strict");
+        self.send("PATCH", &path, "application/apply-patch+yaml", Some(object)).await
+    }
+
     /// A strategic merge patch, which leaves other writers' conditions alone.
     pub async fn patch_status(&self, path: &str, patch: &Value) -> Result<Value> {
         self.send("PATCH", &format!("{path}/status"), "application/strategic-merge-patch+json", Some(patch))

@@ -18,6 +18,7 @@ use crate::api::Api;
 use crate::control_plane::{self, ControlPlane, Service};
 use crate::json::Json;
 use crate::nodes::Simulation;
+use crate::tuning::Tuning;
 use crate::{
     AuditEntry, Hardware, LabelWatch, NodeFault, Process, audit, collector, eventually, hardware, nfd,
     node_fault, process, tool, tools, wait,
@@ -51,19 +52,19 @@ impl Drop for Directory {
 impl Cluster {
     /// Starts a cluster with the nodes `node-0`, `node-1` and so on. `node-0` has an NVIDIA GPU.
     pub async fn start(nodes: usize) -> Result<Self> {
-        Self::start_with(nodes, 0, control_plane::LOSSLESS_FLAGS).await
+        Self::start_with(nodes, 0, Tuning::Test).await
     }
 
     /// The same for a benchmark: NodeFeatures weigh 100 KB, and a restart of the API server expires every watch.
     pub async fn start_lifelike(nodes: usize) -> Result<Self> {
-        Self::start_with(nodes, 100_000, &[]).await
+        Self::start_with(nodes, 100_000, Tuning::Benchmark).await
     }
 
-    async fn start_with(nodes: usize, inventory_bytes: usize, server_flags: &[&str]) -> Result<Self> {
+    async fn start_with(nodes: usize, inventory_bytes: usize, tuning: Tuning) -> Result<Self> {
         let kubectl = spawn_blocking(|| tool("kubectl"));
         let private = Permissions::from_mode(0o700);
         let dir = Directory(tempfile::Builder::new().prefix("nfd-cluster-").permissions(private).tempdir()?);
-        let control_plane = ControlPlane::start(dir.0.path(), server_flags).await?;
+        let control_plane = ControlPlane::start(dir.0.path(), tuning).await?;
         let version = control_plane.api.get("/version").await?.context("the server has no version")?;
         let cluster = Self {
             _simulation: Simulation::start(control_plane.endpoint.clone(), dir.0.path())?,
@@ -286,13 +287,14 @@ impl Cluster {
         self.control_plane.restart(Service::ApiServer).await
     }
 
-    fn api(&self) -> &Api {
+    pub(crate) fn api(&self) -> &Api {
         &self.control_plane.api
     }
 
     async fn run_kubectl(&self, args: &[&str], input: Stdio) -> Result<String> {
         let mut command = Command::new(&self.kubectl);
-        command.args(args).stdin(input);
+        // It ends too soon to need its garbage collected.
+        command.args(args).stdin(input).env("GOGC", "off");
         command.env("KUBECONFIG", self.kubeconfig()).env("KUBECACHEDIR", self.dir().join("kubectl-cache"));
         spawn_blocking(move || process::run(&mut command)).await?
     }

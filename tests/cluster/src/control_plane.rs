@@ -10,6 +10,7 @@ use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 
 use crate::api::{Api, Endpoint};
+use crate::tuning::Tuning;
 use crate::{Process, audit, eventually, free_port, tool};
 
 const API_SERVER_FLAGS: &[&str] = &[
@@ -32,9 +33,6 @@ const API_SERVER_FLAGS: &[&str] = &[
     "--audit-log-path=audit.log",
     "--audit-log-maxsize=2000",
 ];
-
-/// With these, a watch of nodes can resume after a restart without missing an event.
-pub const LOSSLESS_FLAGS: &[&str] = &["--watch-cache-sizes=nodes#0", "--etcd-compaction-interval=0"];
 
 /// A MutatingAdmissionPolicy stands in for a webhook, without a server.
 const MUTATION_FLAGS: &[&str] = &[
@@ -75,18 +73,9 @@ struct Server {
 }
 
 impl Server {
-    async fn start(dir: &Path, name: &'static str, args: &[&str]) -> Result<Self> {
+    async fn start(dir: &Path, name: &'static str, args: &[&str], tuning: Tuning) -> Result<Self> {
         let mut command = Command::new(spawn_blocking(|| tool(name)).await??);
-        // Go's collector would otherwise take much of the CPU time of a start.
-        command.args(args).current_dir(dir).env("GOGC", "200");
-        // That would take the benchmark's largest fleet past the memory of a small machine.
-        match name {
-            "kube-apiserver" => command.env("GOMEMLIMIT", "7680MiB"),
-            "kube-controller-manager" => command.env("GOMEMLIMIT", "2816MiB"),
-            "kube-scheduler" => command.env("GOMEMLIMIT", "1400MiB"),
-            // This etcd's Go is too old for a limit.
-            _ => command.env("GOGC", "50"),
-        };
+        command.args(args).current_dir(dir).envs(tuning.go_variables(name));
         let process = Process::spawn(dir, name, &mut command)?;
         Ok(Self { name, dir: dir.to_owned(), command, process })
     }
@@ -117,7 +106,7 @@ pub struct ControlPlane {
 }
 
 impl ControlPlane {
-    pub async fn start(dir: &Path, more_flags: &[&str]) -> Result<Self> {
+    pub async fn start(dir: &Path, tuning: Tuning) -> Result<Self> {
         let port = free_port()?;
         let endpoint = write_credentials(dir, port)?;
         let api = Api::connect(&endpoint)?;
@@ -138,24 +127,20 @@ impl ControlPlane {
             &format!("--initial-advertise-peer-urls={peer_url}"),
             &format!("--initial-cluster=default={peer_url}"),
         ];
-        let mut etcd = Server::start(dir, "etcd", &etcd_flags).await?;
+        let mut etcd = Server::start(dir, "etcd", &etcd_flags, tuning).await?;
 
         let addresses = [&*format!("--etcd-servers={etcd_url}"), &format!("--secure-port={port}")];
         let mutation = if crate::Cluster::has_admission_policies() { MUTATION_FLAGS } else { &[] };
-        let mut api_server = Server::start(
-            dir,
-            "kube-apiserver",
-            &[API_SERVER_FLAGS, more_flags, mutation, &addresses].concat(),
-        )
-        .await?;
+        let flags = [API_SERVER_FLAGS, tuning.api_server_flags(), mutation, &addresses].concat();
+        let mut api_server = Server::start(dir, "kube-apiserver", &flags, tuning).await?;
         let ready = api_server.await_path(&api, "/readyz").await;
         etcd.process.ensure_running().and(ready)?;
 
         let own =
             [CONTROLLERS, "--root-ca-file=server.crt", "--service-account-private-key-file=accounts.key"];
         let mut controllers =
-            Server::start(dir, "kube-controller-manager", &[CLIENT_FLAGS, &own].concat()).await?;
-        let mut scheduler = Server::start(dir, "kube-scheduler", CLIENT_FLAGS).await?;
+            Server::start(dir, "kube-controller-manager", &[CLIENT_FLAGS, &own].concat(), tuning).await?;
+        let mut scheduler = Server::start(dir, "kube-scheduler", CLIENT_FLAGS, tuning).await?;
         controllers.await_path(&api, "/api/v1/namespaces/default/serviceaccounts/default").await?;
         scheduler.process.ensure_running()?;
 

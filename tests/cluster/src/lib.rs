@@ -39,6 +39,7 @@ mod process;
 mod proxy;
 mod resource;
 mod tools;
+mod tuning;
 mod wait;
 
 pub use audit::AuditEntry;

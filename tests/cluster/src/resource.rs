@@ -43,13 +43,13 @@ impl<'a> Resource<'a> {
         )
     }
 
-    /// Creates it, or replaces its spec, with `kubectl apply`.
+    /// Creates it, or replaces its spec, with a server-side apply.
     pub async fn apply(&self, spec: Value) -> Result<()> {
         let manifest = json!({
             "apiVersion": "nfd.kubernetes.io/v1", "kind": "NodeFeatureDiscovery",
             "metadata": {"namespace": self.namespace, "name": self.name}, "spec": spec,
         });
-        self.cluster.apply(&manifest.to_string()).await
+        self.cluster.api().apply(&self.path(), &manifest).await.map(drop)
     }
 
     /// Sets an annotation.
