@@ -60,6 +60,11 @@ impl Cluster {
         Self::start_with(nodes, 100_000, Tuning::Benchmark).await
     }
 
+    /// The same without nodes, and with a control plane that spends CPU time to save memory.
+    pub async fn start_light() -> Result<Self> {
+        Self::start_with(0, 0, Tuning::LightBenchmark).await
+    }
+
     async fn start_with(nodes: usize, inventory_bytes: usize, tuning: Tuning) -> Result<Self> {
         let kubectl = spawn_blocking(|| tool("kubectl"));
         let private = Permissions::from_mode(0o700);

@@ -7,6 +7,8 @@ pub enum Tuning {
     Test,
     /// One cluster has thousands of nodes, and must fit into the memory of a small machine.
     Benchmark,
+    /// The same for a smaller machine, at the price of more time spent in Go's collector.
+    LightBenchmark,
 }
 
 impl Tuning {
@@ -19,7 +21,7 @@ impl Tuning {
                 // It costs time on every request. The tests of throttling use a proxy.
                 "--enable-priority-and-fairness=false",
             ],
-            Self::Benchmark => &[],
+            Self::Benchmark | Self::LightBenchmark => &[],
         }
     }
 
@@ -34,7 +36,7 @@ impl Tuning {
             (Self::Benchmark, "kube-controller-manager") => vec![collect_rarely, ("GOMEMLIMIT", "2816MiB")],
             (Self::Benchmark, "kube-scheduler") => vec![collect_rarely, ("GOMEMLIMIT", "1400MiB")],
             // This etcd's Go is too old for a limit.
-            (Self::Benchmark, _) => vec![("GOGC", "50")],
+            (Self::Benchmark | Self::LightBenchmark, _) => vec![("GOGC", "50")],
         }
     }
 }

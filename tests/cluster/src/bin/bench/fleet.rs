@@ -23,12 +23,14 @@ pub struct Fleet {
     /// The administrator's. It moves text, and decodes nothing.
     pub client: kube::Client,
     pub nodes: usize,
+    is_light: bool,
     deployments: Vec<Value>,
 }
 
 impl Fleet {
-    pub async fn start(nodes: usize) -> Result<Self> {
-        let cluster = Cluster::start_lifelike(0).await?;
+    pub async fn start(nodes: usize, is_light: bool) -> Result<Self> {
+        let cluster =
+            if is_light { Cluster::start_light().await? } else { Cluster::start_lifelike(0).await? };
         let kubeconfig = Kubeconfig::read_from(cluster.kubeconfig())?;
         let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
         let mut deployments = Vec::new();
@@ -36,14 +38,25 @@ impl Fleet {
             deployments
                 .push(cluster.create("/apis/apps/v1/namespaces/default/deployments", deployment).await?);
         }
-        let fleet = Self { cluster, client: config.try_into()?, nodes, deployments };
-        fleet.create_all("/api/v1/nodes", (0..nodes).map(|index| objects::node(index, nodes))).await?;
+        let fleet = Self { cluster, client: config.try_into()?, nodes, is_light, deployments };
+        fleet.create_all("/api/v1/nodes", (0..nodes).map(|index| fleet.node(index))).await?;
         fleet.create_all(PODS, (0..nodes * PODS_PER_NODE).map(|index| fleet.pod(index))).await?;
         Ok(fleet)
     }
 
+    fn node(&self, index: usize) -> Value {
+        objects::node(index, self.nodes, self.is_light_at(index))
+    }
+
     fn pod(&self, index: usize) -> Value {
-        objects::pod(index, &self.deployments[index % self.deployments.len()], index / PODS_PER_NODE)
+        let deployment = &self.deployments[index % self.deployments.len()];
+        objects::pod(index, deployment, index / PODS_PER_NODE, self.is_light_at(index))
+    }
+
+    /// The objects that a list returns last keep their real size, because an operator's memory peaks
+    /// when a large page meets a full cache. Lists are sorted by name.
+    fn is_light_at(&self, index: usize) -> bool {
+        self.is_light && index.to_string().as_str() < "5"
     }
 
     /// Needs the rules' CRD.

@@ -42,6 +42,9 @@ struct Flags {
     /// The same for the baseline
     #[arg(long, default_value_t = 120)]
     baseline_patience: u64,
+    /// Make most objects small in the fields that the operator drops, so that the control plane needs less memory
+    #[arg(long)]
+    light: bool,
     /// Leave out recovery from faults, and the soak of 1,000 edits
     #[arg(long)]
     skip_recovery: bool,
@@ -91,7 +94,7 @@ async fn measure(subject: &Subject, flags: &Flags) -> Result<Figures> {
     let mut figures = Figures::default();
     figures.add("Binary, MiB", std::fs::metadata(&subject.binary)?.len() as f64 / f64::from(1 << 20));
     for nodes in &flags.nodes {
-        let fleet = Fleet::start(*nodes).await?;
+        let fleet = Fleet::start(*nodes, flags.light).await?;
         let outcome = scale::measure(subject, &fleet, flags, &mut figures).await;
         if flags.keep {
             eprintln!(

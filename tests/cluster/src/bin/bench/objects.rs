@@ -9,10 +9,10 @@ const MODELS: usize = 10;
 const MAX_KERNEL_OPTIONS: usize = 600_000;
 
 /// With NFD's labels, it has about 150.
-pub fn node(index: usize, nodes: usize) -> Value {
+pub fn node(index: usize, nodes: usize, is_light: bool) -> Value {
     let model = index % MODELS;
-    let mut hardware =
-        Hardware { kernel: format!("6.{model}.0"), inventory_bytes: 100_000, ..Hardware::default() };
+    let (images, inventory_bytes) = if is_light { (0, 5_000) } else { (50, 100_000) };
+    let mut hardware = Hardware { kernel: format!("6.{model}.0"), inventory_bytes, ..Hardware::default() };
     hardware.max_kernel_options = hardware.max_kernel_options.min(MAX_KERNEL_OPTIONS / nodes);
     hardware.cpu_flags.extend((0..60).map(|flag| format!("FLAG{flag}")).chain([format!("MODEL{model}")]));
     let mut node = hardware.with_pci("0302", "10de", &card_of(model)).node(&node_name(index), "v1.34.3");
@@ -24,7 +24,7 @@ pub fn node(index: usize, nodes: usize) -> Value {
         let name = format!("registry.example.com/platform/service-{index}");
         json!({"names": [format!("{name}@sha256:{index:064}"), format!("{name}:v1.2.3")], "sizeBytes": 123_456_789})
     };
-    node["status"]["images"] = (0..50).map(image).collect();
+    node["status"]["images"] = (0..images).map(image).collect();
     node
 }
 
@@ -55,13 +55,16 @@ pub fn deployment(index: usize) -> Value {
 }
 
 /// A pod of a stored Deployment. With its `managedFields` it weighs 6 KB.
-pub fn pod(index: usize, deployment: &Value, node: usize) -> Value {
+pub fn pod(index: usize, deployment: &Value, node: usize, is_light: bool) -> Value {
     let mut pod = deployment["spec"]["template"].clone();
     pod["metadata"]["name"] = format!("pod-{index}").into();
     pod["metadata"]["ownerReferences"] = json!([{
         "apiVersion": "apps/v1", "kind": "Deployment", "name": deployment.name(), "uid": deployment.uid(), "controller": true,
     }]);
     pod["spec"]["nodeName"] = node_name(node).into();
+    if is_light {
+        pod["spec"]["containers"][0]["env"] = json!([]);
+    }
     pod
 }
 
