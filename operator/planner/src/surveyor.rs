@@ -58,8 +58,9 @@ impl Surveyor {
             let forecast = Forecast::new(before, after, &request.policy).only_in_use();
             (request, forecast)
         });
+        let may_taint = forecast.as_ref().is_some_and(|(_, forecast)| forecast.may_taint());
         Self {
-            usage: Usage::default(),
+            usage: if may_taint { Usage::default() } else { Usage::ignoring_taints() },
             forbidden: BTreeSet::new(),
             forecast,
             visited: BTreeSet::new(),
@@ -94,17 +95,19 @@ impl Surveyor {
         if self.needs_features(world).is_some() {
             world.nodes.keys().for_each(|name| self.add_node(world, name, &[]));
         }
+        // The survey is large, so the forecast and its compiled rules are dropped before it is made.
+        let (forecast, groups) = (self.forecast)
+            .map(|(it, forecast)| ((it.namespace, it.inputs, forecast.refusal()), forecast.into_groups()))
+            .unzip();
         let mut survey = self.usage.survey(&world.nodes);
         // A label whose users have another that will do, as NVIDIA's operator has, is not guarded.
-        for (changes, nodes) in self.forecast.iter().flat_map(|(_, forecast)| forecast.groups()) {
+        for (changes, nodes) in groups.into_iter().flatten() {
             let harmless = changes
                 .iter()
                 .filter(|it| matches!(it.effect, Effect::Lost | Effect::Changed) && !it.is_harmful);
             let harmless: Vec<_> = harmless.map(|change| change.key.as_str()).collect();
             for node in nodes {
-                survey
-                    .entry(node.clone())
-                    .and_modify(|wanted| wanted.retain(|it| !harmless.contains(&&*it.key)));
+                survey.entry(node).and_modify(|wanted| wanted.retain(|it| !harmless.contains(&&*it.key)));
             }
         }
         let in_use = InUse::of(&self.usage, world.losses.values().map(|loss| &loss.before));
@@ -115,10 +118,7 @@ impl Surveyor {
         Findings {
             survey,
             losses: losses.collect(),
-            forecast: self
-                .forecast
-                .as_ref()
-                .map(|(it, forecast)| (it.namespace.clone(), it.inputs, forecast.refusal())),
+            forecast,
             forbidden: self.forbidden,
             templates: self.templates,
         }

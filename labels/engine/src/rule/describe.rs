@@ -109,7 +109,7 @@ fn miss(matcher: &Matcher, facts: &Facts) -> String {
         let wanted = format!("{name}{}", demand(expression));
         let instead = if sets().next().is_some() {
             let mut alone = matcher.clone();
-            (alone.expressions, alone.name) = (Some(vec![(name.clone(), test.clone())]), None);
+            (alone.expressions, alone.name) = (Some([(name.clone(), test.clone())].into()), None);
             (!alone.run(facts, &mut Vec::new()).matches).then(|| element_instead(feature, name, test, facts))
         } else if instances.iter().any(meets) {
             instances.retain(meets);

@@ -20,8 +20,8 @@ type Values<'a> = Cow<'a, BTreeMap<String, String>>;
 pub(crate) struct Compiled {
     pub(crate) rule: Rule,
     pub(crate) origin: Origin,
-    pub(super) any: Vec<Vec<Matcher>>,
-    pub(super) all: Vec<Matcher>,
+    pub(super) any: Vec<Box<[Matcher]>>,
+    pub(super) all: Box<[Matcher]>,
     labels: Option<Expansion>,
     vars: Option<Expansion>,
     /// An error if nothing was parsed, since that would cost too much.

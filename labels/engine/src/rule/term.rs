@@ -85,7 +85,7 @@ pub(super) struct Matcher {
     pub(super) term: Term,
     /// In lower case.
     pub(super) feature: String,
-    pub(super) expressions: Option<Vec<(String, Test)>>,
+    pub(super) expressions: Option<Box<[(String, Test)]>>,
     pub(super) name: Option<Test>,
     /// Until 0.16, a feature that the node lacks fails the rule.
     needs_feature: bool,

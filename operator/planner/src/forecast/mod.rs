@@ -84,4 +84,8 @@ impl Forecast {
     pub fn groups(&self) -> impl Iterator<Item = (&[Arc<Change>], &[Name])> {
         self.groups.iter().map(|(changes, nodes)| (changes.as_slice(), nodes.as_slice()))
     }
+
+    pub(crate) fn into_groups(self) -> BTreeMap<Vec<Arc<Change>>, Vec<Name>> {
+        self.groups
+    }
 }

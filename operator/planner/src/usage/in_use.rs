@@ -90,8 +90,7 @@ impl Usage {
     pub fn survey(&self, nodes: &BTreeMap<Name, Node>) -> Survey {
         let (in_use, mut texts) = (InUse::of(self, nodes.values()), Pool::<str>::default());
         let mut text = |text: &str| texts.share(text);
-        let mut survey = Survey::new();
-        for (name, node) in nodes {
+        let guarded = nodes.iter().filter_map(|(name, node)| {
             let mut wanted: Vec<Guarded> = Vec::new();
             for Use { key, values, user } in in_use.on(NodeView::of(name, node)) {
                 let by = match (&user.object, &values) {
@@ -112,9 +111,9 @@ impl Usage {
                 }
             }
             wanted.shrink_to_fit();
-            survey.extend((!wanted.is_empty()).then(|| (name.clone(), wanted)));
-        }
-        survey
+            (!wanted.is_empty()).then(|| (name.clone(), wanted))
+        });
+        guarded.collect()
     }
 }
 

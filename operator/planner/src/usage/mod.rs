@@ -5,7 +5,7 @@ mod in_use;
 mod needs;
 mod read;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
 
 use nfd_config::selector::Requirement;
@@ -14,7 +14,7 @@ use nfd_operands::{DEFAULT_PREFIX, Key, Kind, Name};
 pub(crate) use self::in_use::InUse;
 pub use self::needs::{Needs, NodeView};
 pub use self::read::USER_KINDS;
-use crate::world::{Node, Pool, Taint};
+use crate::world::{Node, Pool, Taint, repack};
 
 /// NVIDIA's GPU operator marks a node with this while it has one of NFD's labels for its cards. Its
 /// drivers select on labels that follow from the mark, and their image on the node's OS.
@@ -53,9 +53,10 @@ pub struct Usage {
     /// By the node that they are bound to. Templates and pending pods are under the empty name.
     users: BTreeMap<Name, Vec<User>>,
     /// Where each watched user is. A survey removes none, and so does without.
-    nodes: HashMap<Key, Name>,
+    nodes: BTreeMap<Key, Name>,
     /// The workloads that have a pod on each node, with the taints that they tolerate.
     running: BTreeMap<Name, Vec<Arc<read::Running>>>,
+    ignores_taints: bool,
     template_changes: u64,
     shared_needs: Pool<Needs>,
     shared_running: Pool<read::Running>,
@@ -63,10 +64,15 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// Does not note which pods a taint would evict, which takes a list for every node.
+    pub(crate) fn ignoring_taints() -> Self {
+        Self { ignores_taints: true, ..Self::default() }
+    }
+
     /// Takes in one object of a list of one of [`USER_KINDS`].
     pub fn add(&mut self, kind: Kind, json: &str) -> serde_json::Result<()> {
         let Some(mut found) = read::object(kind, json)? else { return Ok(()) };
-        if let Some(running) = found.running.take() {
+        if let Some(running) = found.running.take().filter(|_| !self.ignores_taints) {
             let (node, running) = (self.names.share(&*found.node), self.shared_running.share(running));
             self.running.entry(node).or_default().push(running);
         }
@@ -86,6 +92,9 @@ impl Usage {
         // Most nodes have one or two, and a list would make room for four.
         users.reserve_exact(1);
         users.insert(users.partition_point(|other| other.object < user.object), user);
+        if users.len() == 1 {
+            repack(&mut self.users);
+        }
         Some((node, needs))
     }
 
@@ -107,6 +116,9 @@ impl Usage {
         });
         let new = found.and_then(|found| self.insert(read::Found { key: key.clone(), ..found }));
         self.nodes.extend(new.iter().map(|(node, _)| (key.clone(), node.clone())));
+        if old.is_none() && new.is_some() {
+            repack(&mut self.nodes);
+        }
         if new == old || key.kind != Kind::Pod {
             self.template_changes += u64::from(new != old);
             return Ok(new != old);

@@ -49,6 +49,7 @@ impl<T: ?Sized> Clone for Pool<T> {
 }
 
 impl<T: Hash + Eq + ?Sized> Pool<T> {
+    /// The stored value that equals this one.
     pub fn share(&mut self, value: impl Borrow<T> + Into<Arc<T>>) -> Arc<T> {
         if let Some(known) = self.0.get(value.borrow()) {
             return known.clone();

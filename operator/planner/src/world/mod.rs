@@ -30,12 +30,13 @@ use nfd_operands::{Component, Context, Key, Kind, Name};
 pub use self::crd::{Crd, POD_MONITOR_CRD};
 pub use self::features::{FeatureVersion, NodeFeature, Topology};
 pub use self::hold::{HeldLabel, HeldLabels, Hold};
-pub(crate) use self::interner::Pool;
+pub use self::interner::Pool;
 #[doc(hidden)]
 pub use self::live::LiveObject as Live;
 pub use self::live::{Controller, LiveObject, Progress};
 pub(crate) use self::node::checksum;
 pub use self::node::{Labels, Node, Taint};
+pub(crate) use self::observe::repack;
 pub use self::operators::OperatorDeployment;
 pub use self::pod::{Pod, PodObject, PodRefusal};
 pub use self::pod_fault::PodFault;

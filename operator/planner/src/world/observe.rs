@@ -15,10 +15,6 @@ use super::{
 };
 use crate::state::{self, State};
 
-/// Lists come in the order of their keys, and a tree that is filled in that order stays half empty. One that
-/// is collected is full. On 5,000 nodes that is a difference of 4 MiB.
-const REBUILD_EVERY: usize = 512;
-
 #[derive(Deserialize)]
 struct ConfigMap {
     metadata: Meta,
@@ -150,11 +146,21 @@ pub(super) fn replace<K: Ord, V: PartialEq>(facts: &mut BTreeMap<K, V>, key: K, 
         None => facts.remove(&key).is_some(),
         Some(new) if facts.get(&key) == Some(&new) => false,
         Some(new) => {
-            if facts.insert(key, new).is_none() && facts.len().is_multiple_of(REBUILD_EVERY) {
-                *facts = std::mem::take(facts).into_iter().collect();
+            if facts.insert(key, new).is_none() {
+                repack(facts);
             }
             true
         }
+    }
+}
+
+/// To be called when a map that grows with the cluster has got a new key. Lists come in the order of their
+/// keys, and a tree that is filled in that order stays half empty, while one that is collected is full. On
+/// 5,000 nodes that is a difference of 4 MiB.
+pub(crate) fn repack<K: Ord, V>(map: &mut BTreeMap<K, V>) {
+    const EVERY: usize = 512;
+    if map.len().is_multiple_of(EVERY) {
+        *map = std::mem::take(map).into_iter().collect();
     }
 }
 

@@ -5,12 +5,14 @@
 //! A list of metadata would be no cheaper way to find them: `managedFields` names every kernel option.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use anyhow::Context;
 use futures::{StreamExt, TryStreamExt, stream};
 use nfd_config::names::is_label_value;
 use nfd_labels::NodeFeature;
 use nfd_operands::{Key, Kind, Name};
+use nfd_planner::world::Pool;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -20,6 +22,8 @@ use crate::controller::api::{Api, Failure, collection};
 
 /// The label that says which node a NodeFeature is for.
 pub const NODE_NAME: &str = "nfd.node.kubernetes.io/node-name";
+/// NFD reads no other annotations.
+const NFD_PREFIX: &str = "nfd.node.kubernetes.io/";
 const CONCURRENT_GETS: usize = 8;
 
 /// A NodeFeature whose spec is still text. It serializes without what labels do not depend on.
@@ -62,8 +66,12 @@ fn decode_feature(json: &str) -> anyhow::Result<NodeFeature> {
     decode(json).with_context(|| {
         let meta = crate::controller::object_meta::identity(json);
         let [namespace, name] = [meta.namespace, meta.name].map(Option::unwrap_or_default);
-        format!("cannot read NodeFeature {namespace}/{name}")
+        cannot_read(&namespace, &name)
     })
+}
+
+fn cannot_read(namespace: &str, name: &str) -> String {
+    format!("cannot read NodeFeature {namespace}/{name}")
 }
 
 /// One node's NodeFeatures.
@@ -108,8 +116,8 @@ pub async fn features_by_node(
     elsewhere.for_each(api, size, |json| kept.add_unless_report(json, namespace)).await?;
 
     // What sorts before every node is listed before every report, and needs no request of its own.
-    let mut fetched = names_in(api, namespace).await?;
-    fetched.retain(|name| !nodes.contains(&**name) && nodes.first().is_none_or(|first| *first < &**name));
+    let may_be_late = |name: &str| !nodes.contains(name) && nodes.first().is_none_or(|first| *first < name);
+    let fetched = names_in(api, namespace, may_be_late).await?;
     let get = async |name: &String| {
         let key = Key::new(Kind::NodeFeature, namespace, &**name);
         api.get(&key).await.map_err(|failure| Forbidden::or_other(failure, "get", &key))
@@ -138,18 +146,24 @@ pub async fn features_by_node(
     List::of(Kind::NodeFeature).in_namespace(namespace).for_each(api, size, join).await?;
 
     let unreported = nodes.iter().copied().filter(|node| !visited.contains(*node));
-    let rest: BTreeSet<String> = kept.0.keys().cloned().chain(unreported.map(Into::into)).collect();
+    let rest: BTreeSet<String> =
+        kept.by_node.keys().map(|node| &**node).chain(unreported).map(Into::into).collect();
     for node in rest {
         visit(&node, kept.take(&node)?);
     }
     Ok(late)
 }
 
-/// The names of a namespace's NodeFeatures. A table has nothing else of them.
-async fn names_in(api: &Api, namespace: &str) -> anyhow::Result<BTreeSet<String>> {
+/// The wanted names among a namespace's NodeFeatures. A table has nothing else of them.
+async fn names_in(
+    api: &Api,
+    namespace: &str,
+    is_wanted: impl Fn(&str) -> bool,
+) -> anyhow::Result<BTreeSet<String>> {
     #[derive(Deserialize)]
-    struct Table {
-        rows: Option<Vec<Row>>,
+    struct Table<'a> {
+        #[serde(borrow)]
+        rows: Option<Vec<&'a RawValue>>,
     }
     #[derive(Deserialize)]
     struct Row {
@@ -159,33 +173,56 @@ async fn names_in(api: &Api, namespace: &str) -> anyhow::Result<BTreeSet<String>
     let request = http::Request::get(format!("{}?includeObject=None&resourceVersion=0", collection(&scope)))
         .header(http::header::ACCEPT, "application/json;as=Table;g=meta.k8s.io;v=v1")
         .body(Vec::new())?;
-    let Table { rows } = match api.send_within(super::TIMEOUT, Ok(request)).await {
-        Ok(table) => serde_json::from_str(&table)?,
-        Err(Failure { code: 404, .. }) => Table { rows: None },
+    let table = match api.send_within(super::TIMEOUT, Ok(request)).await {
+        Ok(table) => table,
+        Err(Failure { code: 404, .. }) => return Ok(BTreeSet::new()),
         Err(failure) => return Err(Forbidden::or_other(failure, "list", &scope)),
     };
-    Ok(rows.iter().flatten().filter_map(|row| Some(row.cells.first()?.as_str()?.to_owned())).collect())
+    let mut names = BTreeSet::new();
+    // Decoded all at once, the rows of a large fleet would take megabytes.
+    for row in serde_json::from_str::<Table>(&table)?.rows.into_iter().flatten() {
+        let Row { cells } = serde_json::from_str(row.get())?;
+        names.extend(
+            cells.first().and_then(|name| name.as_str()).filter(|name| is_wanted(name)).map(Into::into),
+        );
+    }
+    Ok(names)
 }
 
-/// By node, the NodeFeatures that wait for its report. As text they take a fraction of the memory.
+/// The NodeFeatures that wait for their node's report. As text they take a fraction of the memory.
 #[derive(Default)]
-struct Kept(BTreeMap<String, Vec<(Key, Box<str>)>>);
+struct Kept {
+    by_node: BTreeMap<Name, Vec<(Key, Arc<str>)>>,
+    /// A text names neither its object nor its node, so the holds of like nodes share one.
+    texts: Pool<str>,
+}
 
 impl Kept {
     fn add_unless_report(&mut self, json: &str, workers: &str) -> anyhow::Result<()> {
         let feature: FeatureText = serde_json::from_str(json)?;
-        let Metadata { namespace, name, .. } = &feature.metadata;
-        let is_report = namespace == workers && feature.is_named_for_its_node();
+        let is_report = feature.metadata.namespace == workers && feature.is_named_for_its_node();
         let Some(node) = feature.node().filter(|_| !is_report) else { return Ok(()) };
-        let key = Key::new(Kind::NodeFeature, &**namespace, &**name);
-        let known = self.0.entry(node.into()).or_default();
+        let known = self.by_node.entry(node.into()).or_default();
+        let Metadata { namespace, name, mut annotations, .. } = feature.metadata;
+        annotations.retain(|key, _| key.starts_with(NFD_PREFIX));
+        let nameless = FeatureText { metadata: Metadata { annotations, ..Metadata::default() }, ..feature };
+        let key = Key::new(Kind::NodeFeature, self.texts.share(namespace), name);
         known.retain(|(other, _)| *other != key);
         known.reserve_exact(1);
-        known.push((key, serde_json::to_string(&feature)?.into()));
+        known.push((key, self.texts.share(serde_json::to_string(&nameless)?)));
         Ok(())
     }
 
     fn take(&mut self, node: &str) -> anyhow::Result<Vec<NodeFeature>> {
-        self.0.remove(node).iter().flatten().map(|(_, json)| decode_feature(json)).collect()
+        let named = |(Key { namespace, name, .. }, json): &(Key, Arc<str>)| {
+            let nameless = decode(json).with_context(|| cannot_read(namespace, name))?;
+            Ok(NodeFeature {
+                namespace: namespace.to_string(),
+                name: name.to_string(),
+                node: node.into(),
+                ..nameless
+            })
+        };
+        self.by_node.remove(node).iter().flatten().map(named).collect()
     }
 }

@@ -8,6 +8,7 @@ mod report;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 use std::time::Duration;
 
 use nfd_operands::{Component, Key, Kind, Name, Revision, WorkloadId};
@@ -48,7 +49,7 @@ fn of_node<'f, 'a>(features: &'f [Feature<'a>], node: &Name) -> &'f [Feature<'a>
 #[derive(Default)]
 struct Watched<'a> {
     /// The labels that are to be held, each with a user.
-    in_use: Box<[(Name, &'a str)]>,
+    in_use: Arc<[(Name, &'a str)]>,
     /// Those in use that it has lost.
     lost: BTreeMap<Name, &'a str>,
     hold: Option<&'a Hold>,
@@ -97,7 +98,7 @@ impl<'a> Labels<'a> {
             ctx.world.holds_in(ctx.namespace()).map(|(node, _, hold)| (node, hold)).collect();
         let held_keys = holds.values().flat_map(|hold| hold.labels.keys()).map(|key| &**key);
         let in_use = InUse::with_keys(&ctx.world.usage, ctx.world.nodes.values(), held_keys);
-        let mut keys = Pool::<str>::default();
+        let (mut keys, mut lists) = (Pool::<str>::default(), Pool::<[_]>::default());
         let watched = ctx.world.nodes.iter().filter_map(|(name, node)| {
             let hold = holds.get(&**name).copied();
             // A held label counts also while the master has not put it back.
@@ -135,7 +136,8 @@ impl<'a> Labels<'a> {
                     name.clone(),
                 ));
                 let pool = report.and_then(|report| WorkloadId::pool_named(report.workload.as_ref()?));
-                let in_use = wanted.into_iter().map(|(key, user)| (keys.share(key), user)).collect();
+                let in_use = lists
+                    .share(Vec::from_iter(wanted.into_iter().map(|(key, user)| (keys.share(key), user))));
                 (name, Watched { in_use, hold, pool, ..Watched::default() })
             })
         });
