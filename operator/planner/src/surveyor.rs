@@ -53,8 +53,10 @@ impl Surveyor {
             let install = |it: &StoredRevision| {
                 Install::of(&it.revision, &request.namespace, &rules, &world.namespace_labels)
             };
-            let (before, after) =
-                (request.before.as_ref().map_or_else(Install::default, install), install(&request.after));
+            // The stored revision may have a large config by name alone, so it is the one that borrows.
+            let after = install(&request.after);
+            let before =
+                request.before.as_ref().map_or_else(Install::default, install).with_master_of(&after);
             let forecast = Forecast::new(before, after, &request.policy).only_in_use();
             (request, forecast)
         });

@@ -29,7 +29,7 @@ pub struct Install {
     pub(super) namespace: String,
     /// The master's `-instance`.
     pub(super) instance: String,
-    master: Option<(Arc<Operand>, Master)>,
+    master: Option<(Arc<Operand>, Arc<Master>)>,
     workers: Vec<Workers>,
     pub(super) is_pruned: bool,
 }
@@ -63,7 +63,7 @@ impl Install {
             let master = with_flags(operand, |flags| {
                 Master::new(operand.minor(), namespace, config, flags, rules, namespaces)
             });
-            (operand.clone(), master)
+            (operand.clone(), Arc::new(master))
         });
         let workers = revision.workloads_of(Component::Worker).map(|(id, operand)| {
             let custom_rules = changes::config_text(operand, changes::CUSTOM_RULES).unwrap_or_default();
@@ -76,6 +76,12 @@ impl Install {
         Self { namespace: namespace.into(), instance, master, workers: workers.collect(), is_pruned: false }
     }
 
+    /// Shares the other's master if it is the same, so that the rules are kept once. Both need the same rules.
+    pub(crate) fn with_master_of(self, other: &Self) -> Self {
+        let [ours, theirs] = [&self, other].map(|it| it.master.as_ref().map(|(operand, _)| operand));
+        if ours == theirs { Self { master: other.master.clone(), ..self } } else { self }
+    }
+
     /// What a deletion with `prunerOnDelete` leaves.
     pub fn pruned(instance: &str) -> Self {
         Self { instance: instance.into(), is_pruned: true, ..Self::default() }
@@ -83,7 +89,7 @@ impl Install {
 
     /// Its master, if it runs one.
     pub fn master(&self) -> Option<&Master> {
-        self.master.as_ref().map(|(_, master)| master)
+        self.master.as_ref().map(|(_, master)| &**master)
     }
 
     /// Whether a node's NodeFeature is the one that this install's worker writes.

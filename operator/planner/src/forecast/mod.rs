@@ -56,18 +56,18 @@ impl Forecast {
 
     /// Takes in a node with all of its NodeFeatures. Without a Node object, the node counts as having what
     /// the running install makes of them.
-    pub fn add_node(&mut self, name: &str, node: Option<&Node>, features: &[NodeFeature], usage: &Usage) {
+    pub fn add_node(&mut self, name: &Name, node: Option<&Node>, features: &[NodeFeature], usage: &Usage) {
         let mut failures = Vec::new();
         let mut changes = node::changes(self, name, node, features, usage, &mut failures);
         for failure in failures.into_iter().filter(|_| !self.is_only_in_use) {
-            self.failures.entry(failure).or_default().push(name.into());
+            self.failures.entry(failure).or_default().push(name.clone());
         }
         changes.retain(|change| !self.is_only_in_use || change.is_refused || !change.used_by.is_empty());
         if changes.is_empty() {
             return;
         }
         let changes = changes.into_iter().map(|change| self.changes.share(change));
-        self.groups.entry(changes.collect()).or_default().push(name.into());
+        self.groups.entry(changes.collect()).or_default().push(name.clone());
     }
 
     /// Whether the new master may taint nodes.

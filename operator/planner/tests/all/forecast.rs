@@ -69,7 +69,7 @@ fn forecast(spec: Value, world: &World, users: &[(Kind, Value)]) -> Result<Forec
     let (rules, (before, _), (after, desired)) = ([rule()?], desired(json!({}))?, desired(spec)?);
     let install = |revision| Install::of(revision, "nfd", &rules, &Default::default());
     let mut forecast = Forecast::new(install(&before), install(&after), &desired.policy);
-    forecast.add_node("gpu-1", world.nodes.get("gpu-1"), &[report], &usage(users)?);
+    forecast.add_node(&"gpu-1".into(), world.nodes.get("gpu-1"), &[report], &usage(users)?);
     Ok(forecast)
 }
 

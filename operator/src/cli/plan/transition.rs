@@ -93,7 +93,7 @@ pub async fn forecast<'a>(
                 Some(forecast) => forecast,
                 None => defaults.of(&features, |before| transition.start(&before, fleet, rules)),
             };
-            forecast.add_node(name, fleet.world.nodes.get(name), &features, &fleet.usage);
+            forecast.add_node(&name.into(), fleet.world.nodes.get(name), &features, &fleet.usage);
         }
     };
     source.for_each_node(fleet, visit).await?;

@@ -33,7 +33,8 @@ pub struct Labels<'a> {
     ctx: PlanContext<'a>,
     /// Has the master that is set now, and nothing else.
     revision: Revision,
-    nodes: BTreeMap<&'a Name, Watched<'a>>,
+    /// Boxed, because collecting a map copies its values through a list.
+    nodes: BTreeMap<&'a Name, Box<Watched<'a>>>,
     /// Their NodeFeatures, sorted by node.
     features: Vec<Feature<'a>>,
 }
@@ -138,7 +139,7 @@ impl<'a> Labels<'a> {
                 let pool = report.and_then(|report| WorkloadId::pool_named(report.workload.as_ref()?));
                 let in_use = lists
                     .share(Vec::from_iter(wanted.into_iter().map(|(key, user)| (keys.share(key), user))));
-                (name, Watched { in_use, hold, pool, ..Watched::default() })
+                (name, Box::new(Watched { in_use, hold, pool, ..Watched::default() }))
             })
         });
         self.nodes = watched.collect();
@@ -251,14 +252,14 @@ impl<'a> Labels<'a> {
             return;
         }
         stale.sort_by_key(|(_, node)| (!node.is_sample, node.evaluation.map(|evaluation| evaluation.taken)));
-        let request = |(name, node): (&&Name, &Watched)| NodeRequest {
+        let nodes = stale.into_iter().take(BATCH).map(|(name, node)| NodeRequest {
             name: Name::clone(name),
             features: of_node(&self.features, name).iter().map(|(key, _)| Key::clone(key)).collect(),
             keys: node.keys().into_iter().cloned().collect(),
             held: node.hold.map(|hold| hold.labels.clone()).unwrap_or_default(),
             inputs: node.inputs,
-        };
-        let nodes = stale.into_iter().take(BATCH).map(request).collect();
+        });
+        let nodes = nodes.collect();
         plan.evaluation =
             Some(Request { namespace: self.ctx.namespace().clone(), revision: self.revision.clone(), nodes });
     }
