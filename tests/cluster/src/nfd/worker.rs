@@ -26,9 +26,11 @@ pub async fn publish_first(world: &World, api: &Api, program: &Program<'_>) -> R
     // The garbage collector beats a real worker to a NodeFeature whose owners are all gone. The model
     // is fast enough to rescue it, which would hide the loss.
     let is_gone = |owner: &Value| match owner["kind"].text() {
-        "Pod" => {
-            world.pods.get(pod.namespace(), owner["name"].text()).is_none_or(|pod| owner["uid"] != pod.uid())
-        }
+        // A DaemonSet replaces a deleted pod once it has ended, which is before its object goes.
+        "Pod" => world
+            .pods
+            .get(pod.namespace(), owner["name"].text())
+            .is_none_or(|pod| owner["uid"] != pod.uid() || pod["metadata"]["deletionTimestamp"].is_string()),
         "DaemonSet" => owner["uid"] != pod["metadata"]["ownerReferences"][0]["uid"],
         _ => false,
     };
