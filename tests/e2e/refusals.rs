@@ -76,6 +76,24 @@ fn harmful_edits_are_refused_until_they_are_allowed() -> Result<()> {
     })
 }
 
+/// NFD 0.17 no longer turns the labels in `resourceLabels` into extended resources.
+#[test]
+fn an_upgrade_that_drops_an_extended_resource_is_refused() -> Result<()> {
+    with_operator(async |env| {
+        let config = json!({"sources": {"custom": [{"name": "slices", "labels": {SLICES: "7"}}]}});
+        let at = |version| {
+            let mut fields = with_config(&config.to_string());
+            fields["operand"] = json!({"version": version});
+            fields["resourceLabels"] = json!([SLICES]);
+            fields
+        };
+        env.run(at("v0.16.9")).await?;
+        let driver = Driver::start_with_limits(env.cluster, GPU, json!({SLICES: "1"})).await?;
+        assert_mentions(&refused(env, at("v0.17.4")).await?, &[SLICES, "default/driver", "allowLabelLoss"]);
+        driver.assert_untouched().await
+    })
+}
+
 #[test]
 fn an_edit_of_a_referenced_config_map_is_refused() -> Result<()> {
     with_install(json!({}), async |env| {

@@ -67,6 +67,29 @@ fn a_label_that_is_no_longer_protected_may_go_unless_the_spec_is_invalid() -> Re
 }
 
 #[test]
+fn an_extended_resource_is_guarded_where_a_pod_requests_it() -> Result<()> {
+    let mut fleet = Fleet::new(json!({}))?;
+    for name in ["n0", "n1"] {
+        fleet.node(name).extended_resources = Labels(["example.com/slices=7".into()].into());
+    }
+    let spec =
+        json!({"nodeName": "n0", "containers": [{"resources": {"limits": {"example.com/slices": 1}}}]});
+    let mut usage = Usage::default();
+    usage.add(
+        Kind::Pod,
+        &json!({"metadata": {"namespace": "team", "name": "job"}, "spec": spec}).to_string(),
+    )?;
+    fleet.world.survey = Some(Ok(usage.survey(&fleet.world.nodes)));
+    fleet.edit(risky_edit(json!({})))?;
+
+    for (name, verdict) in [("n1", "RollingOut"), ("n0", "RollingBack")] {
+        fleet.node(name).extended_resources = Labels::default();
+        assert_eq!(fleet.verdict()?.0, verdict, "after the loss on {name}");
+    }
+    Ok(())
+}
+
+#[test]
 fn the_state_fits_in_a_config_map_whatever_pods_select_on() -> Result<()> {
     let mut fleet = Fleet::new(json!({}))?;
     let (mut usage, long) = (Usage::default(), "x".repeat(55));
